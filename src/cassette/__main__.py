@@ -1,0 +1,3 @@
+from cassette.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Tape types, matching and diagnosis. Knows HTTP and JSON, and no provider."""

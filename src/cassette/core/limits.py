@@ -1,0 +1,10 @@
+"""How much input cassette accepts. Each limit lies well above what real traffic needs."""
+
+MB = 1024 * 1024
+
+FILE_BYTES = 256 * MB
+BODY_BYTES = 128 * MB
+DECOMPRESSED_BYTES = 256 * MB
+HEADER_BYTES = 256 * 1024
+NESTING = 200
+ALIASED_VALUES = 5_000_000

@@ -1,0 +1,114 @@
+"""What a tape holds: HTTP calls, and nothing about what they mean."""
+
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+HeaderPairs = tuple[tuple[str, str], ...]
+
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+
+
+class Request(Struct, frozen=True, gc=False):
+    """A request as it is sent upstream. Header names are in lower case.
+
+    `origin` (`https://host`) is empty where no host is named. `path` and `query` keep their
+    percent-encoding. `via` is the path that the client asked the proxy for, where that is not
+    `path`: it has a `/~NAME` prefix, or lacks the upstream's base path.
+    """
+
+    method: str
+    path: str
+    query: str = ""
+    headers: dict[str, str] = {}
+    body: bytes = b""
+    origin: str = ""
+    via: str = ""
+
+    @classmethod
+    def from_url(
+        cls, method: str, url: str, headers: dict[str, str], body: bytes, via: str = ""
+    ) -> "Request":
+        """Build from an absolute URL or a bare path. A URL's user part is dropped."""
+        if url.startswith("/"):
+            path, _, query = url.partition("?")
+            return cls(method.upper(), path, query, headers, body, "", via)
+        parts = urlsplit(url)
+        if not (parts.scheme and parts.netloc):
+            raise ValueError(f"the URL must start with http://, https:// or /, but is {url!r}")
+        host = parts.netloc.rpartition("@")[2].lower()
+        origin = f"{parts.scheme}://{host.removesuffix(_DEFAULT_PORTS.get(parts.scheme, ''))}"
+        return cls(method.upper(), parts.path or "/", parts.query, headers, body, origin, via)
+
+    @property
+    def host(self) -> str:
+        return self.origin.partition("://")[2]
+
+    @property
+    def target(self) -> str:
+        return f"{self.path}?{self.query}" if self.query else self.path
+
+    @property
+    def url(self) -> str:
+        return self.origin + self.target
+
+    @property
+    def upstream_name(self) -> str:
+        return split_upstream_name(self.via)[0]
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """The paths that this request goes by: the client's first, then the upstream's."""
+        if self.via and (asked := split_upstream_name(self.via)[1]) != self.path:
+            return asked, self.path
+        return (self.path,)
+
+
+def split_upstream_name(path: str) -> tuple[str, str]:
+    """`/~NAME/rest` as (NAME, `/rest`). Any other path has no name."""
+    if not path.startswith("/~"):
+        return "", path
+    name, _, rest = path[2:].partition("/")
+    return name, "/" + rest
+
+
+class Response(Struct, frozen=True, gc=False):
+    """A response with its body decompressed. Header names are in lower case.
+
+    The server frames the body itself, so `headers` has no `transfer-encoding`, and a
+    `content-length` only in an answer to HEAD or a 304. `delays_ms` is empty, or holds the wait
+    before each chunk. A `cut_off` response ends with a broken connection.
+    """
+
+    status: int
+    headers: HeaderPairs = ()
+    chunks: tuple[bytes, ...] = ()
+    delays_ms: tuple[float, ...] = ()
+    cut_off: bool = False
+
+    @property
+    def body(self) -> bytes:
+        return b"".join(self.chunks)
+
+    def header(self, name: str) -> str:
+        for key, value in self.headers:
+            if key == name:
+                return value
+        return ""
+
+
+class Record(Struct, frozen=True, gc=False):
+    """One call. `recorded_at` is ISO 8601 or empty; the rest says where it was read from."""
+
+    request: Request
+    response: Response
+    recorded_at: str = ""
+    file: str = ""
+    index: int = 0
+    line: int | None = None
+
+
+class Tape(Struct, frozen=True):
+    file: str
+    format: str
+    records: list[Record]

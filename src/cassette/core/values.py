@@ -1,0 +1,42 @@
+"""JSON values, compared by meaning.
+
+Python's `==` takes `True` for `1`, so everything that compares values compares these bytes.
+"""
+
+from typing import Any
+
+import msgspec
+from xxhash import xxh3_128_intdigest
+
+Json = Any
+
+UNPARSABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+def _number(text: str) -> float | int | msgspec.Raw:
+    number = float(text)
+    if number.is_integer():
+        return int(number)
+    # An overflowing literal would be written back as null.
+    return number if number - number == 0 else msgspec.Raw(text)
+
+
+# Reads `7.0` as `7`, so that the two encode alike.
+parse_json = msgspec.json.Decoder(float_hook=_number).decode
+
+# Key order and spacing are gone. Equal for equal values only if they came from `parse_json`.
+canonical_bytes = msgspec.json.Encoder(order="sorted").encode
+
+
+def fingerprint(canonical: bytes) -> int:
+    return xxh3_128_intdigest(canonical)
+
+
+def embedded_json(text: str) -> Json:
+    """The object or array that a string holds, such as a tool call's arguments; else None."""
+    if text.lstrip()[:1] not in ("{", "["):
+        return None
+    try:
+        return parse_json(text)
+    except UNPARSABLE:
+        return None

@@ -1,0 +1,63 @@
+"""Text as words: how alike two texts are, and which words changed."""
+
+import re
+from typing import Literal
+
+Span = tuple[Literal["same", "old", "new", "gap"], str]
+
+_SEPARATORS = bytes(byte if chr(byte).isalnum() or byte > 127 else 32 for byte in range(256))
+# Scripts written without spaces are taken a character at a time.
+_TOKEN = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+|\s+|.", re.S)
+_CONTEXT_TOKENS = 12
+_CONTEXT_CHARACTERS = 60
+
+
+def words(text: bytes) -> list[bytes]:
+    return text.translate(_SEPARATORS).split()
+
+
+def likeness(a: bytes, b: bytes) -> float:
+    """The share of their distinct words that two texts have in common."""
+    left, right = set(words(a)), set(words(b))
+    return len(left & right) / (len(left | right) or 1)
+
+
+def tokens(text: str) -> list[str]:
+    """Words, runs of white space and single signs. Joined, they give the text back."""
+    return _TOKEN.findall(text)
+
+
+def word_changes(old: str, new: str) -> list[Span]:
+    """The changed words with a few words around them; a `gap` stands for the text left out."""
+    from rapidfuzz.distance import Levenshtein
+
+    a, b = tokens(old), tokens(new)
+    blocks = Levenshtein.opcodes(a, b, score_hint=31).as_list()
+    spans: list[Span] = []
+    gone = come = ""
+    for number, (tag, i0, i1, j0, j1) in enumerate(blocks):
+        first, last = number == 0, number == len(blocks) - 1
+        # A lone space between two changed words reads better as part of one change.
+        if tag != "equal" or (not first and not last and a[i0:i1] == [" "]):
+            gone += "".join(a[i0:i1])
+            come += "".join(b[j0:j1])
+            continue
+        spans += [("old", gone), ("new", come), *_context(a[i0:i1], first, last)]
+        gone = come = ""
+    spans += [("old", gone), ("new", come)]
+    return [span for span in spans if span[1]]
+
+
+def _context(same: list[str], first: bool, last: bool) -> list[Span]:
+    head = "" if first else "".join(same[:_CONTEXT_TOKENS])[:_CONTEXT_CHARACTERS]
+    tail = "" if last else "".join(same[-_CONTEXT_TOKENS:])[-_CONTEXT_CHARACTERS:]
+    whole = "".join(same)
+    if len(whole) <= len(head) + len(tail) + 8:
+        return [("same", whole)]
+    return [("same", head), ("gap", "…"), ("same", tail)]
+
+
+def marked(spans: list[Span]) -> str:
+    """Changes as plain text, the way `git diff --word-diff` writes them."""
+    marks = {"old": "[-{}-]", "new": "{{+{}+}}"}
+    return "".join(marks.get(kind, "{}").format(text) for kind, text in spans)

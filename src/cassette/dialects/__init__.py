@@ -1,0 +1,1 @@
+"""Wire formats of provider APIs, translated to and from one conversation model."""

@@ -1,0 +1,105 @@
+"""The one conversation model and the one reply model. Both are views: a tape stores HTTP."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from cassette.core.paths import Path
+
+Role = Literal["system", "user", "assistant", "tool", "other"]
+
+
+class Text(Struct, frozen=True, gc=False):
+    text: str
+
+
+class Reasoning(Struct, frozen=True, gc=False):
+    text: str
+
+
+class ToolCall(Struct, frozen=True, gc=False):
+    """`arguments` is JSON text. `id` is empty where the wire format gave none."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+Part = Text | Reasoning | ToolCall
+
+
+class Message(Struct, gc=False):
+    """`text` is None without a text part. `at` is the message's path within the request body."""
+
+    role: Role
+    text: str | None = None
+    tool_call_id: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    at: Path = ()
+
+
+class Conversation(Struct, gc=False):
+    """A request, reduced to what matching needs. `inputs` holds an embedding request's texts."""
+
+    kind: str = "chat"
+    model: str = ""
+    messages: list[Message] = []
+    tools: tuple[str, ...] = ()
+    response_format: str | None = None
+    inputs: tuple[str, ...] = ()
+    stream: bool = False
+
+    @property
+    def turn(self) -> int:
+        """How many times the assistant has spoken."""
+        return [message.role for message in self.messages].count("assistant")
+
+    @property
+    def system_text(self) -> str:
+        return "\n".join(m.text for m in self.messages if m.role == "system" and m.text)
+
+    @property
+    def user_text(self) -> str | None:
+        """The latest user message that has text."""
+        for message in reversed(self.messages):
+            if message.role == "user" and message.text is not None:
+                return message.text
+        return None
+
+    @property
+    def tool_results(self) -> list[Message]:
+        """This turn's tool results: those after the last user message."""
+        results = []
+        for message in reversed(self.messages):
+            if message.role == "user":
+                break
+            if message.role == "tool":
+                results.append(message)
+        return results[::-1]
+
+
+class Usage(Struct, frozen=True, gc=False):
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Failure(Struct, frozen=True, gc=False):
+    """An error reply."""
+
+    status: int
+    message: str
+    type: str | None = None
+    code: str | None = None
+    param: str | None = None
+
+
+class Reply(Struct, gc=False):
+    """A successful reply. `finish_reason` uses OpenAI's words: stop, length, tool_calls, ..."""
+
+    parts: tuple[Part, ...] = ()
+    embeddings: tuple[list[float], ...] = ()
+    model: str = ""
+    finish_reason: str | None = None
+    usage: Usage | None = None
+    id: str = ""
+    created: int = 0

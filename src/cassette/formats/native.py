@@ -1,0 +1,130 @@
+"""cassette's own tape: YAML made for review and for editing by hand. See docs/tapes.md."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from cassette.core.errors import CassetteError, did_you_mean
+from cassette.core.streams import by_event, framing_of
+from cassette.core.tape import Record, Request, Response
+from cassette.core.values import Json
+from cassette.formats.bodies import Body, Frame, body_fields, event_chunks, event_fields
+from cassette.formats.documents import Document
+from cassette.formats.entries import Call, read_entries
+from cassette.formats.messages import header_pairs, joined_headers, stored_response
+from cassette.formats.yaml_writer import Unwritable, write_item
+
+NAME = "cassette"
+VERSION = 1
+HEAD = f"cassette: {VERSION}\ncalls:\n"
+
+
+class StoredRequest(Body, kw_only=True):
+    method: str
+    url: str
+    via: str = ""
+    headers: dict[str, Any] | None = None
+
+
+class StoredResponse(Body, kw_only=True):
+    status: int
+    headers: dict[str, Any] | None = None
+    events: list[str | Frame] | None = None
+    separator: str | None = None
+    tail: str = ""
+    delays_ms: tuple[Annotated[float, Meta(ge=0, le=1e9)], ...] = ()
+    cut_off: bool = False
+
+
+class StoredCall(Struct, forbid_unknown_fields=True):
+    request: StoredRequest
+    response: StoredResponse
+    # Without its quotes, YAML reads this as a time.
+    recorded_at: Any = ""
+
+
+def read(document: Document) -> list[Record]:
+    version = document.value["cassette"]
+    if str(version) not in (str(VERSION), f"{VERSION}.0"):
+        newer = isinstance(version, int) and version > VERSION
+        cure = "upgrade cassette-toolkit" if newer else f"it should be `cassette: {VERSION}`"
+        cause = f"this tape has format version {version}, and this release reads {VERSION}"
+        raise CassetteError(f"{cause}; {cure}", document.file)
+    for key in document.value:
+        # Keys that begin with `_` are free for notes and for YAML anchors.
+        if key not in ("cassette", "calls") and not str(key).startswith("_"):
+            cause = f"unknown key `{key}`{did_you_mean(str(key), ['calls'])}"
+            raise CassetteError(cause, document.file)
+    return read_entries(document, "calls", _read_call) if document.has("calls") else []
+
+
+def _read_call(entry: Json) -> Call:
+    call = msgspec.convert(entry, StoredCall, strict=False)
+    asked = call.request
+    headers = joined_headers(header_pairs(asked.headers))
+    request = Request.from_url(asked.method, asked.url, headers, asked.payload(), asked.via)
+    at = call.recorded_at
+    recorded_at = (
+        at.isoformat().replace("+00:00", "Z") if isinstance(at, datetime) else str(at or "")
+    )
+    return request, _read_response(call.response, request.method), recorded_at
+
+
+def _read_response(stored: StoredResponse, method: str) -> Response:
+    plain = stored_response(method, stored.status, header_pairs(stored.headers), stored.payload())
+    chunks = plain.chunks
+    if stored.events is not None:
+        if chunks:
+            raise ValueError("a response takes `events` or a body, not both")
+        chunks = event_chunks(stored.events, stored.separator, stored.tail, framing_of(plain))
+    # Events added or removed by hand need no new timing.
+    delays = stored.delays_ms and (stored.delays_ms + (0,) * len(chunks))[: len(chunks)]
+    return Response(plain.status, plain.headers, chunks, delays, stored.cut_off)
+
+
+def write(records: Iterable[Record]) -> str:
+    return HEAD + "".join(map(write_call, records))
+
+
+def write_call(record: Record, indent: str = "") -> str:
+    """One item of `calls`. A tape grows by having these appended."""
+    try:
+        return write_item(_call_fields(record, trees=True), indent)
+    except Unwritable:
+        return write_item(_call_fields(record, trees=False), indent)
+
+
+def _call_fields(record: Record, *, trees: bool) -> dict[str, Json]:
+    request = record.request
+    asked: dict[str, Json] = {"method": request.method, "url": request.url}
+    if request.via:
+        asked["via"] = request.via
+    if request.headers:
+        asked["headers"] = request.headers
+    asked |= body_fields(request.body, exact=False, tree=trees)
+    # The call ends on a one-line value, so that an editor's final newline changes no text.
+    return {
+        "request": asked,
+        "response": _response_fields(by_event(record.response), trees),
+        "recorded_at": record.recorded_at or None,
+    }
+
+
+def _response_fields(response: Response, trees: bool) -> dict[str, Json]:
+    fields: dict[str, Json] = {"status": response.status}
+    if response.cut_off:
+        fields["cut_off"] = True
+    headers: dict[str, list[str]] = {}
+    for name, value in response.headers:
+        headers.setdefault(name, []).append(value)
+    if headers:
+        fields["headers"] = {name: v[0] if len(v) == 1 else v for name, v in headers.items()}
+    framing = framing_of(response)
+    events = event_fields(response.chunks, framing) if framing and response.chunks else None
+    fields |= events or body_fields(response.body, exact=True, tree=trees)
+    if response.delays_ms:
+        fields["delays_ms"] = list(response.delays_ms) if events else [sum(response.delays_ms)]
+    return fields

@@ -1,0 +1,1 @@
+"""Sockets: connections, the request pipeline, upstream calls and wrapped commands."""

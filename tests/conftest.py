@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
+
+_CLIENT_SETTINGS = ("_PROXY", "_API_KEY", "_BASE_URL", "_API_URL", "_AUTH_TOKEN")
+_CLIENT_FAMILIES = ("AWS_", "GOOGLE_", "GEMINI_", "OLLAMA_", "AIMOCK_", "CASSETTE_", "FORCE_COLOR")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def offline_environment():
+    """No test sees the developer's keys or proxies, and no SDK looks for cloud credentials."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.upper().endswith(_CLIENT_SETTINGS) or name.startswith(_CLIENT_FAMILIES):
+                patch.delenv(name)
+        for name, value in {
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "NO_GCE_CHECK": "true",
+            "OTEL_SDK_DISABLED": "true",
+            "OPENAI_AGENTS_DISABLE_TRACING": "1",
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            "HF_HUB_OFFLINE": "1",
+        }.items():
+            patch.setenv(name, value)
+        yield

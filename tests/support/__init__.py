@@ -1,0 +1,1 @@
+"""What the tests share: the real command, loopback servers, and sample calls."""
