@@ -1,17 +1,25 @@
 """Reads a tape's list of calls one entry at a time, so that each record and error has a line."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
 from cassette.core.errors import CassetteError
+from cassette.core.paths import Path, format_path
 from cassette.core.tape import Record, Request, Response
 from cassette.core.values import Json
 from cassette.formats.documents import Document
+from cassette.formats.json_positions import item_offsets
+from cassette.formats.packing import value_at
+
+_JSON_START = re.compile(r'\s*\{\s*"')
 
 # A request, its response, and when it was recorded (ISO 8601, or empty).
 Call = tuple[Request, Response, str]
+# Gives None for an entry that is no HTTP call, and raises ValueError or msgspec's ValidationError
+# for a bad one.
+CallReader = Callable[[Json], Call | None]
 
 
 def entry_offsets(text: str, key: str) -> list[int]:
@@ -37,19 +45,38 @@ def lines_at(text: str, offsets: Sequence[int]) -> list[int]:
     return lines
 
 
-def read_entries(document: Document, key: str, read_call: Callable[[Json], Call]) -> list[Record]:
-    """`read_call` reports a bad entry by raising ValueError or msgspec's ValidationError."""
-    entries = document.value[key] or []
+def is_json(document: Document) -> bool:
+    return _JSON_START.match(document.text) is not None
+
+
+def entries_at(document: Document, path: Path) -> tuple[list[Json], Sequence[int | None]]:
+    """The list at `path`, and the line of each item where that can be told."""
+    entries = value_at(document.value, path) or []
     if not isinstance(entries, list):
-        raise CassetteError(f"`{key}` must be a list of calls", document.file)
-    lines = lines_at(document.text, entry_offsets(document.text, key))
+        raise CassetteError(f"`{format_path(path)}` must be a list of calls", document.file)
+    if entries and is_json(document):
+        offsets = item_offsets(document.text, path)
+    else:
+        offsets = entry_offsets(document.text, str(path[0]))
+    if len(offsets) != len(entries):
+        return entries, [None] * len(entries)
+    return entries, lines_at(document.text, offsets)
+
+
+def read_entries(document: Document, key: str, read_call: CallReader) -> list[Record]:
+    return read_calls(document.file, *entries_at(document, (key,)), read_call)
+
+
+def read_calls(
+    file: str, entries: Iterable[Json], lines: Iterable[int | None], read_call: CallReader
+) -> list[Record]:
     records = []
-    for index, entry in enumerate(entries):
-        line = lines[index] if len(lines) == len(entries) else None
+    for index, (entry, line) in enumerate(zip(entries, lines, strict=True)):
         try:
-            request, response, recorded_at = read_call(entry)
+            call = read_call(entry)
         except (ValueError, msgspec.ValidationError, CassetteError) as error:
             cause = str(error).replace("`$.", "`")
-            raise CassetteError(f"call {index}: {cause}", document.file, line) from None
-        records.append(Record(request, response, recorded_at, document.file, index, line))
+            raise CassetteError(f"call {index}: {cause}", file, line) from None
+        if call is not None:
+            records.append(Record(*call, file, index, line))
     return records

@@ -27,16 +27,21 @@ _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 _LINE_BREAK = re.compile(r"[\r\n\0]")
 
 
-def header_pairs(headers: dict[str, Json] | None) -> list[tuple[str, str]]:
+def header_pairs(headers: dict[Json, Json] | None) -> list[tuple[str, str]]:
     """From a mapping of each name to a value or a list of values."""
     return [
-        (name.lower(), value if type(value) is str else _header_text(name, value))
+        (
+            (name if type(name) is str else header_text("name", name)).lower(),
+            value if type(value) is str else header_text(name, value),
+        )
         for name, values in (headers or {}).items()
         for value in (values if type(values) is list else (values,))
     ]
 
 
-def _header_text(name: str, value: Json) -> str:
+def header_text(name: str, value: Json) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, bytes):
         return value.decode("latin-1")
     if value is None:
@@ -79,6 +84,13 @@ def stored_response(
         if not _HEADER_NAME.fullmatch(name) or _LINE_BREAK.search(value):
             raise ValueError(f"the header {name!r} has a character that HTTP does not allow")
     return Response(status, headers, (body,) if body and status != 204 else ())
+
+
+def utf8_text(body: bytes) -> str | None:
+    try:
+        return body.decode()
+    except UnicodeDecodeError:
+        return None
 
 
 def _unquoted_scalar(value: object) -> str:

@@ -1,62 +1,138 @@
 """vcrpy's cassettes, with pydantic-ai's `parsed_body` and the older httpx layout."""
 
+import base64
+import json
+from collections.abc import Callable, Iterable
 from typing import Any
+from urllib.parse import urlencode
 
 import msgspec
 from msgspec import Struct
 
-from cassette.core.tape import Record, Request
+from cassette.core.errors import CassetteError
+from cassette.core.tape import Record
 from cassette.core.values import Json
 from cassette.formats.documents import Document
 from cassette.formats.entries import Call, read_entries
-from cassette.formats.messages import header_pairs, joined_headers, stored_response, tree_bytes
+from cassette.formats.foreign import Pairs, absolute_url, exchange, iso_time, reason_phrase
+from cassette.formats.messages import header_pairs, utf8_text
+from cassette.formats.packing import BodyPlace, body_of
+from cassette.formats.yaml_writer import write_item, write_mapping
+
+# Ruby writes no headers as an empty list.
+_Headers = dict[Any, Any] | tuple[()] | None
 
 
-class _Message(Struct, kw_only=True):
-    headers: dict[str, Any] | None = None
-    body: Any = None
-    content: Any = None
-    parsed_body: Any = None
-
-    def payload(self) -> bytes:
-        if self.parsed_body is not None:
-            return tree_bytes(self.parsed_body)
-        body = self.content if self.body is None else self.body
-        if isinstance(body, dict):
-            body = body.get("string")
-        if not isinstance(body, str | bytes | None):
-            raise ValueError(f"a body must be text or binary, but reads as {str(body)[:40]}")
-        return body.encode() if isinstance(body, str) else body or b""
-
-
-class _Request(_Message):
+class _Request(Struct):
     method: str
     uri: str
+    headers: _Headers = None
 
 
 class _Status(Struct):
     code: int
 
 
-class _Response(_Message):
-    status: _Status | None = None
+class _Response(Struct):
+    status: _Status | int = 0
     status_code: int = 0
+    headers: _Headers = None
+
+    @property
+    def code(self) -> int:
+        status = self.status
+        return status.code if isinstance(status, _Status) else status or self.status_code
 
 
 class _Interaction(Struct):
     request: _Request
     response: _Response
+    recorded_at: Any = None
+
+
+def body_place(message: dict[str, Json]) -> BodyPlace | None:
+    if message.get("parsed_body") is not None:
+        return ("parsed_body",), "tree"
+    key = "content" if message.get("body") is None else "body"
+    body = message.get(key)
+    if not isinstance(body, dict):
+        return None if body is None else ((key,), "text")
+    if "uri" in message and body.keys() != {"string"}:
+        # With aiohttp, vcrpy keeps the mapping that the caller passed.
+        return (key,), "tree"
+    return None if body.get("string") is None else ((key, "string"), "text")
 
 
 def read(document: Document) -> list[Record]:
-    return read_entries(document, "interactions", _read_call)
+    return read_entries(document, "interactions", read_interaction)
 
 
-def _read_call(entry: Json) -> Call:
+def read_interaction(
+    entry: Json,
+    place_of: Callable[[dict[str, Json]], BodyPlace | None] = body_place,
+    mend: Callable[[Pairs, bytes], tuple[Pairs, bytes]] | None = None,
+) -> Call:
+    """An entry of vcrpy or of a tool modelled on it. `mend` sees each message's parts first."""
     call = msgspec.convert(entry, _Interaction, strict=False)
-    asked, answered = call.request, call.response
-    headers = joined_headers(header_pairs(asked.headers))
-    request = Request.from_url(asked.method, asked.uri, headers, asked.payload())
-    status = answered.status.code if answered.status else answered.status_code
-    pairs = header_pairs(answered.headers)
-    return request, stored_response(request.method, status, pairs, answered.payload()), ""
+    request, response = entry["request"], entry["response"]
+    pairs, place = header_pairs(request.get("headers")), place_of(request)
+    if place == (("body",), "tree") and "json" not in dict(pairs).get("content-type", "json"):
+        asked = pairs, urlencode(request["body"], doseq=True).encode()
+    else:
+        asked = pairs, body_of(request, place)
+    answered = header_pairs(response.get("headers")), body_of(response, place_of(response))
+    if mend:
+        asked, answered = mend(*asked), mend(*answered)
+    pair = exchange(call.request.method, call.request.uri, asked, call.response.code, answered)
+    return *pair, iso_time(call.recorded_at)
+
+
+def write_yaml(records: Iterable[Record]) -> str:
+    items = "".join(map(_yaml_item, records))
+    return f"interactions:\n{items}version: 1\n" if items else "interactions: []\nversion: 1\n"
+
+
+def write_json(records: Iterable[Record]) -> str:
+    interactions = []
+    for record in records:
+        asked, answered = utf8_text(record.request.body), utf8_text(record.response.body)
+        if asked is None or answered is None:
+            cause = f"call {record.index} has a binary body, which vcrpy's JSON cannot hold"
+            raise CassetteError(f"{cause}; write a .yaml file", record.file, record.line)
+        request, response = _fields(record)
+        request["body"], response["body"] = asked or None, {"string": answered}
+        interactions.append({"request": request, "response": response})
+    return json.dumps({"version": 1, "interactions": interactions}, indent=4) + "\n"
+
+
+def _fields(record: Record) -> tuple[dict[str, Json], dict[str, Json]]:
+    request, response = record.request, record.response
+    headers: dict[str, list[str]] = {}
+    for name, value in response.headers:
+        headers.setdefault(name, []).append(value)
+    asked = {name: [value] for name, value in request.headers.items()}
+    status = {"code": response.status, "message": reason_phrase(response.status)}
+    return (
+        {"method": request.method, "uri": absolute_url(request), "headers": asked},
+        {"status": status, "headers": headers},
+    )
+
+
+def _yaml_item(record: Record) -> str:
+    request, response = _fields(record)
+    body = record.request.body
+    return (
+        write_item({"request": request})
+        + (_yaml_body("    ", "body", body) if body else "    body: null\n")
+        + write_mapping({"response": response}, "  ")
+        + "    body:\n"
+        + _yaml_body("      ", "string", record.response.body)
+    )
+
+
+def _yaml_body(indent: str, key: str, body: bytes) -> str:
+    if (text := utf8_text(body)) is not None:
+        return write_mapping({key: text}, indent)
+    return write_mapping({key: base64.encodebytes(body).decode()}, indent).replace(
+        "|", "!!binary |", 1
+    )

@@ -1,0 +1,178 @@
+"""HTTP archives, as browsers, Playwright, Polly.JS and mitmproxy write them."""
+
+import base64
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+import msgspec
+from msgspec import Struct
+
+from cassette import __version__
+from cassette.core.tape import Record
+from cassette.core.values import Json
+from cassette.formats.documents import Document
+from cassette.formats.entries import Call, entries_at, read_calls
+from cassette.formats.foreign import Pairs, absolute_url, exchange, iso_time, reason_phrase, timed
+from cassette.formats.messages import header_text, utf8_text
+from cassette.formats.packing import BodyPlace, body_of, value_at
+
+ENTRIES = ("log", "entries")
+# The format demands a time; this one reads back as none.
+_UNKNOWN_TIME = "1970-01-01T00:00:00Z"
+
+
+class _Pair(Struct):
+    name: str
+    value: Any = ""
+
+
+class _Content(Struct, rename="camel"):
+    mime_type: str | None = None
+    params: list[_Pair] | None = None
+
+
+class _Request(Struct, rename="camel"):
+    method: str
+    url: str
+    headers: list[_Pair] | None = None
+    post_data: _Content | None = None
+
+
+class _Response(Struct):
+    status: int | None = None
+    headers: list[_Pair] | None = None
+    content: _Content | None = None
+
+
+class _Timings(Struct):
+    receive: float | None = None
+
+
+class _Entry(Struct, rename="camel"):
+    request: _Request
+    response: _Response | None = None
+    started_date_time: Any = None
+    time: float | None = None
+    timings: _Timings | None = None
+
+
+def body_place(message: dict[str, Json]) -> BodyPlace | None:
+    key = "postData" if "method" in message else "content"
+    content = message.get(key) or {}
+    if not content.get("text"):
+        return ((key, "_file"), "file") if content.get("_file") else None
+    encoding = content.get("encoding") or content.get("_encoding")
+    if encoding == "hex" or content.get("_isBinary"):
+        return (key, "text"), "hex"
+    return (key, "text"), "base64" if encoding == "base64" else "text"
+
+
+def read(document: Document) -> list[Record]:
+    return read_calls(document.file, *entries_at(document, ENTRIES), partial(_read_call, document))
+
+
+def _read_call(document: Document, stored: Json) -> Call | None:
+    entry = msgspec.convert(stored, _Entry, strict=False)
+    asked, answered = entry.request, entry.response
+    # Browsers also list what was blocked or cancelled (status 0), WebSockets and data: URLs.
+    if not (answered and answered.status and answered.status >= 200):
+        return None
+    if not asked.url.lower().startswith(("http:", "https:", "/")):
+        return None
+    body = stored_body(document, stored["request"])
+    if not body and asked.post_data and asked.post_data.params:
+        body = urlencode([(field.name, field.value) for field in asked.post_data.params]).encode()
+    request, response = exchange(
+        asked.method,
+        asked.url,
+        (_headers(asked.headers, asked.post_data), body),
+        answered.status,
+        (_headers(answered.headers, answered.content), stored_body(document, stored["response"])),
+    )
+    total = max(entry.time or 0, 0)
+    receiving = min(max((entry.timings and entry.timings.receive) or 0, 0), total)
+    started = iso_time(entry.started_date_time).replace(_UNKNOWN_TIME, "")
+    return request, timed(response, total - receiving, receiving), started
+
+
+def stored_body(document: Document, message: dict[str, Json]) -> bytes:
+    place = body_place(message)
+    if place is None or place[1] != "file":
+        return body_of(message, place)
+    if document.read_beside is None:
+        raise ValueError("its body is in another file, which cannot be reached from here")
+    return document.read_beside(str(value_at(message, place[0])))
+
+
+def _headers(headers: list[_Pair] | None, content: _Content | None) -> Pairs:
+    pairs = [
+        (header.name.lower(), line.strip())
+        for header in headers or ()
+        if not header.name.startswith(":")
+        for value in (header.value if isinstance(header.value, list) else (header.value,))
+        # Browsers join the values of a repeated header with line feeds.
+        for line in header_text(header.name, value).split("\n")
+    ]
+    mime_type = (content and content.mime_type) or ""
+    if "/" in mime_type and all(name != "content-type" for name, _ in pairs):
+        pairs.append(("content-type", mime_type))
+    return pairs
+
+
+def write(records: Iterable[Record]) -> str:
+    creator = {"name": "cassette", "version": __version__}
+    log = {"version": "1.2", "creator": creator, "entries": list(map(_entry, records))}
+    return msgspec.json.format(msgspec.json.encode({"log": log})).decode() + "\n"
+
+
+def _entry(record: Record) -> dict[str, Json]:
+    request, response = record.request, record.response
+    asked = {
+        "method": request.method,
+        "url": absolute_url(request),
+        "queryString": _pairs(parse_qsl(request.query, keep_blank_values=True)),
+        **_message(request.headers.items(), request.body),
+    }
+    if request.body:
+        # The standard gives only a response an `encoding`, and custom fields start with `_`.
+        kind = request.headers.get("content-type", "")
+        asked["postData"] = _content(request.body, kind, "_encoding")
+    body = response.body
+    content = {"size": len(body), **_content(body, response.header("content-type"), "encoding")}
+    delays = response.delays_ms
+    return {
+        "startedDateTime": iso_time(record.recorded_at) or _UNKNOWN_TIME,
+        "time": sum(delays),
+        "request": asked,
+        "response": {
+            "status": response.status,
+            "statusText": reason_phrase(response.status),
+            **_message(response.headers, body),
+            "content": content,
+            "redirectURL": response.header("location"),
+        },
+        "cache": {},
+        "timings": {"send": 0, "wait": sum(delays[:1]), "receive": sum(delays[1:])},
+    }
+
+
+def _message(headers: Iterable[tuple[str, str]], body: bytes) -> dict[str, Json]:
+    return {
+        "httpVersion": "HTTP/1.1",
+        "cookies": [],
+        "headers": _pairs(headers),
+        "headersSize": -1,
+        "bodySize": len(body),
+    }
+
+
+def _pairs(pairs: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
+    return [{"name": name, "value": value} for name, value in pairs]
+
+
+def _content(body: bytes, mime_type: str, encoding_key: str) -> dict[str, Json]:
+    if (text := utf8_text(body)) is not None:
+        return {"mimeType": mime_type, "text": text}
+    return {"mimeType": mime_type, "text": base64.b64encode(body).decode(), encoding_key: "base64"}

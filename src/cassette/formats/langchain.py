@@ -1,0 +1,41 @@
+"""LangChain's `.yaml.gz`: vcrpy's messages in two parallel lists, their headers blanked out."""
+
+from cassette.core.compression import decompress
+from cassette.core.errors import CassetteError
+from cassette.core.tape import Record
+from cassette.core.values import Json
+from cassette.formats import vcrpy
+from cassette.formats.documents import Document
+from cassette.formats.entries import Call, entries_at, read_calls
+from cassette.formats.foreign import Pairs, with_content_type
+
+_BLANKED = "**REDACTED**"
+
+
+def read(document: Document) -> list[Record]:
+    requests, lines = entries_at(document, ("requests",))
+    responses, _ = entries_at(document, ("responses",))
+    if len(requests) != len(responses):
+        cause = f"`requests` has {len(requests)} entries, but `responses` has {len(responses)}"
+        raise CassetteError(cause, document.file)
+    entries = ({"request": a, "response": b} for a, b in zip(requests, responses, strict=True))
+    return read_calls(document.file, entries, lines, _read_call)
+
+
+def _read_call(entry: Json) -> Call:
+    return vcrpy.read_interaction(entry, mend=_restored)
+
+
+def _restored(pairs: Pairs, body: bytes) -> tuple[Pairs, bytes]:
+    """Without the blanked headers, and with the type and the encoding told from the body."""
+    if ("content-encoding", _BLANKED) in pairs:
+        body = unlabelled_compression(body)[1]
+    return with_content_type([pair for pair in pairs if pair[1] != _BLANKED], body)
+
+
+def unlabelled_compression(body: bytes) -> tuple[str, bytes]:
+    """The encoding that decodes the body, and what it gives; ("", body) if none does."""
+    for encoding in ("gzip", "zstd", "deflate", "br"):
+        if plain := decompress(body, encoding):
+            return encoding, plain
+    return "", body

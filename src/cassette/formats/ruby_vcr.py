@@ -1,0 +1,25 @@
+"""Ruby VCR's cassettes, in YAML or JSON. Betamax writes the same layout."""
+
+from cassette.core.tape import Record
+from cassette.core.values import Json
+from cassette.formats.documents import Document
+from cassette.formats.entries import Call, read_entries
+from cassette.formats.packing import BodyPlace
+from cassette.formats.vcrpy import read_interaction
+
+
+def body_place(message: dict[str, Json]) -> BodyPlace | None:
+    body = message.get("body")
+    if not isinstance(body, dict):
+        return (("body",), "text") if body else None
+    if body.get("base64_string"):
+        return ("body", "base64_string"), "base64"
+    return (("body", "string"), "text") if body.get("string") is not None else None
+
+
+def read(document: Document) -> list[Record]:
+    return read_entries(document, "http_interactions", _read_call)
+
+
+def _read_call(entry: Json) -> Call:
+    return read_interaction(entry, body_place)
