@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from cassette.core.paths import Path
 
-Role = Literal["system", "user", "assistant", "tool", "other"]
+Role = Literal["system", "user", "assistant", "tool", "developer", "other"]
 
 
 class Text(Struct, frozen=True, gc=False):
@@ -39,7 +39,11 @@ class Message(Struct, gc=False):
 
 
 class Conversation(Struct, gc=False):
-    """A request, reduced to what matching needs. `inputs` holds an embedding request's texts."""
+    """A request, reduced to what matching and answering need.
+
+    `inputs` holds an embedding request's texts. `options` names forms of the reply that the client
+    asked for, in its dialect's words, such as `base64`.
+    """
 
     kind: str = "chat"
     model: str = ""
@@ -48,6 +52,8 @@ class Conversation(Struct, gc=False):
     response_format: str | None = None
     inputs: tuple[str, ...] = ()
     stream: bool = False
+    dimensions: int | None = None
+    options: tuple[str, ...] = ()
 
     @property
     def turn(self) -> int:
@@ -79,8 +85,17 @@ class Conversation(Struct, gc=False):
 
 
 class Usage(Struct, frozen=True, gc=False):
+    """`total_tokens` is None unless it was stated; it may count more than the other two."""
+
     input_tokens: int = 0
     output_tokens: int = 0
+    total_tokens: int | None = None
+
+    @property
+    def total(self) -> int:
+        if self.total_tokens is None:
+            return self.input_tokens + self.output_tokens
+        return self.total_tokens
 
 
 class Failure(Struct, frozen=True, gc=False):
@@ -103,3 +118,18 @@ class Reply(Struct, gc=False):
     usage: Usage | None = None
     id: str = ""
     created: int = 0
+    role: str = "assistant"
+    system_fingerprint: str | None = None
+    web_searches: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Reasoning))
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]

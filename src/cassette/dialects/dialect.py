@@ -1,0 +1,52 @@
+"""What every dialect can do. A dialect only translates: it never matches, logs or forwards."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from cassette.core.streams import Framing
+from cassette.core.values import Json
+from cassette.dialects.draft import Draft
+from cassette.dialects.model import Conversation, Failure, Reply
+
+# A stream event's name (empty if it has none) and its payload: JSON, or bytes to send as they are.
+Event = tuple[str, Json]
+
+
+class Dialect(ABC):
+    """One API of one provider."""
+
+    name: str
+    provider: str
+    # How this provider's generated ids begin.
+    reply_prefix = ""
+    call_prefix = "call_"
+
+    @abstractmethod
+    def read_request(self, body: bytes) -> Conversation:
+        """Raises one of `UNPARSABLE` for a body that the provider would refuse."""
+
+    @abstractmethod
+    def read_whole(self, body: Json, draft: Draft) -> None:
+        """May raise any of `MISSHAPEN` for a body that is no reply."""
+
+    @abstractmethod
+    def write_whole(self, reply: Reply, asked: Conversation) -> Json: ...
+
+    @abstractmethod
+    def write_failure(self, failure: Failure) -> Json: ...
+
+
+class ChatDialect(Dialect):
+    """An API whose replies may also come as a stream."""
+
+    framing: Framing = "sse"
+    # Whether a stream is whole once it has given a finish reason, with or without an end marker.
+    ends_with_reason = False
+
+    def read_event(self, name: str, data: Json, draft: Draft) -> None:
+        """Unless overridden, each event is shaped like a whole reply."""
+        self.read_whole(data, draft)
+
+    @abstractmethod
+    def write_events(self, reply: Reply, asked: Conversation, size: int) -> Iterator[Event]:
+        """The stream, with text cut into pieces of at most `size`."""

@@ -1,0 +1,209 @@
+"""OpenAI's chat completions, which Azure and many other providers speak too."""
+
+from collections.abc import Iterator
+
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+
+from cassette.core.values import Json
+from cassette.dialects.dialect import ChatDialect, Event
+from cassette.dialects.draft import Draft
+from cassette.dialects.failures import openai_error
+from cassette.dialects.model import Conversation, Message, Reasoning, Reply, Role, Text, ToolCall
+from cassette.dialects.wire import (
+    Content,
+    Format,
+    Named,
+    Reasons,
+    json_text,
+    pieces,
+    text_of,
+    usage_as,
+)
+
+USAGE = ("prompt_tokens", "completion_tokens", "total_tokens")
+_REASONS = Reasons()
+_ROLES: dict[str | None, Role] = {
+    "system": "system",
+    "developer": "developer",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+}
+
+
+class _Function(Named):
+    arguments: Raw = Raw()
+
+
+class _Call(Struct, gc=False):
+    id: str | None = None
+    function: _Function | None = None
+
+
+class _Message(Struct, gc=False):
+    role: str | None = None
+    content: Content = None
+    tool_call_id: str | None = None
+    tool_calls: list[_Call] | None = None
+
+
+class Tool(Named):
+    function: Named | None = None
+
+
+class _StreamOptions(Struct, gc=False):
+    include_usage: bool | None = None
+
+
+class ChatRequest(Struct, gc=False):
+    """Cohere and Ollama took this shape over."""
+
+    messages: list[_Message]
+    model: str | None = None
+    tools: list[Tool] | None = None
+    response_format: Format | None = None
+    stream: bool | None = None
+    stream_options: _StreamOptions | None = None
+
+
+decode_request = Decoder(ChatRequest).decode
+
+
+def read_messages(request: ChatRequest) -> list[Message]:
+    return [
+        Message(
+            _ROLES.get(message.role, "other"),
+            text_of(message.content),
+            message.tool_call_id,
+            _read_calls(message.tool_calls) if message.tool_calls else (),
+            ("messages", position),
+        )
+        for position, message in enumerate(request.messages)
+    ]
+
+
+def _read_calls(calls: list[_Call]) -> tuple[ToolCall, ...]:
+    return tuple(
+        ToolCall(call.id or "", call.function.name or "", json_text(call.function.arguments))
+        for call in calls
+        if call.function
+    )
+
+
+def function_names(tools: list[Tool]) -> tuple[str, ...]:
+    return tuple([tool.function.name for tool in tools if tool.function and tool.function.name])
+
+
+def write_call(call: ToolCall, arguments: str) -> dict[str, Json]:
+    function = {"name": call.name, "arguments": arguments}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def read_content(content: Json, draft: Draft) -> None:
+    """A string, or the list of text and thinking blocks that Mistral and Cohere send."""
+    if not isinstance(content, list):
+        draft.text(content)
+        return
+    for block in content:
+        thinking = block.get("thinking")
+        for piece in thinking if isinstance(thinking, list) else [{"text": thinking}]:
+            draft.reasoning(piece.get("text"))
+        draft.text(block.get("text"))
+
+
+class OpenAIChat(ChatDialect):
+    name = "openai-chat"
+    provider = "openai"
+    reply_prefix = "chatcmpl-"
+    ends_with_reason = True
+    write_failure = staticmethod(openai_error)
+
+    def read_request(self, body: bytes) -> Conversation:
+        request = decode_request(body)
+        asked = Conversation("chat", request.model or "", read_messages(request))
+        if request.tools:
+            asked.tools = function_names(request.tools)
+        if request.response_format:
+            asked.response_format = request.response_format.type
+        if request.stream:
+            asked.stream = True
+            if request.stream_options and request.stream_options.include_usage:
+                asked.options = ("include_usage",)
+        return asked
+
+    def read_whole(self, body: Json, draft: Draft) -> None:
+        self._read(body, body["choices"], "message", draft)
+
+    def read_event(self, name: str, data: Json, draft: Draft) -> None:
+        self._read(data, data.get("choices") or (), "delta", draft)
+
+    def _read(self, body: Json, choices: Json, member: str, draft: Draft) -> None:
+        draft.note(
+            id=body.get("id"), model=body.get("model"), created=int(body.get("created") or 0)
+        )
+        draft.note(system_fingerprint=body.get("system_fingerprint"))
+        draft.usage(body.get("usage") or (body.get("x_groq") or {}).get("usage"), *USAGE)
+        for choice in choices:
+            if choice.get("index"):
+                continue
+            message = choice.get(member) or {}
+            draft.reasoning(message.get("reasoning_content") or message.get("reasoning"))
+            read_content(message.get("content") or message.get("refusal"), draft)
+            for call in message.get("tool_calls") or ():
+                function = call.get("function") or call.get("custom") or {}
+                arguments = function.get("arguments") or function.get("input")
+                if function.get("name"):
+                    draft.call(call.get("id"), function["name"], arguments, call.get("index"))
+                else:
+                    draft.arguments(call.get("index"), arguments)
+            draft.note(finish_reason=choice.get("finish_reason"))
+
+    def write_whole(self, reply: Reply, asked: Conversation) -> Json:
+        calls = [write_call(call, call.arguments) for call in reply.tool_calls]
+        content = reply.text or (None if calls else "")
+        message: Json = {"role": reply.role, "content": content, "refusal": None}
+        if reply.reasoning:
+            message["reasoning_content"] = reply.reasoning
+        if calls:
+            message["tool_calls"] = calls
+        body = _envelope(reply, "chat.completion", {"message": message}, _REASONS.write(reply))
+        return body | {"usage": usage_as(reply, *USAGE)}
+
+    def write_events(self, reply: Reply, asked: Conversation, size: int) -> Iterator[Event]:
+        kind = "chat.completion.chunk"
+        for delta in _deltas(reply, size):
+            yield "", _envelope(reply, kind, {"delta": delta}, None)
+        last = _envelope(reply, kind, {"delta": {}}, _REASONS.write(reply))
+        yield "", last
+        if "include_usage" in asked.options:
+            yield "", last | {"choices": [], "usage": usage_as(reply, *USAGE)}
+        yield "", b"[DONE]"
+
+
+def _deltas(reply: Reply, size: int) -> Iterator[Json]:
+    yield {"role": reply.role, "content": None if reply.tool_calls and not reply.text else ""}
+    index = 0
+    for part in reply.parts:
+        if isinstance(part, Text):
+            yield from ({"content": piece} for piece in pieces(part.text, size))
+        elif isinstance(part, Reasoning):
+            yield from ({"reasoning_content": piece} for piece in pieces(part.text, size))
+        else:
+            yield {"tool_calls": [{"index": index} | write_call(part, "")]}
+            for piece in pieces(part.arguments, size):
+                yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
+            index += 1
+
+
+def _envelope(reply: Reply, kind: str, choice: Json, reason: str | None) -> dict[str, Json]:
+    body = {
+        "id": reply.id,
+        "object": kind,
+        "created": reply.created,
+        "model": reply.model,
+        "choices": [{"index": 0, **choice, "logprobs": None, "finish_reason": reason}],
+    }
+    if reply.system_fingerprint is not None:
+        body["system_fingerprint"] = reply.system_fingerprint
+    return body
