@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from cassette.core.eventstream import decode_frame, split_frames
+from cassette.core.eventstream import decode_frame, encode_frame, split_frames
 from cassette.core.tape import Response
 
 Framing = Literal["sse", "lines", "aws"]
@@ -21,6 +21,7 @@ _FRAMINGS: dict[str, Framing] = {
     "application/vnd.amazon.eventstream": "aws",
 }
 _EVENT_END = {"sse": re.compile(rb"\n\r?\n|\r\r"), "lines": re.compile(rb"\n")}
+_DATA_LINES = re.compile(rb"^data:[^\r\n]*(?:\r?\ndata:[^\r\n]*)*", re.M)
 
 
 @lru_cache(maxsize=256)
@@ -56,6 +57,16 @@ def event_data(event: bytes, framing: Framing) -> tuple[str, bytes]:
         elif field == b"event":
             name = value.strip().decode(errors="replace")
     return name, b"\n".join(data)
+
+
+def with_event_data(event: bytes, framing: Framing, data: bytes) -> bytes:
+    """The same event with another payload, which must be one line."""
+    if framing == "aws":
+        frame = decode_frame(event)
+        return encode_frame(frame[0], data) if frame else event
+    if framing == "lines":
+        return event.replace(event.strip(), data)
+    return _DATA_LINES.sub(lambda _: b"data: " + data, event, count=1)
 
 
 def by_event(response: Response) -> Response:

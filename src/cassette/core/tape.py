@@ -6,6 +6,9 @@ from msgspec import Struct
 
 HeaderPairs = tuple[tuple[str, str], ...]
 
+# What stands in for a secret. It needs no escaping in a URL, a header or JSON.
+REDACTED = "REDACTED"
+
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 

@@ -40,3 +40,8 @@ def embedded_json(text: str) -> Json:
         return parse_json(text)
     except UNPARSABLE:
         return None
+
+
+def is_form(content_type: str, body: bytes) -> bool:
+    """curl labels whatever it posts as a form, JSON too."""
+    return "x-www-form-urlencoded" in content_type and body.lstrip()[:1] not in (b"{", b"[")

@@ -1,0 +1,40 @@
+"""The credentials that a call carries, and the spellings in which they may turn up again."""
+
+import json
+import re
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import quote
+
+from cassette.redact.names import looks_generated
+
+COOKIE_VALUE = re.compile(r"(?<==)[^;]+")
+_SCHEME = re.compile(r"(?i)(?:bearer|basic|token|key|api-?key) +")
+_AWS_KEY_ID = re.compile(r"AWS4-\S+ Credential=([^/]+)")
+
+
+def without_scheme(value: str) -> str:
+    scheme = _SCHEME.match(value)
+    return value[scheme.end() :] if scheme else value
+
+
+def credentials_in_header(name: str, value: str) -> Iterator[str]:
+    if name.endswith("cookie"):
+        values = COOKIE_VALUE.findall(value)
+        yield from filter(looks_generated, values[:1] if name == "set-cookie" else values)
+    elif key_id := _AWS_KEY_ID.match(value):
+        yield key_id[1]
+    else:
+        yield without_scheme(value)
+        if value[:6].lower() == "basic ":
+            with suppress(ValueError):
+                user, _, password = b64decode(value[6:]).decode().partition(":")
+                yield password or user
+
+
+def spellings(secret: str) -> set[bytes]:
+    """As it is, in a URL, and in JSON."""
+    in_json = json.dumps(secret)[1:-1]
+    forms = (secret, quote(secret, safe=""), quote(secret), in_json, in_json.replace("/", "\\/"))
+    return {form.encode() for form in forms}

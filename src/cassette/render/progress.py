@@ -1,0 +1,30 @@
+"""Progress on a terminal, for work that turns out to take over a second."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from time import monotonic
+from typing import TypeVar
+
+from cassette.render.output import console
+
+T = TypeVar("T")
+
+_QUIET_SECONDS = 1.0
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    remaining = iter(items)
+    done, deadline = 0, monotonic() + _QUIET_SECONDS
+    on_terminal = sys.stderr.isatty()
+    for item in remaining:
+        yield item
+        done += 1
+        if on_terminal and monotonic() > deadline:
+            break
+    else:
+        return
+
+    from rich.progress import Progress
+
+    with Progress(console=console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        yield from progress.track(remaining, total, completed=done, description=description)
