@@ -41,15 +41,18 @@ class GeminiContent(Struct, gc=False):
     parts: list[_Part | None] | _Part | None = None
 
     @property
+    def listed(self) -> list[_Part | None]:
+        return self.parts if isinstance(self.parts, list) else [self.parts]
+
+    @property
     def text(self) -> str | None:
-        parts = _listed(self.parts)
-        texts = [part.text for part in parts if part and part.text is not None and not part.thought]
+        texts = [p.text for p in self.listed if p and p.text is not None and not p.thought]
         return "".join(texts) if texts else None
 
     @property
     def spaced_text(self) -> str:
         """The text as an embedding's input."""
-        return " ".join(p.text for p in _listed(self.parts) if p and p.text is not None)
+        return " ".join(p.text for p in self.listed if p and p.text is not None)
 
 
 class _Tool(Struct, gc=False, rename="camel"):
@@ -71,8 +74,7 @@ def _listed(value: list[_T] | _T | None) -> list[_T]:
 
 
 def _calls(content: GeminiContent) -> tuple[ToolCall, ...]:
-    parts = _listed(content.parts)
-    calls = [part.function_call for part in parts if part and part.function_call]
+    calls = [part.function_call for part in content.listed if part and part.function_call]
     return tuple(
         ToolCall(call.id or f"call_gemini_{call.name}_{n}", call.name or "", json_text(call.args))
         for n, call in enumerate(calls)
@@ -84,7 +86,7 @@ def _results(
 ) -> Iterator[Message]:
     """Each result takes the id of the first call of its name that no other has taken."""
     taken = set()
-    for n, part in enumerate(_listed(content.parts)):
+    for n, part in enumerate(content.listed):
         if part and (result := part.function_response):
             free = (call.id for call in calls if call.name == result.name and call.id not in taken)
             call_id = next(free, None) or f"call_gemini_{result.name}_{next(unpaired)}"

@@ -63,9 +63,14 @@ def _item(source: Part | str) -> tuple[str, dict[str, Json]]:
 def response_events(reply: Reply, size: int) -> Iterator[Event]:
     """Each event's type after `response.`, and its own fields."""
     whole = response_object(reply)
-    begun = whole | {"status": "in_progress", "incomplete_details": None, "output": []}
-    yield "created", {"response": begun | {"usage": None}}
-    yield "in_progress", {"response": begun | {"usage": None}}
+    pending: Json = {
+        "status": "in_progress",
+        "incomplete_details": None,
+        "output": [],
+        "usage": None,
+    }
+    yield "created", {"response": whole | pending}
+    yield "in_progress", {"response": whole | pending}
     for index, item in enumerate(whole["output"]):
         blank = {
             key: type(item[key])() for key in ("content", "summary", "arguments") if key in item

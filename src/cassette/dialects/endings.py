@@ -1,0 +1,64 @@
+"""Where a streamed reply ends."""
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from cassette.core.streams import event_data, framing_of, split_events
+from cassette.core.tape import Request, Response
+from cassette.core.values import UNPARSABLE, Json
+from cassette.dialects.bedrock import unwrap_chunk
+from cassette.dialects.dialect import ChatDialect
+from cassette.dialects.draft import MISSHAPEN
+from cassette.dialects.model import Reply
+from cassette.dialects.registry import dialect_for, read_reply
+
+_LAST_EVENTS = (
+    "message_stop",
+    "response.completed",
+    "response.failed",
+    "response.incomplete",
+    "response.done",
+    "message-end",
+    "metadata",
+)
+
+
+class _Event(Struct, gc=False):
+    type: Json = None
+    done: Json = None
+    bytes: Json = None
+
+
+_decode_event = Decoder(_Event).decode
+
+
+def is_end_marker(name: str, data: bytes) -> bool:
+    """Whether clients take this event, as `event_data` gives it, for the last."""
+    if name == "metadata":  # other APIs open with an event of this name
+        return b'"usage"' in data
+    if name in _LAST_EVENTS or data.rstrip() == b"[DONE]":
+        return True
+    if name not in ("", "message", "chunk"):
+        return False
+    try:
+        event = _decode_event(data)
+        kind = unwrap_chunk({"bytes": event.bytes}).get("type") if event.bytes else event.type
+    except (*UNPARSABLE, *MISSHAPEN):
+        return False
+    return event.done is True or (kind != "metadata" and kind in _LAST_EVENTS)
+
+
+def is_complete(request: Request, response: Response) -> bool:
+    """False only for a stream in a known dialect that stops before its end. An error is an end."""
+    dialect, framing = dialect_for(request.path), framing_of(response)
+    if not (framing and isinstance(dialect, ChatDialect)):
+        return True
+    events = split_events(response.body, framing)
+    if any(is_end_marker(*event_data(event, framing)) for event in reversed(events)):
+        return True
+    reply = read_reply(request, response)
+    if not isinstance(reply, Reply):
+        return True
+    # A path may end as a dialect's does and yet carry another API, of which nothing is known.
+    is_foreign = len(events) > 1 and reply == Reply()
+    return is_foreign or (dialect.ends_with_reason and reply.finish_reason is not None)

@@ -1,0 +1,40 @@
+"""Replies and errors as HTTP responses, in the framing that each dialect uses."""
+
+from msgspec.json import encode
+
+from cassette.core.eventstream import encode_frame
+from cassette.core.streams import Framing
+from cassette.core.tape import HeaderPairs, Response
+from cassette.core.values import Json
+from cassette.dialects.dialect import ChatDialect, Dialect
+from cassette.dialects.model import Conversation, Reply
+
+JSON_HEADERS: HeaderPairs = (("content-type", "application/json"),)
+_STREAM_HEADERS: dict[Framing, HeaderPairs] = {
+    "sse": (("content-type", "text/event-stream"), ("cache-control", "no-cache")),
+    "lines": (("content-type", "application/x-ndjson"),),
+    "aws": (("content-type", "application/vnd.amazon.eventstream"),),
+}
+
+
+def json_response(status: int, value: Json, headers: HeaderPairs = ()) -> Response:
+    return Response(status, JSON_HEADERS + headers, (encode(value),))
+
+
+def write_reply(dialect: Dialect, reply: Reply, asked: Conversation, chunk_size: int) -> Response:
+    """Whole, or as a stream with a chunk an event, as the client asked."""
+    if not (asked.stream and isinstance(dialect, ChatDialect)):
+        return json_response(200, dialect.write_whole(reply, asked))
+    events = dialect.write_events(reply, asked, chunk_size)
+    chunks = tuple(_frame(name, data, dialect.framing) for name, data in events)
+    return Response(200, _STREAM_HEADERS[dialect.framing], chunks)
+
+
+def _frame(name: str, data: Json, framing: Framing) -> bytes:
+    payload = data if isinstance(data, bytes) else encode(data)
+    if framing == "aws":
+        headers = {":event-type": name, ":content-type": "application/json"}
+        return encode_frame(headers | {":message-type": "event"}, payload)
+    if framing == "lines":
+        return payload + b"\n"
+    return (f"event: {name}\n".encode() if name else b"") + b"data: " + payload + b"\n\n"
