@@ -14,6 +14,7 @@ from cassette.dialects.registry import read_conversation
 _TEXT_TYPES = (None, "text", "input_text", "output_text")
 # Hints on caching, which change no answer.
 _HINTS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
+_RESULT_KEYS = ("toolResult", "functionResponse", "function_response")
 _NOT_INPUT = ("assistant", "model", "system", "developer")
 _LONGEST_KEPT = 1024
 
@@ -83,15 +84,15 @@ def _is_result(block: Json) -> bool:
         block.get("role") == "tool"
         or (block.get("role") == "function" and "parts" not in block)
         or str(block.get("type")).endswith(("tool_result", "_output", "_response"))
-        or bool(block.get("toolResult") or block.get("functionResponse"))
+        or any(map(block.get, _RESULT_KEYS))
     )
 
 
 def _result(block: Json) -> Json:
-    result = block.get("toolResult") or block.get("functionResponse") or block
+    result = next(filter(None, map(block.get, _RESULT_KEYS)), block)
     if not isinstance(result, dict):
         return result
-    if "functionResponse" in block:
+    if "response" in result:
         media = result.get("parts")
         return [result.get("response"), _digested(media)] if media else result.get("response")
     if not result.keys() & {"content", "output"}:

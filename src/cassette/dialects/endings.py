@@ -53,12 +53,15 @@ def is_complete(request: Request, response: Response) -> bool:
     dialect, framing = dialect_for(request.path), framing_of(response)
     if not (framing and isinstance(dialect, ChatDialect)):
         return True
-    events = split_events(response.body, framing)
-    if any(is_end_marker(*event_data(event, framing)) for event in reversed(events)):
-        return True
+    payloads = 0
+    for event in reversed(split_events(response.body, framing)):
+        name, data = event_data(event, framing)
+        if is_end_marker(name, data):
+            return True
+        payloads += bool(data)
     reply = read_reply(request, response)
     if not isinstance(reply, Reply):
         return True
     # A path may end as a dialect's does and yet carry another API, of which nothing is known.
-    is_foreign = len(events) > 1 and reply == Reply()
+    is_foreign = payloads > 1 and reply == Reply()
     return is_foreign or (dialect.ends_with_reason and reply.finish_reason is not None)
