@@ -16,6 +16,7 @@ from cassette.dialects.wire import Reasons, arguments_object, pieces, usage_as
 
 _USAGE = ("prompt_eval_count", "eval_count")
 _REASONS = Reasons(stop="stop", tool_calls="stop")
+_END_OF_9999 = 253_402_300_799
 _DURATIONS = ("total_duration", "load_duration", "prompt_eval_duration", "eval_duration")
 
 
@@ -59,7 +60,7 @@ class OllamaChat(ChatDialect):
 
     def _chunk(self, reply: Reply, parts: tuple[Part, ...]) -> dict[str, Json]:
         said = self._write_parts(Reply(parts, role=reply.role))
-        created = datetime.fromtimestamp(reply.created, UTC)
+        created = datetime.fromtimestamp(min(reply.created, _END_OF_9999), UTC)
         return {"model": reply.model, "created_at": created, **said, "done": False}
 
     def _write_parts(self, said: Reply) -> dict[str, Json]:

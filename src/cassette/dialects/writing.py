@@ -7,7 +7,8 @@ from cassette.core.streams import Framing
 from cassette.core.tape import HeaderPairs, Response
 from cassette.core.values import Json
 from cassette.dialects.dialect import ChatDialect, Dialect
-from cassette.dialects.model import Conversation, Reply
+from cassette.dialects.failures import openai_error
+from cassette.dialects.model import Conversation, Failure, Reply
 
 JSON_HEADERS: HeaderPairs = (("content-type", "application/json"),)
 _STREAM_HEADERS: dict[Framing, HeaderPairs] = {
@@ -28,6 +29,13 @@ def write_reply(dialect: Dialect, reply: Reply, asked: Conversation, chunk_size:
     events = dialect.write_events(reply, asked, chunk_size)
     chunks = tuple(_frame(name, data, dialect.framing) for name, data in events)
     return Response(200, _STREAM_HEADERS[dialect.framing], chunks)
+
+
+def write_failure(dialect: Dialect | None, failure: Failure, retry_after: float = 1) -> Response:
+    """OpenAI's shape stands in where the route has no dialect."""
+    body = dialect.write_failure(failure) if dialect else openai_error(failure)
+    headers = (("retry-after", f"{retry_after:g}"),) if failure.status == 429 else ()
+    return json_response(failure.status, body, headers)
 
 
 def _frame(name: str, data: Json, framing: Framing) -> bytes:
