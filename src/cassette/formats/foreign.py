@@ -17,6 +17,7 @@ Pairs = list[tuple[str, str]]
 _FOLD = re.compile(r"\r?\n[ \t]+")
 _SSE_START = re.compile(rb"\s*(?::.*\s+)*(?:data|event|id|retry):")
 _NEXT_JSON_LINE = re.compile(rb'\{.*\}\r?\n\{"')
+_FORM = re.compile(rb"[\w.%\[\]-]+=[^\s&=]+(?:&[\w.%\[\]-]+=[^\s&]*)*+")
 _BOUNDARY = re.compile(rb"--([\w'()+,./:=?-]{1,70})\r\n")
 
 
@@ -43,6 +44,8 @@ def _type_of(body: bytes) -> str:
         return "text/event-stream"
     if boundary := _BOUNDARY.match(body):
         return f'multipart/form-data; boundary="{boundary[1].decode()}"'
+    if _FORM.fullmatch(body):
+        return "application/x-www-form-urlencoded"
     if body[0] == 0 and decode_frame(split_frames(body)[0]):
         return "application/vnd.amazon.eventstream"
     return ""

@@ -1,6 +1,5 @@
 """LangChain's `.yaml.gz`: vcrpy's messages in two parallel lists, their headers blanked out."""
 
-from cassette.core.compression import decompress
 from cassette.core.errors import CassetteError
 from cassette.core.tape import Record
 from cassette.core.values import Json
@@ -8,8 +7,7 @@ from cassette.formats import vcrpy
 from cassette.formats.documents import Document
 from cassette.formats.entries import Call, entries_at, read_calls
 from cassette.formats.foreign import Pairs, with_content_type
-
-_BLANKED = "**REDACTED**"
+from cassette.formats.packing import BLANKED, uncompressed
 
 
 def read(document: Document) -> list[Record]:
@@ -28,14 +26,6 @@ def _read_call(entry: Json) -> Call:
 
 def _restored(pairs: Pairs, body: bytes) -> tuple[Pairs, bytes]:
     """Without the blanked headers, and with the type and the encoding told from the body."""
-    if ("content-encoding", _BLANKED) in pairs:
-        body = unlabelled_compression(body)[1]
-    return with_content_type([pair for pair in pairs if pair[1] != _BLANKED], body)
-
-
-def unlabelled_compression(body: bytes) -> tuple[str, bytes]:
-    """The encoding that decodes the body, and what it gives; ("", body) if none does."""
-    for encoding in ("gzip", "zstd", "deflate", "br"):
-        if plain := decompress(body, encoding):
-            return encoding, plain
-    return "", body
+    if ("content-encoding", BLANKED) in pairs:
+        body = uncompressed(body, BLANKED)[1]
+    return with_content_type([pair for pair in pairs if pair[1] != BLANKED], body)

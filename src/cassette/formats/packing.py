@@ -2,8 +2,12 @@
 
 import base64
 import json
+import zlib
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Literal
 
+from cassette.core.compression import decompress
 from cassette.core.paths import Path
 from cassette.core.values import Json
 from cassette.formats.messages import tree_bytes
@@ -12,6 +16,9 @@ from cassette.formats.messages import tree_bytes
 Packing = Literal["text", "tree", "base64", "hex", "file", "events"]
 # Where a request or a response keeps its body, and how.
 BodyPlace = tuple[Path, Packing]
+
+# What LangChain leaves of every header value.
+BLANKED = "**REDACTED**"
 
 
 def value_at(value: Json, path: Path) -> Json:
@@ -48,8 +55,6 @@ def _from_base64(text: str) -> bytes:
 
 def repack(body: bytes, packing: Packing, old: Json) -> Json:
     """The value that holds `body` the way that `old` held its own."""
-    if packing == "tree":
-        return json.loads(body)
     if isinstance(old, bytes):
         return body
     if packing == "text":
@@ -59,3 +64,24 @@ def repack(body: bytes, packing: Packing, old: Json) -> Json:
     else:
         digits = (base64.encodebytes if "\n" in old else base64.b64encode)(body).decode()
     return json.dumps([digits]) if old.startswith("[") else digits
+
+
+def uncompressed(body: bytes, label: str) -> tuple[str, bytes]:
+    """The encoding that decodes the body, and what it gives; ("", body) if none does."""
+    for encoding in ("gzip", "zstd", "deflate", "br") if label == BLANKED else (label, "gzip"):
+        possible = body.startswith(b"\x1f\x8b") if encoding == "gzip" else encoding
+        if possible and (plain := decompress(body, encoding)):
+            return encoding, plain
+    return "", body
+
+
+def compress(body: bytes, encoding: str) -> bytes:
+    for name in encoding.lower().replace(",", " ").split():
+        if name.endswith("gzip") or name == "deflate":
+            body = zlib.compress(body, wbits=zlib.MAX_WBITS + 16 * name.endswith("gzip"))
+        elif name == "br":
+            body = import_module("brotli").compress(body)
+        elif name == "zstd":
+            zstd = "compression.zstd" if find_spec("compression") else "backports.zstd"
+            body = import_module(zstd).compress(body)
+    return body

@@ -1,0 +1,29 @@
+"""Where secrets were found. The secrets themselves never reach this module."""
+
+from cassette.core.errors import place
+from cassette.redact.leaks import Leak
+from cassette.render.columns import Column, print_columns
+from cassette.render.output import count, print_json, say
+
+
+def print_leaks(leaks: list[Leak], *, as_json: bool) -> None:
+    if as_json:
+        print_json(leaks)
+    elif leaks:
+        rows = [
+            (place(leak.file, leak.line), "" if leak.index is None else str(leak.index), leak.place)
+            for leak in leaks
+        ]
+        print_columns([Column("File"), Column("#", numeric=True), Column("Secret in")], rows)
+
+
+def summarise(leaks: list[Leak], searched: int, *, masked: bool) -> None:
+    files = count(searched, "file")
+    if not leaks:
+        say(f"No secrets in {files}.")
+        return
+    found = f"{count(len(leaks), 'secret')} in {len({leak.file for leak in leaks}):,} of {files}"
+    if masked:
+        say(f"Masked {found}. Revoke any that was ever committed or shared.")
+    else:
+        say(f"Found {found}. `cassette scrub` masks them; --keep NAME excuses a harmless name.")
