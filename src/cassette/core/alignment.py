@@ -1,8 +1,10 @@
 """Pairs the items of two lists, so that an insertion, a loss or a move stays one change."""
 
-from collections import defaultdict, deque
+from bisect import bisect_left
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
-from itertools import pairwise
+from itertools import chain, compress, count, pairwise
+from operator import ne
 
 from msgspec import Struct
 
@@ -11,6 +13,10 @@ Likeness = Callable[[int, int], float]
 
 # Past this many comparisons in one gap, its items are paired by position.
 _PAIRING_BUDGET = 200_000
+# Among repeated items, an exact search costs the length times the edits. It stops at this many.
+_BAND = 2_000
+# Unique items guide a longer search, if at least one in this many is unique.
+_ANCHOR_SPACING = 100
 
 
 class Alignment(Struct):
@@ -25,44 +31,133 @@ class Alignment(Struct):
 
 def align(left: Sequence[Hashable], right: Sequence[Hashable], likeness: Likeness) -> Alignment:
     """Align by the items' keys; `likeness` (0 to 1) picks partners among the items left over."""
-    kept = _in_common_order(left, right)
-    free_left = set(range(len(left))).difference(i for i, _ in kept)
-    free_right = set(range(len(right))).difference(j for _, j in kept)
+    kept = in_common_order(left, right)
+    gaps = _gaps(kept, len(left), len(right))
+    moved = _moves(left, right, gaps)
+    gone, come = {i for i, _ in moved}, {j for _, j in moved}
+    aligned = Alignment(kept, moved, [], [], [])
+    for left_gap, right_gap in gaps:
+        lefts = [i for i in left_gap if i not in gone]
+        rights = [j for j in right_gap if j not in come]
+        changed = _pair_up(lefts, rights, likeness)
+        aligned.changed += changed
+        aligned.removed += sorted(set(lefts).difference(i for i, _ in changed))
+        aligned.added += sorted(set(rights).difference(j for _, j in changed))
+    return aligned
 
+
+def _moves(
+    left: Sequence[Hashable], right: Sequence[Hashable], gaps: list[tuple[range, range]]
+) -> list[Pair]:
+    """Equal items that lie in different gaps."""
     waiting: defaultdict[Hashable, deque[int]] = defaultdict(deque)
-    for i in sorted(free_left):
+    for i in chain.from_iterable(lefts for lefts, _ in gaps):
         waiting[left[i]].append(i)
-    moved = [(waiting[right[j]].popleft(), j) for j in sorted(free_right) if waiting.get(right[j])]
-    free_left.difference_update(i for i, _ in moved)
-    free_right.difference_update(j for _, j in moved)
+    unplaced = chain.from_iterable(rights for _, rights in gaps)
+    moved = [(waiting[right[j]].popleft(), j) for j in unplaced if waiting.get(right[j])]
+    if not moved:
+        return moved
+    # Where a common value was replaced here and replaces another there, nothing has moved.
+    facing = {i: j for gap in gaps if len(gap[0]) == len(gap[1]) for i, j in zip(*gap, strict=True)}
+    gone, come = {i for i, _ in moved}, {j for _, j in moved}
+    replaced = {i for i, j in facing.items() if j not in come}
+    replacing = {j for i, j in facing.items() if i not in gone}
+    counts = Counter(left)
+    return [
+        (i, j) for i, j in moved if not (i in replaced and j in replacing and counts[left[i]] > 1)
+    ]
 
-    changed: list[Pair] = []
-    if free_left and free_right:
-        for (i0, j0), (i1, j1) in pairwise([(-1, -1), *kept, (len(left), len(right))]):
-            if i1 - i0 > 1 and j1 - j0 > 1:
-                lefts = [i for i in range(i0 + 1, i1) if i in free_left]
-                rights = [j for j in range(j0 + 1, j1) if j in free_right]
-                changed += _pair_up(lefts, rights, likeness)
-    removed = sorted(free_left.difference(i for i, _ in changed))
-    added = sorted(free_right.difference(j for _, j in changed))
-    return Alignment(kept, moved, changed, removed, added)
+
+def in_common_order(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Pair]:
+    """Pairs of equal items that ascend on both sides, as many as near-linear time can find."""
+    head = _equal_run(left, right)
+    tail = _equal_run(left[head:][::-1], right[head:][::-1])
+    left_end, right_end = len(left) - tail, len(right) - tail
+    middle = _in_middle(left[head:left_end], right[head:right_end])
+    return [
+        *zip(range(head), range(head), strict=True),
+        *([(head + i, head + j) for i, j in middle] if head else middle),
+        *zip(range(left_end, len(left)), range(right_end, len(right)), strict=True),
+    ]
 
 
-def _in_common_order(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Pair]:
-    # Without the items that only one side has, the rest usually agrees outright.
-    numbers = {key: number for number, key in enumerate(set(left).intersection(right))}
-    lefts = [i for i, key in enumerate(left) if key in numbers]
-    rights = [j for j, key in enumerate(right) if key in numbers]
-    a = [numbers[left[i]] for i in lefts]
-    b = [numbers[right[j]] for j in rights]
-    if a == b:
-        return list(zip(lefts, rights, strict=True))
+def _equal_run(left: Sequence[Hashable], right: Sequence[Hashable]) -> int:
+    return next(compress(count(), map(ne, left, right)), min(len(left), len(right)))
 
+
+def _in_middle(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Pair]:
+    places = {key: j for j, key in enumerate(right)}
+    shared = [(i, places[key]) for i, key in enumerate(left) if key in places]
+    numbers = {left[i]: j for i, j in shared}
+    if len(shared) == len(numbers) == sum(map(numbers.__contains__, right)):
+        return _longest_ascent(shared)
+
+    from rapidfuzz.distance import Levenshtein
+
+    # Items that only one side has still hold their places, so that a change stays a change.
+    a = [numbers.get(key, len(right)) for key in left]
+    b = [numbers.get(key, len(right) + 1) for key in right]
+    if Levenshtein.distance(a, b, score_cutoff=_BAND, score_hint=31) <= _BAND:
+        return _fewest_edits(a, b)
+    in_a, in_b = Counter(a), Counter(b)
+    anchors = _longest_ascent([(i, j) for i, j in shared if in_a[j] == in_b[j] == 1])
+    if len(anchors) * _ANCHOR_SPACING < len(shared):
+        return _window_by_window(a, b)
+    pairs = anchors.copy()
+    for lefts, rights in _gaps(anchors, len(a), len(b)):
+        inside = _window_by_window(a[lefts.start : lefts.stop], b[rights.start : rights.stop])
+        pairs += [(lefts[i], rights[j]) for i, j in inside]
+    return sorted(pairs)
+
+
+def _longest_ascent(pairs: list[Pair]) -> list[Pair]:
+    """The longest run of `pairs`, given by their left positions, whose right positions ascend."""
+    rights = [j for _, j in pairs]
+    if rights == sorted(rights):
+        return pairs
+    ends: list[int] = []
+    lengths = []
+    for j in rights:
+        length = bisect_left(ends, j)
+        ends[length : length + 1] = [j]
+        lengths.append(length)
+    run, wanted = [], len(ends) - 1
+    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
+        if length == wanted:
+            run.append(pair)
+            wanted -= 1
+    return run[::-1]
+
+
+def _fewest_edits(a: list[int], b: list[int]) -> list[Pair]:
     from rapidfuzz.distance import Levenshtein
 
     # The hint makes the search banded, so few edits cost linear time.
     blocks = Levenshtein.editops(a, b, score_hint=31).as_matching_blocks()
-    return [(lefts[m.a + n], rights[m.b + n]) for m in blocks for n in range(m.size)]
+    return [(m.a + n, m.b + n) for m in blocks for n in range(m.size)]
+
+
+def _window_by_window(a: list[int], b: list[int]) -> list[Pair]:
+    """Align a stretch at a time, trusting the first half of each."""
+    pairs: list[Pair] = []
+    i0 = j0 = 0
+    while i0 < len(a) and j0 < len(b):
+        found = _fewest_edits(a[i0 : i0 + 2 * _BAND], b[j0 : j0 + 2 * _BAND])
+        trusted = [(i0 + i, j0 + j) for i, j in found if i < _BAND and j < _BAND]
+        pairs += trusted
+        if trusted and max(trusted[-1][0] - i0, trusted[-1][1] - j0) >= _BAND // 2:
+            i0, j0 = trusted[-1][0] + 1, trusted[-1][1] + 1
+        else:
+            i0, j0 = i0 + _BAND, j0 + _BAND
+    return pairs
+
+
+def _gaps(pairs: list[Pair], left_size: int, right_size: int) -> list[tuple[range, range]]:
+    return [
+        (range(i0 + 1, i1), range(j0 + 1, j1))
+        for (i0, j0), (i1, j1) in pairwise([(-1, -1), *pairs, (left_size, right_size)])
+        if i1 - i0 > 1 or j1 - j0 > 1
+    ]
 
 
 def _pair_up(lefts: list[int], rights: list[int], likeness: Likeness) -> list[Pair]:

@@ -3,11 +3,14 @@
 It says what differs and where. What a difference means is for its callers to say.
 """
 
+import json
+import re
 from collections.abc import Iterator
 from functools import cache
+from math import isfinite
 from typing import Any, Literal
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Raw, Struct, to_builtins
 
 from cassette.core.alignment import align
 from cassette.core.paths import Path
@@ -15,6 +18,8 @@ from cassette.core.values import Json, canonical_bytes, embedded_json
 from cassette.core.words import likeness
 
 Kind = Literal["changed", "added", "removed", "reordered"]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Change(Struct, frozen=True):
@@ -29,9 +34,52 @@ class Change(Struct, frozen=True):
     new: Json = UNSET
 
 
+def comparable(value: Any) -> Json:
+    """A copy of any value, such as YAML's or a program's, in the form that `parse_json` gives.
+
+    What msgspec would write as null (NaN, Infinity) or refuse (half a surrogate pair) is kept
+    as its JSON text, so that it equals itself and nothing else.
+    """
+    if isinstance(value, str):
+        return str.__str__(value) if _is_encodable(value) else Raw(json.dumps(value))
+    if value is None or type(value) in (int, bool, Raw):
+        return value
+    if isinstance(value, dict):
+        return {_comparable_key(key): comparable(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [comparable(member) for member in value]
+    if isinstance(value, float):
+        if not isfinite(value):
+            return Raw(json.dumps(value))
+        return int(value) if value.is_integer() else float(value)
+    if isinstance(value, set | frozenset):
+        return sorted(map(comparable, value), key=canonical_bytes)
+    return comparable(to_builtins(value, enc_hook=repr))
+
+
+def _is_encodable(text: str) -> bool:
+    return text.isascii() or not _SURROGATE.search(text)
+
+
+def _comparable_key(key: Any) -> str:
+    if type(key) is str:
+        return key if _is_encodable(key) else key.encode(errors="backslashreplace").decode()
+    plain = comparable(key)
+    return plain if isinstance(plain, str) else canonical_bytes(plain).decode()
+
+
+def same(old: Json, new: Json) -> bool:
+    """Whether two values are equal by meaning. Either may be UNSET."""
+    if old is new:
+        return True
+    if type(old) is type(new) is str:
+        return old == new
+    return old is not UNSET and new is not UNSET and canonical_bytes(old) == canonical_bytes(new)
+
+
 def changes(old: Json, new: Json, at: Path = (), *, open_strings: bool = False) -> Iterator[Change]:
     """Compare values as `parse_json` gives them. `open_strings` looks inside JSON in strings."""
-    if canonical_bytes(old) != canonical_bytes(new):
+    if not same(old, new):
         yield from _between_unequal(old, new, at, open_strings)
 
 
@@ -48,8 +96,9 @@ def _between_unequal(old: Json, new: Json, at: Path, open_strings: bool) -> Iter
 
 def _in_objects(old: Json, new: Json, at: Path, open_strings: bool) -> Iterator[Change]:
     if old.keys() == new.keys():
-        for key in new:
-            yield from changes(old[key], new[key], (*at, key), open_strings=open_strings)
+        for key, member in new.items():
+            if member is not old[key] and not same(old[key], member):
+                yield from _between_unequal(old[key], member, (*at, key), open_strings)
         return
     for path, before, after in _describe_reshaped(old, new):
         if before is UNSET:
@@ -65,9 +114,7 @@ def _describe_reshaped(old: Json, new: Json) -> list[tuple[Path, Json, Json]]:
     from deepdiff import DeepDiff
     from deepdiff.helper import notpresent
 
-    equal = {
-        k for k in old.keys() & new.keys() if canonical_bytes(old[k]) == canonical_bytes(new[k])
-    }
+    equal = {key for key in old.keys() & new.keys() if same(old[key], new[key])}
     report = DeepDiff(
         {key: member for key, member in old.items() if key not in equal},
         {key: member for key, member in new.items() if key not in equal},
@@ -105,6 +152,9 @@ def _hand_back_non_objects() -> Any:
 
 
 def _in_lists(old: Json, new: Json, at: Path, open_strings: bool) -> Iterator[Change]:
+    if len(old) == len(new) == 1:
+        yield from _between_unequal(old[0], new[0], (*at, 0), open_strings)
+        return
     left, right = list(map(canonical_bytes, old)), list(map(canonical_bytes, new))
     aligned = align(left, right, lambda i, j: likeness(left[i], right[j]))
     if aligned.moved:

@@ -1,6 +1,7 @@
 """Text as words: how alike two texts are, and which words changed."""
 
 import re
+from collections.abc import Set
 from typing import Literal
 
 Span = tuple[Literal["same", "old", "new", "gap"], str]
@@ -18,8 +19,19 @@ def words(text: bytes) -> list[bytes]:
 
 def likeness(a: bytes, b: bytes) -> float:
     """The share of their distinct words that two texts have in common."""
-    left, right = set(words(a)), set(words(b))
-    return len(left & right) / (len(left | right) or 1)
+    return overlap(set(words(a)), set(words(b)))
+
+
+def overlap(left: Set[object], right: Set[object]) -> float:
+    """The Jaccard index of two sets; 0 if both are empty."""
+    shared = len(left & right)
+    return shared / (len(left) + len(right) - shared or 1)
+
+
+def similarity(a: str, b: str) -> float:
+    """The Jaccard index of two texts' tokens, whatever their case and punctuation."""
+    left, right = ({t for t in tokens(text.casefold()) if t[0].isalnum()} for text in (a, b))
+    return overlap(left, right)
 
 
 def tokens(text: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""Compares what agent backends stored, and two tapes: normalise, align, allow, check."""

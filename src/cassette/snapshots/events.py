@@ -1,0 +1,158 @@
+"""Splits stored events into their content, which must agree, and their ids and times.
+
+Only the places named here are generated. An `id` anywhere else, as in a tool's payload, is data.
+"""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import Literal
+
+from msgspec import UNSET, Struct
+
+from cassette.core.paths import Path
+from cassette.core.values import Json, canonical_bytes, fingerprint
+from cassette.snapshots.shapes import spelling_of
+
+TEMPORARY = "temp:"
+
+Role = Literal["call", "result", "request", "invocation", "time"]
+
+
+class Mention(Struct, gc=False):
+    """A generated value within an event. `owner` is the object that held it, without it."""
+
+    role: Role
+    path: Path
+    value: Json
+    owner: Json
+
+
+class Events:
+    """A list of events, conversation items or memory hits, at the path `at`."""
+
+    def __init__(self, items: list[Json], at: Path) -> None:
+        self.items = items
+        self.at = at
+        self.names = names = spelling_of(items)
+        # A link to an invocation follows the invocations, so that it is blamed first in a tie.
+        self.id_fields = {
+            "id": "event",
+            names.invocation_id: "invocation",
+            names.parent_invocation_id: "invocation",
+        }
+        self._generated = (*self.id_fields, "timestamp", names.long_running_tool_ids)
+        self._columns: dict[str, list[Json]] = {}
+        self.mentions: defaultdict[int, list[Mention]] = defaultdict(list)
+        self.temporary: list[Path] = []
+        self.keys: list[int] = []
+        for index, item in enumerate(items):
+            found: list[Mention] = []
+            self.keys.append(fingerprint(canonical_bytes(self._split(item, index, found))))
+            if found:
+                self.mentions[index] = found
+
+    @cached_property
+    def _objects(self) -> list[dict[str, Json]]:
+        return [item if type(item) is dict else {} for item in self.items]
+
+    def column(self, field: str) -> list[Json]:
+        """Each event's value for `field`, or UNSET."""
+        if field not in self._columns:
+            self._columns[field] = [event.get(field, UNSET) for event in self._objects]
+        return self._columns[field]
+
+    def content(self, index: int) -> Json:
+        """An event without its ids, times and `temp:` state."""
+        return self._split(self.items[index], None, [])
+
+    def _split(self, item: Json, index: int | None, found: list[Mention]) -> Json:
+        if type(item) is not dict:
+            return item
+        event = item.copy()
+        for field in self._generated:
+            event.pop(field, None)
+        content = event.get("content")
+        if type(content) is dict:
+            if type(parts := content.get("parts")) is list:
+                call, response = self.names.function_call, self.names.function_response
+                for part in parts:
+                    if type(part) is dict and (part.get(call) or part.get(response)):
+                        event["content"] = {**content, "parts": self._split_parts(parts, found)}
+                        break
+        else:
+            _split_item(event, found)
+        actions = event.get("actions")
+        if type(actions) is dict and any(actions.values()):
+            event["actions"] = self._split_actions(actions.copy(), index, found)
+        return event
+
+    def _split_parts(self, parts: list[Json], found: list[Mention]) -> list[Json]:
+        parts = parts.copy()
+        roles: dict[str, Role] = {
+            self.names.function_call: "call",
+            self.names.function_response: "result",
+        }
+        for position, part in enumerate(parts):
+            for field, role in roles.items():
+                if type(part) is dict and type(part.get(field)) is dict:
+                    owner = part[field].copy()
+                    _take(owner, ("content", "parts", position, field, "id"), role, found)
+                    parts[position] = part = {**part, field: owner}
+        return parts
+
+    def _split_actions(self, actions: Json, index: int | None, found: list[Mention]) -> Json:
+        names = self.names
+        delta = actions.get(names.state_delta)
+        if temporary := temporary_keys(delta):
+            actions[names.state_delta] = without_temporary(delta)
+            if index is not None:
+                at = (*self.at, index, "actions", names.state_delta)
+                self.temporary += [(*at, key) for key in temporary]
+        if actions.get(names.rewind_before_invocation_id):
+            path = ("actions", names.rewind_before_invocation_id)
+            found.append(Mention("invocation", path, actions[path[1]], None))
+            actions[path[1]] = "<id>"
+        for field in (names.requested_auth_configs, names.requested_tool_confirmations):
+            if (by_call := actions.get(field)) and type(by_call) is dict:
+                calls = sorted(by_call, key=lambda call: canonical_bytes(by_call[call]))
+                found += [Mention("request", ("actions", field, c), c, by_call[c]) for c in calls]
+                actions[field] = [by_call[call] for call in calls]
+        if type(actions.get("compaction")) is dict:
+            actions["compaction"] = compaction = actions["compaction"].copy()
+            for field in (names.start_timestamp, names.end_timestamp):
+                _take(compaction, ("actions", "compaction", field), "time", found)
+        return actions
+
+
+def _split_item(item: dict[str, Json], found: list[Mention]) -> None:
+    """Tool calls as the Responses and the Chat Completions API write them."""
+    kind = str(item.get("type"))
+    if "call_id" in item or kind in ("function_call", "function_call_output"):
+        _take(item, ("call_id",), "result" if kind.endswith("_output") else "call", found)
+    if "tool_call_id" in item or item.get("role") == "tool":
+        _take(item, ("tool_call_id",), "result", found)
+    if type(item.get("tool_calls")) is list:
+        item["tool_calls"] = calls = item["tool_calls"].copy()
+        for position, call in enumerate(calls):
+            if type(call) is dict:
+                calls[position] = call.copy()
+                _take(calls[position], ("tool_calls", position, "id"), "call", found)
+
+
+def _take(owner: Json, path: Path, role: Role, found: list[Mention]) -> None:
+    found.append(Mention(role, path, owner.pop(path[-1], UNSET), owner))
+
+
+def is_id(value: Json) -> bool:
+    """A null or an empty string is the lack of an id."""
+    return (type(value) is str and value != "") or type(value) is int
+
+
+def temporary_keys(state: Json) -> list[str]:
+    return [key for key in state if key.startswith(TEMPORARY)] if type(state) is dict else []
+
+
+def without_temporary(state: Json) -> Json:
+    if type(state) is not dict:
+        return state
+    return {key: value for key, value in state.items() if not key.startswith(TEMPORARY)}
