@@ -53,9 +53,14 @@ class Inspection:
         self._comments: dict[Path, Span] = {}
         try:
             # A credential met late may also stand, unrecognised, in an earlier call.
-            self.edits = self._edits() and self._edits()
+            edits = self._edits() and self._edits()
         except ValueError as error:
             raise CassetteError(f"cannot be searched for secrets: {error}", document.file) from None
+        # YAML aliases lead several paths to one place in the text. The first edit there counts.
+        first_at: dict[tuple[Span, str], Edit] = {}
+        for edit in edits:
+            first_at.setdefault((self.span(edit), edit.kind), edit)
+        self.edits = list(first_at.values())
 
     def leaks(self) -> list[Leak]:
         found = [
@@ -68,7 +73,7 @@ class Inspection:
             for edit in self.edits
             if edit.kind != "length"
         ]
-        return sorted(dict.fromkeys(found), key=lambda leak: leak.line)
+        return sorted(found, key=lambda leak: leak.line)
 
     def span(self, edit: Edit) -> Span:
         if edit.kind == "comment":

@@ -1,0 +1,208 @@
+import json
+import os
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+import requests
+import vcr
+
+from support.command import run, run_json, serving
+from support.other_tapes import (
+    answer,
+    dumped,
+    har_entry,
+    har_of,
+    question,
+    tape_of,
+    tool_call,
+    tool_step,
+    vcr_call,
+    write_vcr,
+)
+
+TOKEN = "plum7harbour9lantern"
+LOCAL = "http://127.0.0.1:9"
+BODIES = [b"", b"on", b" a\t\r\nb \n\n", b"\x00\xff" * 80, '{"b": 1.10,  "é":"\u2028"}'.encode()]
+
+LOOKED, CHECKED = tool_step("c1", "look", "fog"), tool_step("c2", "look", "sun")
+FRENCH = {"role": "system", "content": "In French."}
+SAID = {"role": "assistant", "content": "one"}
+# Each request with its reply's text or tool call id, or its status.
+SCRIPT = [
+    (question("Hi"), "Hello"),
+    (question("Hi there"), "Hello there"),
+    (question("Hi", model="o3"), "Hello from o3"),
+    (question(FRENCH, "Hi"), "Bonjour"),
+    (question("Weather?"), "c1"),
+    (question("Weather?", *LOOKED), "c2"),
+    (question("Weather?", *LOOKED, *CHECKED), "Clearing"),
+    (question("Retry"), 429),
+    (question("Retry"), "At last"),
+    (question("Count"), "one"),
+    (question("Count", SAID, "Count"), "two"),
+]
+
+
+def converted(*args, **options):
+    done = run("convert", *args, **options)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def calls_in(path):
+    return [(r.request, r.response) for r in tape_of(path.read_bytes(), path.name).records]
+
+
+@pytest.fixture
+def awkward(tmp_path):
+    calls = [vcr_call(body, body, url=f"{LOCAL}/{n}?q=%20") for n, body in enumerate(BODIES)]
+    for call in calls:
+        call["response"]["headers"]["X-Twice"] = ["010", "b"]
+    return write_vcr(tmp_path / "source.yaml", *calls)
+
+
+@pytest.mark.parametrize(
+    "options", [["o.yaml"], ["o.YML.gz"], ["o.har"], ["o.yaml", "--to", "vcrpy"]]
+)
+def test_responses_survive_byte_for_byte(awkward, options):
+    converted(awkward, "-o", *options, cwd=awkward.parent)
+    before, after = calls_in(awkward), calls_in(awkward.parent / options[0])
+    assert [(q.url, a) for q, a in after] == [(q.url, a) for q, a in before]
+    assert [request.body for request, _ in after[:4]] == BODIES[:4]
+
+
+@pytest.mark.parametrize(("client", "body_argument"), [(requests, "data"), (httpx, "content")])
+def test_vcrpy_plays_what_is_written(awkward, client, body_argument):
+    out = awkward.with_name("out.yaml")
+    converted(awkward, "-o", out, "--to", "vcrpy")
+    with vcr.use_cassette(str(out), record_mode="none", match_on=["uri", "raw_body"]) as cassette:
+        for number, body in enumerate(BODIES[1:], 1):
+            assert client.post(f"{LOCAL}/{number}?q=%20", **{body_argument: body}).content == body
+        assert cassette.play_count == len(BODIES) - 1
+
+
+def test_vcrpy_json_holds_text_and_refuses_binary(awkward):
+    out = awkward.with_name("out.json")
+    refused = run("convert", awkward, "-o", out, "--to", "vcrpy")
+    assert (refused.returncode, out.exists()) == (2, False)
+    assert "call 3 has a binary body" in refused.stderr
+    converted(write_vcr(awkward, vcr_call("a", "é", url=LOCAL)), "-o", out, "--to", "vcrpy")
+    with vcr.use_cassette(str(out), record_mode="none", serializer="json"):
+        assert requests.post(LOCAL).content == "é".encode()
+
+
+@pytest.mark.parametrize("target", ["cassette", "vcrpy", "har", "aimock"])
+def test_sources_merge_in_order_with_secrets_masked(tmp_path, target):
+    first = write_vcr(tmp_path / "z.yaml", vcr_call(question("first"), answer(f"is {TOKEN}")))
+    url = f"https://ann:{TOKEN}@a.test/v1/chat/completions?key=abc123"
+    second = write_vcr(tmp_path / "a.json", vcr_call(question("second"), answer("ok"), url=url))
+    text = converted(first, second, "-o", "-", "--to", target).stdout
+    assert text.index("first") < text.index("is REDACTED") < text.index("second")
+    assert TOKEN not in text and "abc123" not in text
+
+
+def test_an_existing_file_is_replaced_only_when_asked(awkward):
+    out = awkward.with_name("out.yaml")
+    out.write_text("notes: mine\n")
+    refused = run("convert", awkward, "-o", out)
+    assert (refused.returncode, out.read_text()) == (2, "notes: mine\n")
+    assert "--force" in refused.stderr
+    converted(awkward, "-o", out, "--force")
+    converted(awkward.parent, "-o", out)
+    assert len(calls_in(out)) == len(BODIES)
+    converted(out, awkward, "-o", out)
+    assert len(calls_in(out)) == 2 * len(BODIES)
+
+
+@pytest.mark.parametrize("options", [["o.json"], ["o"], ["o.json", "--to", "cassette"]])
+def test_an_unclear_format_is_refused(awkward, options):
+    done = run("convert", awkward, "-o", *options, cwd=awkward.parent)
+    assert (done.returncode, os.listdir(awkward.parent)) == (2, ["source.yaml"])
+    assert "--to" in done.stderr
+
+
+def test_what_cannot_be_kept_is_reported(tmp_path):
+    har = tmp_path / "t.har"
+    har.write_bytes(
+        dumped(har_of(har_entry({}, status=0), har_entry({"text": "a"}, time=9)), "t.har")
+    )
+    (tmp_path / "f.json").write_text('{"fixtures": [{"match": {}, "response": {"content": "a"}}]}')
+    (tmp_path / "cut.yaml").write_text(
+        "cassette: 1\ncalls:\n"
+        "- request: {method: GET, url: /}\n  response: {status: 200, cut_off: true}\n"
+    )
+    done = converted(".", "-o", "-", "--to", "vcrpy", cwd=tmp_path)
+    assert len(tape_of(done.stdout).records) == 1
+    for words in ("cut off", "./cut.yaml:3", "./f.json:1", "t.har entry 0", "timing"):
+        assert words in done.stderr
+    assert "would be lost" in run("convert", har, "-o", har).stderr
+    assert run("convert", tmp_path / "f.json", "-o", tmp_path / "o.yaml").returncode == 2
+
+
+@pytest.fixture
+def fixtures(tmp_path):
+    calls = [
+        vcr_call(asked, {"error": {"message": "Slow down"}}, status=said)
+        if isinstance(said, int)
+        else vcr_call(
+            asked, answer(calls=[tool_call(said, "look")]) if said[0] == "c" else answer(said)
+        )
+        for asked, said in SCRIPT
+    ]
+    out = tmp_path / "fixtures.json"
+    converted(write_vcr(tmp_path / "t.yaml", *calls), "-o", out, "--to", "aimock")
+    return out
+
+
+def play_script(url):
+    for asked, expected in SCRIPT:
+        response = httpx.post(f"{url}/v1/chat/completions", json=asked)
+        if response.status_code != 200:
+            assert response.status_code == expected
+            continue
+        message = response.json()["choices"][0]["message"]
+        assert (message.get("content") or message["tool_calls"][0]["id"]) == expected
+
+
+def test_fixtures_lint_clean_and_serve_the_recorded_replies(fixtures):
+    status, (report,) = run_json("lint", fixtures)
+    assert (status, report["findings"]) == (0, [])
+    with serving("replay", fixtures) as server:
+        play_script(server.url)
+
+
+def test_fixture_files_are_merged_after_the_tapes(fixtures):
+    own = {"match": {"userMessage": "Bye"}, "response": {"content": "Bye"}, "latency": 5}
+    fixtures.write_text(json.dumps({"fixtures": [own]}))
+    merged = json.loads(converted(fixtures.parent, "-o", "-", "--to", "aimock").stdout)["fixtures"]
+    assert (len(merged), merged[-1]) == (len(SCRIPT) + 1, own)
+
+
+AIMOCK = """
+const { LLMock } = require("@copilotkit/aimock");
+const mock = new LLMock({ host: "127.0.0.1", port: 0 });
+mock.loadFixtureFile(process.argv[1]).start().then(console.log);
+"""
+
+
+@contextmanager
+def aimock_serving(fixtures):
+    folder = os.environ.get("NODE_PACKAGES")
+    if not folder:
+        pytest.skip("needs node, and NODE_PACKAGES set to a folder where aimock is installed")
+    validate = [Path(folder, "node_modules/.bin/aimock"), "validate", "--strict", fixtures]
+    subprocess.run(validate, check=True)
+    command = ["node", "-e", AIMOCK, fixtures]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.kill()
+
+
+def test_aimock_serves_the_recorded_replies(fixtures):
+    with aimock_serving(fixtures) as url:
+        play_script(url)
