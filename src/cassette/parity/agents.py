@@ -1,0 +1,102 @@
+"""OpenAI Agents: a session is a list of Responses items, with no state, memory or summary."""
+
+import json
+from typing import Any
+
+from agents import SQLiteSession
+
+from cassette.core.values import Json
+from cassette.parity.backend import Event, Feature, Session
+from cassette.parity.databases import MEMORY, RedisKeys, SqlTables, is_redis
+
+_COLUMNS = {"agent_messages": ("session_id", "message_data"), "agent_sessions": ("session_id",)}
+
+
+class Agents:
+    lacks: frozenset[Feature] = frozenset({"state", "id", "invocation_id", "author", "timestamp"})
+
+    def __init__(self, target: str) -> None:
+        self._target = target
+        self._open: dict[Session, Any] = {}
+        self._database: RedisKeys | SqlTables | None = None
+        if target != MEMORY:
+            self._database = RedisKeys(target) if is_redis(target) else SqlTables(target)
+        self.persistent = self._database is not None and self._database.persistent
+
+    async def connect(self) -> None:
+        if isinstance(self._database, SqlTables):
+            if not self._database.is_async and not self._target.startswith("sqlite:"):
+                raise ValueError("name an async driver, as in postgresql+asyncpg://")
+            await self._database.require_columns(_COLUMNS)
+        elif self._database:
+            await self._database.client.ping()
+
+    def _session(self, session: Session) -> Any:
+        if session not in self._open:
+            self._open[session] = self._new_session("/".join(session))
+        return self._open[session]
+
+    def _new_session(self, name: str) -> Any:
+        if self._database is None:
+            return SQLiteSession(name)
+        if isinstance(self._database, RedisKeys):
+            from agents.extensions.memory import RedisSession
+
+            return RedisSession(name, redis_client=self._database.client)
+        if self._database.is_async:
+            from agents.extensions.memory import SQLAlchemySession
+
+            return SQLAlchemySession(name, engine=self._database.engine, create_tables=True)
+        return SQLiteSession(name, self._database.engine.url.database or ":memory:")
+
+    def create_session(self, session: Session, state: dict[str, Json]) -> None:
+        self._session(session)
+
+    async def append_event(self, session: Session, event: Event) -> None:
+        await self._session(session).add_items([_item(event)])
+
+    async def read_session(self, session: Session) -> dict[str, Json]:
+        return {"events": list(map(_event, await self._session(session).get_items()))}
+
+    async def remove_sessions(self, made: list[Session]) -> None:
+        for session in made:
+            await self._session(session).clear_session()
+        self._close_sessions()
+
+    def _close_sessions(self) -> None:
+        while self._open:
+            if isinstance(session := self._open.popitem()[1], SQLiteSession):
+                session.close()
+
+    async def close(self) -> None:
+        self._close_sessions()
+        if self._database:
+            await self._database.close()
+
+
+def _item(event: Event) -> dict[str, Json]:
+    role = "user" if event["author"] == "user" else "assistant"
+    part = event["content"]["parts"][0] if event["content"] else {}
+    if call := part.get("function_call"):
+        fields = {"type": "function_call", "arguments": json.dumps(call["args"])}
+    elif call := part.get("function_response"):
+        fields = {"type": "function_call_output", "output": json.dumps(call["response"])}
+    else:
+        return {"role": role, "content": part.get("text")}
+    return {**fields, "name": call["name"], "call_id": call["id"]}
+
+
+def _event(item: dict[str, Json]) -> Event:
+    """The item as an event. Any field that has no place in one stays, to be compared too."""
+    rest = dict(item)
+    kind = rest.pop("type", None)
+    if kind not in ("function_call", "function_call_output"):
+        role, text = rest.pop("role", None), rest.pop("content", None)
+        content = {"role": "model" if role == "assistant" else role, "parts": [{"text": text}]}
+        return {**rest, "content": None if text is None else content}
+    call = {"name": rest.pop("name"), "id": rest.pop("call_id")}
+    if kind == "function_call":
+        part = {"function_call": {**call, "args": json.loads(rest.pop("arguments"))}}
+    else:
+        part = {"function_response": {**call, "response": json.loads(rest.pop("output"))}}
+    return {**rest, "content": {"parts": [part]}}

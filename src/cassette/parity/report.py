@@ -1,0 +1,144 @@
+"""What a run finds, and the report that `cassette parity --format json` prints."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import UNSET, Struct, UnsetType
+
+from cassette.parity.cases import Case
+from cassette.snapshots.report import Report
+
+Status = Literal["match", "mismatch", "skipped", "not_applicable"]
+
+
+class Fault(Struct, omit_defaults=True):
+    """An `error` that a backend raised, or an invariant that its snapshot breaks."""
+
+    type: str
+    message: str
+    field_path: str | None = None
+    exception: str | None = None
+
+
+class BackendResult(Struct):
+    """One backend in one case. `written` compares what the case wrote with what came back."""
+
+    name: str
+    status: Status
+    reason: str | None = None
+    faults: list[Fault] = []
+    written: Report | None = None
+
+
+class NoComparison(Struct, kw_only=True):
+    """Stands in for the report of a candidate when either side has no snapshot."""
+
+    status: Status
+    reference_backend: str
+    candidate_backend: str
+    reason: str
+    diffs: tuple[()] = ()
+    summary_issues: tuple[()] = ()
+    warnings: tuple[()] = ()
+
+
+class CaseResult(Struct, kw_only=True):
+    case_id: str
+    description: str
+    session_id: str | None
+    status: Status
+    reason: str | None = None
+    known_drift: bool = False
+    suspects: list[str] = []
+    comparisons: list[Report | NoComparison] = []
+    backends: list[BackendResult]
+
+
+class BackendStatus(Struct):
+    name: str
+    status: Status
+    reason: str | None
+
+
+class Tally(Struct):
+    injected: int = 0
+    detected: int = 0
+
+
+class SelfTest(Struct):
+    """`missed` and `false_alarm_cases` say where. A rate is null if nothing was tried."""
+
+    faults: dict[str, Tally]
+    detection_rate: float | None
+    missed: list[str]
+    self_comparisons: int
+    false_alarms: int
+    false_alarm_rate: float | None
+    false_alarm_cases: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return self.detection_rate == 1 and not self.false_alarms
+
+
+class Exploration(Struct):
+    """`cases` are the divergences, each shrunk."""
+
+    trajectories: int
+    seed: int
+    diverged: int
+    cases: list[Case]
+
+
+class ParityReport(Struct, kw_only=True):
+    schema_version: int = 3
+    reference_backend: str
+    compared_backends: list[str]
+    backend_statuses: list[BackendStatus]
+    totals: dict[str, int]
+    known_drift_cases: list[str]
+    resolved_drift_cases: list[str]
+    cases: list[CaseResult]
+    self_test: SelfTest | UnsetType = UNSET
+    exploration: Exploration | UnsetType = UNSET
+
+    @property
+    def failed(self) -> bool:
+        """A self-test judges the comparison, and not the backends."""
+        if self.self_test:
+            return not self.self_test.passed
+        unexpected = (case.status == "mismatch" and not case.known_drift for case in self.cases)
+        return any(unexpected) or bool(self.resolved_drift_cases)
+
+
+def report_of(names: list[str], cases: list[CaseResult], known_drift: list[str]) -> ParityReport:
+    for case in cases:
+        case.known_drift = case.case_id in known_drift
+    counts = Counter(case.status for case in cases)
+    return ParityReport(
+        reference_backend=names[0],
+        compared_backends=names[1:],
+        backend_statuses=[
+            _backend_status(name, (case.backends[position].status for case in cases))
+            for position, name in enumerate(names)
+        ],
+        totals={
+            "cases": len(cases),
+            "matched": counts["match"],
+            "mismatched": counts["mismatch"],
+            "not_applicable": counts["not_applicable"],
+            "skipped": counts["skipped"],
+        },
+        known_drift_cases=sorted(set(known_drift)),
+        resolved_drift_cases=[c.case_id for c in cases if c.known_drift and c.status == "match"],
+        cases=cases,
+    )
+
+
+def _backend_status(name: str, statuses: Iterable[Status]) -> BackendStatus:
+    counts = Counter(statuses)
+    by_weight: tuple[Status, ...] = ("mismatch", "match", "not_applicable")
+    status: Status = next((s for s in by_weight if counts[s]), "skipped")
+    reason = f"in {counts[status]} of {counts.total()} cases"
+    return BackendStatus(name, status, None if status == "match" else reason)

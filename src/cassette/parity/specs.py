@@ -1,0 +1,144 @@
+"""What `--backend` names: a framework and a store, or a user's `module:factory`."""
+
+import logging
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module, metadata
+
+from msgspec import Struct
+
+from cassette.core.errors import CassetteError, did_you_mean
+from cassette.parity.databases import MEMORY
+from cassette.parity.passwords import masked_spec, with_escaped_password
+
+# Each name is also an extra, and a module of this package with an adapter class of that name.
+_DISTRIBUTIONS = {"trpc": "trpc-agent-py", "adk": "google-adk", "agents": "openai-agents"}
+_FACTORY = re.compile(r"(?P<module>\w[\w.]*):(?P<name>\w+)(?::(?!//)(?P<argument>.*))?", re.DOTALL)
+_SCHEME = re.compile(r"[\w+]+(?=://)")
+_OFFLINE = {
+    "OTEL_SDK_DISABLED": "true",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "HF_HUB_OFFLINE": "1",
+}
+_OFFLINE_FOR_FRAMEWORKS = {"NO_GCE_CHECK": "true", "AWS_EC2_METADATA_DISABLED": "true"}
+
+
+class Spec(Struct, frozen=True):
+    """`label` is the spec as typed, less its password. `family` is a framework or a factory."""
+
+    label: str
+    family: str
+    target: str
+
+    @property
+    def is_framework(self) -> bool:
+        return self.family in _DISTRIBUTIONS
+
+    @property
+    def shape(self) -> str:
+        """Backends of one shape have the same fields in their events."""
+        return self.family if self.is_framework else "protocol"
+
+    @property
+    def store(self) -> str:
+        """Such as `memory`, `sqlite` or `redis`; for a user's backend, its factory's name."""
+        if not self.is_framework:
+            return self.family.partition(":")[2]
+        return self.target.partition(":")[0]
+
+    @property
+    def short_name(self) -> str:
+        return f"{self.family}:{self.store}" if self.is_framework else self.family
+
+    @property
+    def names(self) -> set[str]:
+        """What a `backend_pair` may call it. `in_memory` is tRPC-Agent's own word."""
+        alias = ["in_memory"] if self.target == MEMORY else []
+        return {self.label, self.short_name, self.store, *alias}
+
+
+def parse_specs(typed: list[str]) -> list[Spec]:
+    specs: dict[str, Spec] = {}
+    for text in typed:
+        label = shown = masked_spec(text)
+        while label in specs:
+            label = f"{shown} #{len(specs) + 1}"
+        try:
+            specs[label] = Spec(label, *_family_and_target(text))
+        except CassetteError as error:
+            raise CassetteError(f"--backend {shown}: {error.cause}") from None
+    return list(specs.values())
+
+
+def _family_and_target(text: str) -> tuple[str, str]:
+    family, _, target = text.partition(":")
+    if family in _DISTRIBUTIONS:
+        if target != MEMORY and not _SCHEME.match(target):
+            raise CassetteError(f"after `{family}:` comes `memory`, a SQL URL or a Redis URL")
+        return family, with_escaped_password(target)
+    if (factory := _FACTORY.fullmatch(text)) is None:
+        advice = did_you_mean(family, _DISTRIBUTIONS)
+        raise CassetteError(
+            f"write trpc:, adk: or agents: and then `memory` or a URL, or module:factory{advice}"
+        )
+    return f"{factory['module']}:{factory['name']}", factory["argument"] or ""
+
+
+def default_specs(folder: str) -> list[Spec]:
+    """The first installed framework, in memory and on a SQLite file in `folder`."""
+    for family in filter(_is_installed, _DISTRIBUTIONS):
+        url = f"sqlite:///{os.path.join(folder, 'parity.db')}"
+        return [Spec(f"{family}:{MEMORY}", family, MEMORY), Spec(f"{family}:sqlite", family, url)]
+    raise CassetteError(
+        f"no agent framework is installed; run `{install_command('trpc')}` (or [adk], [agents]), "
+        "or give --backend module:factory"
+    )
+
+
+def _is_installed(family: str) -> bool:
+    return any(metadata.distributions(name=_DISTRIBUTIONS[family]))
+
+
+def install_command(extra: str) -> str:
+    return f"pip install 'cassette-toolkit[{extra}]'"
+
+
+def factory_of(spec: Spec) -> Callable[[], object]:
+    os.environ.update(_OFFLINE)
+    # Frameworks log to stdout, and quote URLs with their passwords.
+    logging.disable()
+    warnings.simplefilter("ignore")
+    return _framework_factory(spec) if spec.is_framework else _users_factory(spec)
+
+
+def _framework_factory(spec: Spec) -> Callable[[], object]:
+    install = f"run `{install_command(spec.family)}`"
+    if not _is_installed(spec.family):
+        raise CassetteError(f"{_DISTRIBUTIONS[spec.family]} is not installed; {install}")
+    os.environ.update(_OFFLINE_FOR_FRAMEWORKS)
+    try:
+        module = import_module(f"cassette.parity.{spec.family}")
+    except ImportError as error:
+        raise CassetteError(f"{error}; {install}") from None
+    return partial(getattr(module, spec.family.capitalize()), spec.target)
+
+
+def _users_factory(spec: Spec) -> Callable[[], object]:
+    name, _, attribute = spec.family.partition(":")
+    # Last, so that a file of the project cannot stand in for a library.
+    sys.path.append(os.getcwd())
+    try:
+        module = import_module(name)
+    except ModuleNotFoundError as error:
+        advice = did_you_mean(name, _DISTRIBUTIONS) or "; install it, or run from its folder"
+        raise CassetteError(f"there is no module `{error.name}`{advice}") from None
+    factory: Callable[..., object] | None = getattr(module, attribute, None)
+    if not callable(factory):
+        advice = did_you_mean(attribute, dir(module))
+        raise CassetteError(f"`{name}` has no function or class `{attribute}`{advice}")
+    return partial(factory, spec.target) if spec.target else factory

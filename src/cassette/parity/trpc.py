@@ -1,0 +1,127 @@
+"""tRPC-Agent: sessions, memory, and summaries through the framework's own compaction."""
+
+from typing import Any
+
+from trpc_agent_sdk import memory, sessions
+from trpc_agent_sdk.events import Event as FrameworkEvent
+from trpc_agent_sdk.memory._sql_memory_service import MemStorageData
+from trpc_agent_sdk.sessions._sql_session_service import SessionStorageBase
+
+from cassette.core.values import Json
+from cassette.parity.backend import Event, Session, Summarizer
+from cassette.parity.databases import MEMORY, RedisKeys, SqlTables, is_redis
+
+
+class _Compaction(sessions.SessionSummarizer):  # type: ignore[misc]
+    """All of the real summariser but the call to a model."""
+
+    summarizer: Summarizer
+
+    async def _compress_session_to_summary(self, events: list[Any], *_: object) -> str:
+        return self.summarizer([event.model_dump() for event in events])
+
+
+class Trpc:
+    def __init__(self, target: str) -> None:
+        config = sessions.SessionServiceConfig(store_historical_events=True)
+        # With expiry on, the SQL service would delete every old session in the database.
+        config.clean_ttl_config()
+        self._compaction = _Compaction(model=None)
+        self._summaries = sessions.SummarizerSessionManager(None, summarizer=self._compaction)
+        settings = {"session_config": config, "summarizer_manager": self._summaries}
+        self._live: dict[Session, Any] = {}
+        self._database: RedisKeys | SqlTables | None = None
+        if target == MEMORY:
+            self._sessions = sessions.InMemorySessionService(**settings)
+            self._memory = memory.InMemoryMemoryService(enabled=True)
+        elif is_redis(target):
+            self._database = RedisKeys(target)
+            self._sessions = sessions.RedisSessionService(target, is_async=True, **settings)
+            self._memory = memory.RedisMemoryService(target, is_async=True, enabled=True)
+        else:
+            self._database = SqlTables(target)
+            is_async = self._database.is_async
+            # An async driver cannot reload an expired attribute on demand.
+            driver = {"is_async": is_async, "expire_on_commit": not is_async}
+            self._sessions = sessions.SqlSessionService(target, **driver, **settings)
+            self._memory = memory.SqlMemoryService(target, **driver, enabled=True)
+        self.persistent = self._database is not None and self._database.persistent
+
+    async def connect(self) -> None:
+        if isinstance(self._database, SqlTables):
+            tables = {**SessionStorageBase.metadata.tables, **MemStorageData.metadata.tables}
+            await self._database.require_columns({n: t.columns.keys() for n, t in tables.items()})
+        elif self._database:
+            await self._database.client.ping()
+
+    async def create_session(self, session: Session, state: dict[str, Json]) -> None:
+        self._live[session] = await self._sessions.create_session(**session._asdict(), state=state)
+
+    async def append_event(self, session: Session, event: Event) -> None:
+        await self._sessions.append_event(self._live[session], FrameworkEvent(**event))
+
+    async def store_memory(self, session: Session) -> None:
+        await self._memory.store_session(self._live[session])
+
+    async def search_memory(self, session: Session, query: str) -> list[Json]:
+        found = await self._memory.search_memory(key=_memory_key(session), query=query)
+        return [hit.model_dump() for hit in found.memories]
+
+    async def summarize(self, session: Session, summarizer: Summarizer) -> None:
+        self._compaction.summarizer = summarizer
+        await self._summaries.create_session_summary(self._live[session], force=True)
+
+    async def read_session(self, session: Session) -> dict[str, Json] | None:
+        stored = await self._sessions.get_session(**session._asdict())
+        if stored is None:
+            return None
+        return {
+            "session_id": stored.id,
+            "events": [event.model_dump() for event in stored.events],
+            "historical_events": [event.model_dump() for event in stored.historical_events],
+            "state": dict(stored.state),
+            "summary": {"current": await self._current_summary(stored)},
+        }
+
+    async def _current_summary(self, stored: Any) -> dict[str, Json] | None:
+        summary = await self._summaries.get_session_summary(stored)
+        if summary is None:
+            return None
+        events = [*stored.historical_events, *stored.events]
+        return {
+            "text": summary.summary_text,
+            # The framework numbers no summaries, but it keeps an event for each.
+            "version": len({event.id for event in events if event.is_summary_event()}),
+            "session_id": summary.session_id,
+            "original_event_count": summary.original_event_count,
+            "compressed_event_count": summary.compressed_event_count,
+        }
+
+    async def remove_sessions(self, made: list[Session]) -> None:
+        self._live.clear()
+        if isinstance(self._database, SqlTables):
+            apps = ("app_name", {session.app_name for session in made})
+            await self._database.remove(
+                dict.fromkeys(("events", "sessions", "user_states", "app_states"), apps)
+                | {"mem_events": ("save_key", set(map(_memory_key, made)))}
+            )
+        elif self._database:
+            await self._database.remove([key for session in made for key in _redis_keys(session)])
+
+    async def close(self) -> None:
+        for service in filter(None, (self._sessions, self._memory, self._database)):
+            await service.close()
+
+
+def _memory_key(session: Session) -> str:
+    return f"{session.app_name}/{session.user_id}"
+
+
+def _redis_keys(session: Session) -> list[str]:
+    app, user, name = session
+    return [
+        f"session:{app}:{user}:{name}",
+        f"user_state:{app}:{user}",
+        f"app_state:{app}",
+        f"memory:{_memory_key(session)}:{name}",
+    ]

@@ -1,0 +1,128 @@
+"""A parity run for people: a case-by-backend table, then what is wrong in each case."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from cassette.parity.report import (
+    BackendResult,
+    CaseResult,
+    Exploration,
+    ParityReport,
+    SelfTest,
+)
+from cassette.render.columns import Column, print_columns
+from cassette.render.diff import print_report
+from cassette.render.diff_text import legible
+from cassette.render.output import console, count, print_json, say
+from cassette.snapshots.report import Report
+
+_CELLS = {"match": "ok", "not_applicable": "n/a", "skipped": "-"}
+
+
+def print_parity(report: ParityReport, short_names: list[str]) -> None:
+    names = [backend.name for backend in report.backend_statuses]
+    titles = short_names if len(set(short_names)) == len(names) else names
+    print_columns(
+        [Column("case", least=16), Column("status"), *(Column(legible(t)) for t in titles)],
+        [
+            [case.case_id, _status(case), *(_cell(case, backend) for backend in case.backends)]
+            for case in report.cases
+        ],
+    )
+    for case in report.cases:
+        _print_case(case)
+    print()
+    for line in _closing_lines(report):
+        _print_line(line)
+
+
+def _status(case: CaseResult) -> str:
+    return "known drift" if case.known_drift and case.status == "mismatch" else case.status
+
+
+def _cell(case: CaseResult, backend: BackendResult) -> str:
+    if backend.status != "mismatch":
+        return _CELLS[backend.status]
+    if any(fault.exception for fault in backend.faults):
+        return "raised"
+    return "suspect" if backend.name in case.suspects else "differs"
+
+
+def _print_case(case: CaseResult) -> None:
+    reports = list(_telling_reports(case))
+    if case.status != "mismatch" and not reports:
+        return
+    print()
+    _print_line(": ".join(filter(None, (case.case_id, case.description))), "bold")
+    if case.status == "mismatch":
+        _print_line(f"suspects: {', '.join(case.suspects) or f'none, as {case.reason}'}", "red")
+    for backend in case.backends:
+        for fault in backend.faults:
+            _print_line(f"{backend.name}: {fault.message}")
+    for report in reports:
+        print_report(report)
+
+
+def _telling_reports(case: CaseResult) -> Iterator[Report]:
+    """A backend that departs from what was written departs from the others in the same way."""
+    explained = set()
+    for backend in case.backends:
+        if backend.written and backend.written.status == "mismatch":
+            explained.add(backend.name)
+            yield backend.written
+    for report in case.comparisons:
+        if isinstance(report, Report):
+            repeats = explained & {report.reference_backend, report.candidate_backend}
+            has_unused_rule = any(warning.type == "unused-rule" for warning in report.warnings)
+            differs = report.diffs or report.status == "mismatch"
+            if report.violations or ((differs or has_unused_rule) and not repeats):
+                yield report
+
+
+def _closing_lines(report: ParityReport) -> Iterator[str]:
+    for status in ("not_applicable", "skipped"):
+        reasons = Counter(case.reason for case in report.cases if case.status == status)
+        for reason, cases in reasons.items():
+            yield f"{count(cases, 'case')} {status.replace('_', ' ')}: {reason}"
+    for name in report.resolved_drift_cases:
+        yield f"the known drift in {name} is gone; remove it from --known-drift"
+    statuses = Counter(_status(case).replace("_", " ") for case in report.cases)
+    tally = ", ".join(f"{number:,} {status}" for status, number in statuses.items())
+    yield f"{count(len(report.cases), 'case')}: {tally}"
+
+
+def print_self_test(result: SelfTest) -> None:
+    if result.detection_rate is None or result.false_alarm_rate is None:
+        _print_line("nothing was tested, as no backend gave a snapshot")
+        return
+    print_columns(
+        [Column("fault"), Column("injected", numeric=True), Column("detected", numeric=True)],
+        [[kind, f"{t.injected:,}", f"{t.detected:,}"] for kind, t in result.faults.items()],
+    )
+    injected = sum(tally.injected for tally in result.faults.values())
+    lines = [
+        *(f"missed: {place}" for place in result.missed),
+        *(f"differs from its own second play: {place}" for place in result.false_alarm_cases),
+        f"detection rate: {_percent(result.detection_rate)} "
+        f"({injected - len(result.missed):,} of {count(injected, 'fault')})",
+        f"false-alarm rate: {_percent(result.false_alarm_rate)} "
+        f"({result.false_alarms:,} of {count(result.self_comparisons, 'comparison')})",
+    ]
+    print()
+    for line in lines:
+        _print_line(line)
+
+
+def _percent(rate: float) -> str:
+    return f"{rate * 100:.6g}%"
+
+
+def print_exploration(exploration: Exploration) -> None:
+    played = count(exploration.trajectories, "trajectory", "trajectories")
+    shrunk = f", shrunk to {count(len(exploration.cases), 'case')}" if exploration.cases else ""
+    say(f"{exploration.diverged:,} of {played} diverged with seed {exploration.seed}{shrunk}")
+    print_json(exploration.cases)
+
+
+def _print_line(text: str, style: str = "") -> None:
+    console().print(legible(text), style=style, soft_wrap=True)
