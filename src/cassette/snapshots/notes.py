@@ -6,10 +6,12 @@ from msgspec import UNSET, Raw, UnsetType
 
 from cassette.core.values import Json
 from cassette.core.words import marked, word_changes
+from cassette.snapshots.report import Finding
 
 LONG_TEXT = 60
 
 _TYPES = {
+    type(None): "null",
     bool: "a boolean",
     int: "a number",
     float: "a number",
@@ -20,16 +22,32 @@ _TYPES = {
 _ALPHABETS = {"LATIN", "CYRILLIC", "GREEK"}
 
 
-def note_on(old: Json, new: Json) -> str | UnsetType:
+def note_on(finding: Finding) -> str | UnsetType:
+    old, new = finding.old, finding.new
     if type(old) is type(new) is str:
-        return hidden_difference(old, new) or UNSET
-    was, now = _type_of(old), _type_of(new)
-    return f"{was} became {now}" if was and now and was != now else UNSET
+        extra = hidden_difference(old, new)
+    elif finding.note is UNSET and finding.kind == "changed":
+        was, now = _type_of(old), _type_of(new)
+        extra = f"{was} became {now}" if was != now else None
+    else:
+        extra = None
+    if extra and finding.note:
+        return f"{finding.note}; {extra}"
+    return extra or finding.note
+
+
+def strict_json(value: Json) -> Json:
+    """JSON has no NaN or Infinity, so a report spells them as strings."""
+    if type(value) is Raw and not bytes(value).startswith(b'"'):
+        return bytes(value).decode()
+    if type(value) is dict:
+        return {key: member and strict_json(member) for key, member in value.items()}
+    return list(map(strict_json, value)) if type(value) is list else value
 
 
 def _type_of(value: Json) -> str | None:
     if isinstance(value, Raw):
-        return "a string" if bytes(value).startswith(b'"') else "a number"
+        return "a string" if bytes(value).startswith(b'"') else f"the number {strict_json(value)}"
     return _TYPES.get(type(value))
 
 

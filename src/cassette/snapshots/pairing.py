@@ -131,7 +131,7 @@ def content_findings(pairing: Pairing) -> Iterator[Finding]:
     """Losses, insertions, moves and changed fields. Ids and times are not looked at."""
     a, b = pairing.a, pairing.b
     if pairing.moved:
-        yield _movement(pairing)
+        yield movement(b.at, pairing.moved, pairing.in_order)
     for i in pairing.removed:
         yield Finding(pairing.path(i), "removed", old=a.items[i])
     for j in pairing.added:
@@ -149,13 +149,14 @@ def content_findings(pairing: Pairing) -> Iterator[Finding]:
             yield finding
 
 
-def _movement(pairing: Pairing) -> Finding:
-    moved = pairing.moved
+def movement(at: Path, moved: list[Pair], in_order: list[Pair]) -> Finding:
+    """One item that moved is named by where it was. Anything more is one reordering."""
     if len(moved) == 1:
         ((i, j),) = moved
-        passed = [pair for pair in pairing.in_order if (pair[0] < i) != (pair[1] < j)]
+        passed = [pair for pair in in_order if (pair[0] < i) != (pair[1] < j)]
         # Of two events that swapped places, neither is the one that moved.
         if len(passed) != 1:
-            return Finding(pairing.path(i), "moved", i, j)
-        moved = sorted(moved + passed)
-    return Finding(pairing.b.at, "reordered", [i for i, _ in moved], [j for _, j in moved])
+            return Finding((*at, i), "moved", i, j)
+        moved = moved + passed
+    moved = sorted(moved)
+    return Finding(at, "reordered", [i for i, _ in moved], [j for _, j in moved])

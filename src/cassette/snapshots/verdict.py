@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from functools import reduce
 
-from msgspec import UNSET, Struct
+from msgspec import Struct
 
 from cassette.core.paths import Path, Pattern, covers, format_path, without
 from cassette.core.values import Json
 from cassette.snapshots import allow
 from cassette.snapshots.allow import Rule
-from cassette.snapshots.notes import note_on, word_diff
+from cassette.snapshots.notes import note_on, strict_json, word_diff
 from cassette.snapshots.report import Difference, Finding, Report
 
 
 class Options(Struct, frozen=True, kw_only=True):
-    """`plain` compares any two documents as data, with no id, time or label set aside."""
+    """`plain` sets no id, time or label of a document aside. `masks` are for tapes."""
 
     rules: tuple[Rule, ...] = ()
     ignore: tuple[Pattern, ...] = ()
@@ -22,6 +22,7 @@ class Options(Struct, frozen=True, kw_only=True):
     max_rules: int = allow.MAX_RULES
     max_allowed_ratio: float = allow.MAX_ALLOWED_RATIO
     plain: bool = False
+    masks: tuple[str, ...] = ()
 
     def ignores(self, path: Path) -> bool:
         return any(covers(pattern, path) for pattern in self.ignore)
@@ -60,11 +61,11 @@ def conclude(
             kind=finding.kind,
             reference_backend=backends[0],
             candidate_backend=backends[1],
-            reference_value=finding.old,
-            candidate_value=finding.new,
+            reference_value=strict_json(finding.old),
+            candidate_value=strict_json(finding.new),
             allowed=reason is not None,
             reason=reason,
-            note=note_on(finding.old, finding.new) if finding.note is UNSET else finding.note,
+            note=note_on(finding),
             similarity=finding.similarity,
             word_diff=word_diff(finding.old, finding.new),
         )

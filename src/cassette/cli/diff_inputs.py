@@ -1,0 +1,51 @@
+"""Opens one side of `cassette diff`: a tape, or any other JSON or YAML document."""
+
+import os
+from contextlib import suppress
+
+from msgspec import Struct
+
+from cassette.core.differences import comparable
+from cassette.core.errors import CassetteError
+from cassette.core.tape import Record
+from cassette.core.values import UNPARSABLE, Json, parse_json
+from cassette.formats.documents import parse_document
+from cassette.snapshots.shapes import is_item_list, is_snapshot
+from cassette.store.files import STDIN, read_bytes, read_document
+
+
+class Compared(Struct):
+    """A tape has `records` and its `text`. Anything else has a `value`."""
+
+    file: str
+    value: Json = None
+    records: list[Record] | None = None
+    text: str = ""
+
+
+def open_compared(file: str, *, plain: bool) -> Compared:
+    """`plain` takes for data a document that only has a tape's keys."""
+    data, value = read_bytes(file), None
+    with suppress(*UNPARSABLE):
+        value = parse_json(data)
+    if is_snapshot(value) or is_item_list(value):
+        return Compared(file, value)
+
+    from cassette.formats.detect import read_tape
+
+    # A pipe can be read only once, and has no body files beside it.
+    on_disk = file != STDIN and os.path.isfile(file)
+    document = read_document(file) if on_disk else parse_document(data, file)
+    try:
+        # An empty file is an empty tape, but `null` is a value.
+        tape = read_tape(document) if data.strip() != b"null" else None
+    except CassetteError:
+        if not plain:
+            raise
+        from cassette.redact import Redactor
+        from cassette.redact.tapes import masked_document
+
+        return Compared(file, comparable(masked_document(document, Redactor()).value))
+    if tape:
+        return Compared(file, records=tape.records, text=document.text)
+    return Compared(file, comparable(document.value) if value is None else value)
