@@ -1,0 +1,1 @@
+"""Finds faults in fixtures and tapes. Fixtures are judged by asking the real matcher."""

@@ -1,0 +1,124 @@
+"""Chooses the edits of `--fix`: each is tried on the real index, and kept only if it proves good.
+
+An edit only narrows a fixture, so only the trials whose requests matched that fixture can come
+out differently. Just those are run again.
+"""
+
+import msgspec
+from msgspec import Struct
+
+from cassette.core.values import Json
+from cassette.fixtures.index import Group
+from cassette.fixtures.model import Criteria, Fixture
+from cassette.lint.finding import Finding, Remedy
+from cassette.lint.fixture_set import Watch, fixture_rules, judge
+from cassette.lint.opt_out import OPT_OUT
+from cassette.lint.registry import FIXTURE_RULES
+from cassette.lint.trial import Bench, Trial
+
+# Whatever is selected, no edit may bring about a fault. Being servable off its turn is none.
+_GUARDS = frozenset(FIXTURE_RULES) - {"off-turn"}
+# With one fixture out of the way the next may step in, so a cure can take several edits.
+_MOST_EDITS = 12
+
+Verdicts = dict[Fixture, list[Finding]]
+
+
+class _Undo(Struct):
+    remedy: Remedy
+    match: Criteria
+    written: dict[str, Json]
+
+
+def find_repairs(bench: Bench, names: frozenset[str], watch: Watch = iter) -> list[Remedy]:
+    """Edits that cure findings of the named rules. The bench is left with them applied."""
+    workshop = _Workshop(bench)
+    for fixture in watch(bench.index.fixtures):
+        for finding in workshop.verdicts[fixture]:
+            if finding.rule in names:
+                workshop.cure(fixture, _fault(finding))
+    return workshop.kept
+
+
+def _fault(finding: Finding) -> tuple[object, ...]:
+    return finding.rule, finding.path
+
+
+class _Workshop:
+    def __init__(self, bench: Bench) -> None:
+        self.kept: list[Remedy] = []
+        self._bench, self._index = bench, bench.index
+        self._rules = fixture_rules(_GUARDS)
+        self._askers: dict[Group, set[Fixture]] = {}
+        self.verdicts = {fixture: self._judge(fixture) for fixture in self._index.fixtures}
+
+    def cure(self, fixture: Fixture, fault: tuple[object, ...]) -> None:
+        for finding in self.verdicts[fixture]:
+            for remedy in finding.remedies if _fault(finding) == fault else ():
+                if self._attempt(remedy, fixture, fault):
+                    return
+
+    def _attempt(self, first: Remedy, patient: Fixture, fault: tuple[object, ...]) -> bool:
+        applied: list[_Undo] = []
+        after: Verdicts = {}
+        remedy: Remedy | None = first
+        while remedy and len(applied) < _MOST_EDITS:
+            affected = self._affected(remedy.fixture) | {patient}
+            if (undo := self._apply(remedy)) is None:
+                break
+            applied.append(undo)
+            for fixture in sorted(affected, key=self._index.position.__getitem__):
+                after[fixture] = self._judge(fixture)
+            left = [finding for finding in after[patient] if _fault(finding) == fault]
+            left += self._new_findings(after)
+            if not left:
+                self.verdicts |= after
+                self.kept += [undo.remedy for undo in applied]
+                return True
+            remedy = next((finding.remedies[0] for finding in left if finding.remedies), None)
+        for undo in reversed(applied):
+            undo.remedy.fixture.written = undo.written
+            self._index.rematch(undo.remedy.fixture, undo.match)
+        return False
+
+    def _new_findings(self, after: Verdicts) -> list[Finding]:
+        return [
+            finding
+            for fixture, findings in after.items()
+            for finding in findings
+            if _fault(finding) not in map(_fault, self.verdicts[fixture])
+        ]
+
+    def _apply(self, remedy: Remedy) -> _Undo | None:
+        """None for an edit that is not ours to make."""
+        fixture, typed = remedy.fixture, remedy.fixture.written["match"]
+        if OPT_OUT in fixture.written or not fixture.layout.is_json or remedy.key in typed:
+            return None
+        edited = {key: value for key, value in typed.items() if key != remedy.typed}
+        edited[remedy.key] = remedy.value
+        try:
+            match = msgspec.convert(edited, Criteria)
+        except msgspec.ValidationError:
+            return None
+        # A step that is edited alone leaves its sequence.
+        if match.sequence_index is not None or remedy.value is None:
+            return None
+        undo = _Undo(remedy, fixture.match, fixture.written)
+        fixture.written = fixture.written | {"match": edited}
+        self._index.rematch(fixture, match)
+        return undo
+
+    def _affected(self, fixture: Fixture) -> set[Fixture]:
+        affected = {fixture, *self._askers.get(self._index.group_of[fixture], ())}
+        for call in self._bench.calls[fixture]:
+            for group in self._index.groups_asking.get(("toolCallId", call.id), ()):
+                affected.update(group.fixtures)
+        return affected
+
+    def _judge(self, fixture: Fixture) -> list[Finding]:
+        trial = Trial(fixture, self._bench)
+        findings = judge(trial, self._rules)
+        for ask in trial.asked:
+            for group in ask.groups:
+                self._askers.setdefault(group, set()).add(fixture)
+        return findings

@@ -1,0 +1,24 @@
+"""A recorded reply stops before its end.
+
+The connection broke, or a stream lacks its API's last event. Replay gives the client the same
+broken reply. Unless a test needs that, delete the call and record it again.
+"""
+
+from collections.abc import Iterator
+
+from cassette.dialects.endings import is_complete
+from cassette.lint.finding import Finding
+from cassette.lint.tapes import TapeCase
+
+SEVERITY = "warning"
+
+
+def check(case: TapeCase) -> Iterator[Finding]:
+    for record in case.records:
+        if record.response.cut_off:
+            message = "the connection broke before the reply ended; record the call again"
+        elif not is_complete(record.request, record.response):
+            message = "the stream stops before its last event; record the call again"
+        else:
+            continue
+        yield Finding(case.spot(record), "Replies that were cut off", message)

@@ -1,0 +1,35 @@
+"""A call was recorded longer ago than `--max-age`.
+
+Providers change their replies, and an old tape hides that. Record it again with
+`cassette record --mode all`. This rule runs only with `--max-age`. Where a tape keeps no time,
+the reply's `Date` header stands in; a call with neither is passed over.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from cassette.core.tape import Record
+from cassette.lint.finding import Finding
+from cassette.lint.tapes import TapeCase
+
+SEVERITY = "warning"
+
+
+def check(case: TapeCase) -> Iterator[Finding]:
+    if case.max_age is None:
+        return
+    for record in case.records:
+        if (when := _recorded(record)) and (age := case.now - when) > case.max_age:
+            message = f"recorded on {when:%Y-%m-%d}, {age.days:,} days ago; record it again"
+            yield Finding(case.spot(record), "Recordings older than --max-age", message)
+
+
+def _recorded(record: Record) -> datetime | None:
+    try:
+        if record.recorded_at:
+            when = datetime.fromisoformat(record.recorded_at)
+        else:
+            when = datetime.strptime(record.response.header("date"), "%a, %d %b %Y %H:%M:%S GMT")
+    except ValueError:
+        return None
+    return when if when.tzinfo else when.replace(tzinfo=UTC)

@@ -1,0 +1,90 @@
+"""A key is misspelt, or stands in the wrong place.
+
+aimock drops an unknown key in `match`, so that the fixture matches more than was meant;
+`cassette replay` refuses to start. The other rules judge the fixture without that key.
+Elsewhere unknown keys are allowed, and reported only if they resemble a known one or belong
+in `match`. A key that begins with `_` is a comment. `--fix` corrects a plain slip in `match`.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec import Struct
+
+from cassette.core.errors import did_you_mean
+from cassette.core.paths import Path
+from cassette.core.values import Json
+from cassette.fixtures import model
+from cassette.fixtures.schema import MATCH_KEYS, meant_key, unknown_match_keys
+from cassette.lint.finding import Finding, Remedy
+from cassette.lint.opt_out import OPT_OUT, excused_rules
+from cassette.lint.registry import ALL, RULES
+from cassette.lint.trial import Trial
+
+SEVERITY = "error"
+
+_PLAIN_SLIP = 0.85
+_IGNORED = "Keys that have no effect"
+
+
+def _keys(shape: type[Struct], *others: str) -> frozenset[str]:
+    return frozenset([*shape.__struct_encode_fields__, *others])
+
+
+_ENTRY = _keys(model.Entry, "_comment", "meta", "metadata")
+_RESPONSE = _keys(model.ScriptedResponse, "nativeFinishReason", "reasoningSignature")
+_CALL = _keys(model.ScriptedCall, "type")
+_SETTINGS = {
+    "streamingProfile": _keys(model.StreamingProfile),
+    "recordedTimings": _keys(model.RecordedTimings),
+    "chaos": _keys(model.Chaos),
+}
+_COMMONEST = frozenset(["match", "response", "_comment"])
+_OTHER_NAMES = {"args": "arguments", "input": "arguments", "parameters": "arguments"}
+
+
+def check(trial: Trial) -> Iterator[Finding]:
+    fixture, written = trial.fixture, trial.fixture.written
+    if not written["match"].keys() <= MATCH_KEYS:
+        for problem in unknown_match_keys(written, fixture.layout, fixture.index):
+            typed = str(problem.path[-1])
+            meant = meant_key(typed, MATCH_KEYS, _PLAIN_SLIP)
+            remedies = (Remedy(fixture, meant, written["match"][typed], typed),) if meant else ()
+            cause = "Unknown match keys, which stop the server from starting"
+            yield Finding(fixture, cause, problem.cause, path=problem.path, remedies=remedies)
+    for at, holder, known in _holders(written):
+        for key in holder:
+            if key not in known and (cure := _cure(str(key), known)):
+                message = f"`{key}` has no effect here; {cure}"
+                yield Finding(fixture, _IGNORED, message, path=(*at, key))
+    for name in excused_rules(fixture) if OPT_OUT in written else ():
+        if name not in (*RULES, ALL):
+            message = f"there is no rule `{name}`{did_you_mean(str(name), RULES)}"
+            yield Finding(fixture, _IGNORED, message, path=(OPT_OUT,))
+
+
+def _holders(written: Json) -> list[tuple[Path, Json, frozenset[str]]]:
+    """The objects outside `match` that may have unknown keys, each with its known ones."""
+    response = written["response"]
+    holders: list[tuple[Path, Json, frozenset[str]]] = []
+    if not written.keys() <= _COMMONEST:
+        holders.append(((), written, _ENTRY))
+        holders += [((k,), written[k], known) for k, known in _SETTINGS.items() if written.get(k)]
+    if not response.keys() <= _RESPONSE:
+        holders.append((("response",), response, _RESPONSE))
+    for number, call in enumerate(response.get("toolCalls") or ()):
+        if not call.keys() <= _CALL:
+            holders.append((("response", "toolCalls", number), call, _CALL))
+    return holders
+
+
+@lru_cache(maxsize=1024)
+def _cure(key: str, known: frozenset[str]) -> str | None:
+    if key.startswith("_") or key == "comment":
+        return None
+    if key in MATCH_KEYS and known is _ENTRY:
+        return "move it into `match`"
+    if key in _ENTRY - {"meta", "metadata"} and known is _RESPONSE:
+        return "move it beside `match`"
+    meant = (known is _CALL and _OTHER_NAMES.get(key)) or meant_key(key, known, 0.8)
+    return f"did you mean {meant}?" if meant else None

@@ -1,0 +1,85 @@
+"""A recorded request holds a date or a UUID, and will miss once that changes.
+
+Replay with the `--mask` that the finding names, or make the value fixed in the test. `lint`
+honours `--mask` and `--ignore`, so with those in `cassette.toml` the finding goes away. Values
+that an earlier reply supplied replay unchanged and are not reported, nor are API versions.
+"""
+
+import re
+from collections.abc import Iterator
+
+from cassette.core.masks import BUILT_IN
+from cassette.core.paths import Path, format_path
+from cassette.core.streams import framing_of
+from cassette.core.tape import Record
+from cassette.core.values import Json
+from cassette.dialects.model import Reply
+from cassette.dialects.registry import read_reply
+from cassette.lint.finding import Finding
+from cassette.lint.tapes import TapeCase
+
+SEVERITY = "warning"
+
+_UUID, _DATE, _TIMESTAMP = (re.compile(BUILT_IN[name]) for name in ("uuid", "date", "timestamp"))
+# The full patterns are slow, so they are tried only around a UUID's middle or a year.
+_CLUE = re.compile(r"-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-|(?:19|20)\d\d(?!\d)")
+_REACH = 48
+_LONGEST_WORD = 4096
+_NOUNS = {"uuid": "UUID", "date": "date", "timestamp": "timestamp"}
+
+
+def check(case: TapeCase) -> Iterator[Finding]:
+    supplied: set[str] = set()
+    replies_read = 0
+    # A conversation repeats its history in every request.
+    known: dict[str, dict[str, str]] = {}
+    for number, record in enumerate(case.records):
+        places: dict[str, Path] = {}
+        for path, text in _texts(case.view.of(record.request, record.request.path), ()):
+            if text not in known:
+                known[text] = _volatile_parts(text)
+            for value, mask in known[text].items():
+                for earlier in case.records[replies_read:number]:
+                    supplied.update(_volatile_parts(_reply_text(earlier)))
+                replies_read = number
+                if value not in supplied:
+                    places.setdefault(mask, path)
+        if places:
+            found = (f"{format_path(path)} holds a {_NOUNS[mask]}" for mask, path in places.items())
+            flags = " ".join(f"--mask {mask}" for mask in sorted(places))
+            message = f"{' and '.join(found)}; if that changes between runs, replay with {flags}"
+            yield Finding(case.spot(record), f"Requests that may need {flags}", message)
+
+
+def _texts(value: Json, at: Path) -> Iterator[tuple[Path, str]]:
+    if isinstance(value, str):
+        # An image or a file, as base64, holds no date.
+        if len(value) <= _LONGEST_WORD or " " in value or '"' in value:
+            yield at, value
+    elif isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from _texts(item, (*at, position))
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            if not key.lower().endswith("version"):
+                yield from _texts(member, (*at, key))
+
+
+def _volatile_parts(text: str) -> dict[str, str]:
+    """Each date and UUID, with the name of the mask that hides it."""
+    parts = {}
+    for clue in _CLUE.finditer(text):
+        around = max(clue.start() - _REACH, 0), clue.end() + _REACH
+        for found in (_UUID if clue[0][0] == "-" else _DATE).finditer(text, *around):
+            if found.start() <= clue.start() < found.end():
+                moment = _TIMESTAMP.match(text, found.start()) if found.re is _DATE else None
+                mask = "uuid" if found.re is _UUID else "timestamp" if moment else "date"
+                parts[(moment or found)[0]] = mask
+    return parts
+
+
+def _reply_text(record: Record) -> str:
+    """A stream may split a value over its events, so its joined parts are added."""
+    text = record.response.body.decode(errors="replace")
+    reply = read_reply(record.request, record.response) if framing_of(record.response) else None
+    return f"{text} {reply.parts}" if isinstance(reply, Reply) else text

@@ -1,0 +1,41 @@
+"""Lints one tape."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cassette.core.policies import View
+from cassette.core.tape import Record
+from cassette.core.values import fingerprint
+from cassette.formats.documents import Document
+from cassette.lint.finding import Finding, Spot
+from cassette.lint.registry import TAPE_RULES, load_rule
+from cassette.redact import Redactor
+
+
+class TapeCase(Struct, frozen=True):
+    """`view` shows a request as replay would compare it. `redactor` is this tape's alone."""
+
+    document: Document
+    records: list[Record]
+    view: View
+    redactor: Redactor
+    now: datetime
+    max_age: timedelta | None
+
+    def spot(self, record: Record) -> Spot:
+        """A source line could hold a secret, so the excerpt is the masked route."""
+        request = self.redactor.request(record.request)
+        route = f"{request.method} {request.origin}{request.path}"
+        about = f"{route} {fingerprint(request.body):x}"
+        return Spot(record.file, record.line, record.index, about, route)
+
+
+def lint_tape(case: TapeCase, names: frozenset[str]) -> Iterator[Finding]:
+    for name in TAPE_RULES:
+        if name in names:
+            rule = load_rule(name)
+            for finding in rule.check(case):
+                yield replace(rule.claim(finding), message=case.redactor.text(finding.message))
