@@ -9,9 +9,19 @@ from cassette.cli.main import COMMANDS, build_app
 from cassette.core.errors import CassetteError, did_you_mean
 from cassette.store.settings import Settings, find_settings
 
+# These run what follows `--`, which they find in their context's `obj`.
+WRAPPING = ("record", "replay")
+
 
 class ConfiguredCommand(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return super().collect_usage_pieces(ctx) + ["[-- COMMAND...]"] * (self.name in WRAPPING)
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if self.name in WRAPPING and "--" in args:
+            args, ctx.obj = args[: args.index("--")], args[args.index("--") + 1 :]
+            if not ctx.obj:
+                raise CassetteError("no command follows the --")
         if "--help" not in args and (settings := find_settings()):
             ctx.default_map = _defaults(self, ctx, settings)
         return super().parse_args(ctx, args)

@@ -1,10 +1,13 @@
 """Arguments and options that several commands share, declared once."""
 
+import os
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from cassette.core.policies import Policy, Rules
 from cassette.render.output import warn
+from cassette.store.files import PARTIAL_SUFFIX
 from cassette.store.sources import Sources, load_sources
 
 EXIT_FOUND = 1
@@ -37,10 +40,40 @@ Keep = Annotated[
     list[str] | None,
     Option("--keep", metavar="NAME", help="This header, parameter or field holds no secret."),
 ]
+MatchPolicy = Annotated[
+    Policy, Option("--policy", help="What has to agree for a recording to match.")
+]
+Key = Annotated[
+    list[str] | None,
+    Option("--key", metavar="PATH", help="Also compare this header, or under subset this path."),
+]
+StrictTurnIndex = Annotated[
+    bool,
+    Option(
+        "--strict-turn-index/--no-strict-turn-index",
+        help="Serve a fixture only at its turnIndex. AIMOCK_STRICT_TURN_INDEX=1 does the same.",
+    ),
+]
+NoRepeat = Annotated[
+    bool, Option("--no-repeat", help="Refuse a request once all its recordings have been played.")
+]
+UpstreamSpecs = Annotated[
+    list[str] | None,
+    Option("--upstream", metavar="[NAME=]URL", help="Where /~NAME/ leads, or any other path."),
+]
+
+
+def rules_from(
+    policy: Policy, keys: list[str] | None, ignore: list[str] | None, masks: list[str] | None
+) -> Rules:
+    return Rules(policy, tuple(keys or ()), tuple(ignore or ()), tuple(masks or ()))
 
 
 def load(paths: list[str]) -> Sources:
     sources = load_sources(paths)
     for file in sources.passed_over:
         warn(f"{file}: passed over, as it is no tape or fixture file")
+    for tape in sources.tapes:
+        if os.path.exists(partial := tape.file + PARTIAL_SUFFIX):
+            warn(f"{partial} holds the calls of a recording that did not finish")
     return sources

@@ -25,9 +25,8 @@ BUILT_IN = {
         rf"(?<!\d)(?:{_ISO_DATE}[T ]{_TIME}|(?<!:){_TIME}"
         r"|(?<![\w.])1[5-9]\d{8}(?:\d{3}|\.\d+)?)(?!\d)"
     ),
-    # A model's name, such as gpt-4o-2024-08-06, holds no date.
     "date": (
-        rf"(?<![\d-])(?:\b{_WEEKDAY})?(?:{_ISO_DATE}|[0-3]?\d[/.][0-3]?\d[/.][12]\d{{3}}"
+        rf"(?<!\d)(?:\b{_WEEKDAY})?(?:{_ISO_DATE}|[0-3]?\d[/.][0-3]?\d[/.][12]\d{{3}}"
         rf"|\b{_MONTH} {_DAY},? [12]\d{{3}}|{_DAY} {_MONTH},? [12]\d{{3}})(?!\d)"
     ),
 }
@@ -63,12 +62,7 @@ class Masks:
         if kind is list:
             return [self._walk(item, ids) for item in value]
         if kind is dict:
-            return {
-                key: _numbered(value[key], ids)
-                if self._tool_call_id and _holds_call_id(value, key)
-                else self._walk(value[key], ids)
-                for key in sorted(value)
-            }
+            return {key: self._member(value, key, ids) for key in sorted(value)}
         if (
             self._epochs
             and kind in (int, float)
@@ -77,9 +71,23 @@ class Masks:
             return "<timestamp>"
         return value
 
-    def _text(self, text: str, ids: dict[str, str]) -> str:
+    def _member(self, holder: dict[str, Json], key: str, ids: dict[str, str]) -> Json:
+        value = holder[key]
+        if type(value) is str:
+            if self._tool_call_id and _holds_call_id(holder, key):
+                return _numbered(value, ids)
+            # The date in gpt-4o-2024-08-06 is part of a name.
+            if key in ("model", "body.model"):
+                return self._by_own_patterns(value)
+        return self._walk(value, ids)
+
+    def _by_own_patterns(self, text: str) -> str:
         for pattern in self._own:
             text = pattern.sub("<masked>", text)
+        return text
+
+    def _text(self, text: str, ids: dict[str, str]) -> str:
+        text = self._by_own_patterns(text)
         if self._tool_call_id:
             text = self._tool_call_id.sub(lambda found: _numbered(found[0], ids), text)
         if self._numeric and _DIGIT.search(text):
@@ -89,8 +97,6 @@ class Masks:
 
 
 def _holds_call_id(holder: dict[str, Json], key: str) -> bool:
-    if not isinstance(holder[key], str):
-        return False
     if key != "id":
         return key in _ID_FIELDS
     named_call = "name" in holder and not _NAMED_CALL_FIELDS.isdisjoint(holder)

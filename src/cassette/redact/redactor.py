@@ -93,8 +93,9 @@ class Redactor:
         self._remember(self._credentials(request))
         return self._masked(request, self._known(), placeholders=True)
 
-    def other_readings(self, request: Request) -> Iterator[Request]:
-        """How else a tape may hold this request, given that its key is not the recorded one."""
+    def readings(self, request: Request) -> Iterator[Request]:
+        """How a tape may hold this request, given that its key need not be the recorded one."""
+        yield self.for_matching(request)
         request = _decompressed(request)
         # The dummy key may also be a word of the prompt...
         unlearned = self._masked(request, [], placeholders=True)

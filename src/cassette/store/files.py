@@ -11,6 +11,8 @@ from cassette.core.errors import CassetteError
 from cassette.formats.documents import Document, parse_document
 
 STDIN = "-"
+# New calls wait in a tape of this ending until they may replace the old ones.
+PARTIAL_SUFFIX = ".partial"
 DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml", ".har", ".yaml.gz", ".yml.gz", ".json.gz")
 
 

@@ -20,6 +20,10 @@ class Sources(Struct):
     passed_over: list[str] = []
 
     @property
+    def files(self) -> list[str]:
+        return [tape.file for tape in self.tapes] + [found.file for found in self.fixture_files]
+
+    @property
     def records(self) -> list[Record]:
         return [record for tape in self.tapes for record in tape.records]
 

@@ -1,0 +1,101 @@
+"""Requests as JSON: what `diagnose` reads, and `replay --misses` writes."""
+
+import base64
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from cassette.core.errors import CassetteError
+from cassette.core.tape import Request
+from cassette.core.values import Json
+from cassette.formats.bodies import body_fields
+from cassette.formats.documents import line_at
+from cassette.formats.messages import header_pairs, joined_headers, tree_bytes
+from cassette.formats.mooncassette import request_for
+
+_VALUE_START = re.compile(r"[^\s\ufeff]")
+_ENVELOPE = frozenset({"method", "url", "headers", "body", "body_base64"})
+
+
+class _Envelope(Struct):
+    url: str = ""
+    method: str = ""
+    headers: dict[str, Any] | None = None
+    body: Any = None
+    body_base64: str | None = None
+
+
+class _ByProvider(Struct):
+    provider: str
+    body: Any
+    model: str = ""
+
+
+def read_requests(text: str, file: str) -> list[Request]:
+    """From one JSON document or JSON Lines. A bare API body gives a request with an empty path."""
+    requests = []
+    for offset, value in _json_values(text, file):
+        try:
+            requests.append(_request(value))
+        except (ValueError, msgspec.ValidationError) as error:
+            cause = f"this is no request: {error}".replace("`$.", "`")
+            raise CassetteError(cause, file, line_at(text, offset)) from None
+    if not requests:
+        raise CassetteError("there is no request in it", file)
+    return requests
+
+
+def _json_values(text: str, file: str) -> Iterator[tuple[int, Json]]:
+    decode, end = json.JSONDecoder().raw_decode, 0
+    while start := _VALUE_START.search(text, end):
+        try:
+            value, end = decode(text, start.start())
+        except json.JSONDecodeError as error:
+            cause = f"invalid JSON at column {error.colno}: {error.msg.lower()}"
+            raise CassetteError(
+                f"{cause}; the request comes first, as JSON", file, error.lineno
+            ) from None
+        yield start.start(), value
+
+
+def _request(value: Json) -> Request:
+    if not isinstance(value, dict):
+        raise ValueError("give one JSON object for each request")
+    if value.keys() & {"fixtures", "interactions", "http_interactions", "cassette"}:
+        raise ValueError("it is a tape or a fixture file; the request comes first")
+    if "provider" in value and "body" in value and "url" not in value:
+        named = msgspec.convert(value, _ByProvider)
+        return request_for(named.provider, named.model, named.body)
+    has_url = "url" in value and value.keys() & {"method", "body"}
+    if not (has_url or (value and value.keys() <= _ENVELOPE)):
+        value = {"body": value}
+    return _enveloped(msgspec.convert(value, _Envelope))
+
+
+def _enveloped(envelope: _Envelope) -> Request:
+    if envelope.body_base64 is not None:
+        body = base64.b64decode(envelope.body_base64)
+    elif isinstance(envelope.body, str):
+        body = envelope.body.encode()
+    else:
+        body = b"" if envelope.body is None else tree_bytes(envelope.body)
+    headers = joined_headers(header_pairs(envelope.headers))
+    method = envelope.method or ("POST" if body else "GET")
+    if not envelope.url:
+        return Request(method, "", "", headers, body)
+    return Request.from_url(method, envelope.url, headers, body)
+
+
+def write_request(request: Request) -> bytes:
+    """One line, with the URL as the client gave it."""
+    target = (request.via or request.url.partition("?")[0]) + (
+        request.query and f"?{request.query}"
+    )
+    fields = {"method": request.method, "url": target, "headers": request.headers}
+    for form, value in body_fields(request.body, exact=False).items():
+        fields["body_base64" if form == "base64" else "body"] = value
+    return msgspec.json.encode(fields) + b"\n"

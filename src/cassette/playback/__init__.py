@@ -1,0 +1,1 @@
+"""Matches live requests against tapes, and explains why one does not match."""

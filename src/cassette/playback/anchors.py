@@ -1,0 +1,109 @@
+"""The `anchored` policy: records by what was last said, with the turn only breaking ties."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from cassette.core.differences import Change
+from cassette.core.index import Group, Index
+from cassette.core.paths import Path, find, without
+from cassette.core.playhead import first_of
+from cassette.core.policies import View
+from cassette.core.tape import Record, Request
+from cassette.core.turns import select_turn
+from cassette.core.values import UNPARSABLE, Json, canonical_bytes, parse_json
+from cassette.dialects.anchor import anchor_of
+from cassette.dialects.registry import read_conversation
+
+
+class Anchors:
+    """Positions in `index` are those of `records`; a call that is no conversation has no group."""
+
+    def __init__(self, records: Iterable[Record], view: View) -> None:
+        self._view = view
+        self._turns: list[int] = []
+        self.index = Index(self._canonicals)
+        for record in records:
+            self.index.append(record)
+        self._by_turn = {group.fingerprint: self._split(group) for group in self.index.groups}
+
+    def view_of(self, request: Request, path: str) -> tuple[dict[str, Json], int] | None:
+        anchored = anchor_of(self._without_ignored(request))
+        if anchored is None:
+            return None
+        anchor, turn = anchored
+        return self._view.part_of(request, path, anchor), turn
+
+    def find(self, request: Request, live: Request | None) -> tuple[Group, int] | None:
+        """The records that answer the request, and how many turns it is past theirs."""
+        for path in request.paths:
+            seen = self.view_of(request, path)
+            if seen is None or (group := self.index.find(canonical_bytes(seen[0]))) is None:
+                continue
+            by_turn, records = self._by_turn[group.fingerprint], self.index.records
+            turns = [t for t, g in by_turn.items() if first_of(g, records, live) is not None]
+            if chosen := select_turn(turns, seen[1]):
+                turn = turns[chosen[0]]
+                return by_turn[turn], seen[1] - turn
+        return None
+
+    def _canonicals(self, record: Record) -> list[bytes]:
+        views = [seen for p in record.request.paths if (seen := self.view_of(record.request, p))]
+        self._turns.append(views[0][1] if views else 0)
+        return [canonical_bytes(view) for view, _ in views]
+
+    def _split(self, group: Group) -> dict[int, Group]:
+        by_turn: dict[int, Group] = {}
+        for position in group.positions:
+            turn = self._turns[position]
+            part = by_turn.setdefault(turn, Group(group.fingerprint + turn, group.canonical, []))
+            part.positions.append(position)
+        return by_turn
+
+    def _without_ignored(self, request: Request) -> Request:
+        patterns = [pattern[1:] for pattern in self._view.ignored if pattern[:-1][:1] == ("body",)]
+        if not patterns:
+            return request
+        try:
+            body = parse_json(request.body)
+        except UNPARSABLE:
+            return request
+        for pattern in patterns:
+            body = without(body, pattern)
+        return replace(request, body=canonical_bytes(body))
+
+
+def in_request_terms(found: Iterable[Change], request: Request) -> Iterator[Change]:
+    """Move changes of the anchor to the places in the live request that they come from."""
+    asked = read_conversation(request)
+    messages = asked.messages if asked else []
+    user = next((m for m in reversed(messages) if m.role == "user" and m.text), None)
+    results = [m for m in messages if m.role == "tool"]
+    anchor = anchor_of(request)
+    results = results[max(len(results) - len(anchor[0]["tool_results"]), 0) :] if anchor else []
+    body = parse_json(request.body)
+    for change in found:
+        root, *rest = change.path
+        if root == "stream":
+            path: Path = ("body", "stream")
+        elif root == "tool_results" and rest and isinstance(number := rest[0], int):
+            if number < len(results) and change.kind != "removed":
+                path = _place_of_text(body, results[number].at, results[number].text, rest[1:])
+            else:
+                path = ("body", *(messages[-1].at[:1] if messages else ()), len(messages))
+        elif root == "user_text" and user:
+            path = _place_of_text(body, user.at, user.text, rest)
+        elif root in ("user_text", "tool_results", "attachments"):
+            path = ("body", *(user.at if user and root == "attachments" else ()))
+        else:
+            path = change.path
+        yield replace(change, path=path)
+
+
+def _place_of_text(body: Json, at: Path, text: str | None, inside: list[str | int]) -> Path:
+    """The string itself where the message holds it in one piece, and else the message."""
+    for depth in range(4):
+        for path, value in find(body, (*at, *[None] * depth)):
+            if value == text:
+                return ("body", *path, *inside)
+    return ("body", *at)

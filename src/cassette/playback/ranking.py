@@ -1,0 +1,117 @@
+"""Ranks records by how close they are to a live request, under the deck's policy."""
+
+from collections.abc import Iterable, Iterator
+from math import inf
+
+from msgspec import Struct
+
+from cassette.core.causes import cause_of, view_changes, weight
+from cassette.core.diagnosis import Cause
+from cassette.core.differences import Change
+from cassette.core.index import Group
+from cassette.core.nearest import WordIndex
+from cassette.core.playhead import Playhead, first_of, same_host
+from cassette.core.tape import Request
+from cassette.core.values import Json, canonical_bytes, parse_json
+from cassette.playback.anchors import in_request_terms
+from cassette.playback.deck import Deck
+
+_SHORTLIST = 8
+_OTHER_HOST = 0.25
+
+
+class Finding(Struct):
+    change: Change
+    cause: Cause
+    masks: list[str]
+
+
+class Neighbour(Struct):
+    position: int
+    distance: float
+    findings: list[Finding]
+
+
+class Ranker:
+    def __init__(self, deck: Deck) -> None:
+        self._deck = deck
+        self._whole = WordIndex(deck.index)
+        self._anchored = deck.anchors and WordIndex(deck.anchors.index)
+
+    def nearest(
+        self, request: Request, head: Playhead, top: int
+    ) -> tuple[list[Neighbour], list[int]]:
+        """The closest records to a masked request, and the positions of all those considered."""
+        deck, path = self._deck, request.paths[0]
+        anchored = (
+            deck.anchors and deck.anchors.index.groups and deck.anchors.view_of(request, path)
+        )
+        view = anchored[0] if anchored else deck.view.of(request, path)
+        words = self._anchored if anchored and self._anchored else self._whole
+        canonical = canonical_bytes(view)
+        best: list[Neighbour] = []
+        considered = []
+        for group in words.shortlist(canonical, max(_SHORTLIST, top)):
+            position = self._speaker_for(group, request, head)
+            considered.append(position)
+            found = view_changes(parse_json(group.canonical), view)
+            if anchored:
+                found = in_request_terms(found, request)
+            worst = best[-1].distance if len(best) >= top else inf
+            neighbour = self._measure(position, request, found, view, len(canonical), worst)
+            if neighbour is not None:
+                best = _closest([*best, neighbour])[:top]
+        return best, considered
+
+    def between(self, position: int, request: Request) -> Neighbour:
+        """Everything that sets one record apart from a masked request."""
+        view = self._deck.view
+        live, recorded = view.of(request, request.paths[0]), self._deck.records[position].request
+        path = request.paths[0] if request.paths[0] in recorded.paths else recorded.paths[0]
+        found = view_changes(view.of(recorded, path), live)
+        neighbour = self._measure(position, request, found, live, len(request.body) + 1, inf)
+        assert neighbour is not None
+        return neighbour
+
+    def _speaker_for(self, group: Group, request: Request, head: Playhead) -> int:
+        """Of equal recordings, the one that would be served."""
+        live, records = self._deck.host_of(request), self._deck.records
+        choices = (head.next_of(group, records, live), first_of(group, records, live))
+        return next((position for position in choices if position is not None), group.positions[0])
+
+    def _measure(
+        self,
+        position: int,
+        request: Request,
+        found: Iterable[Change],
+        view: dict[str, Json],
+        size: int,
+        worst: float,
+    ) -> Neighbour | None:
+        """None as soon as the record is further off than `worst`."""
+        findings = list(self._host_finding(position, request))
+        distance = _OTHER_HOST * len(findings)
+        for change in found:
+            cause, masks = cause_of(change, view)
+            if masks and set(masks) <= set(self._deck.rules.masks):
+                # They are masked already: the ids are the same ones, paired another way.
+                cause, masks = "value-changed", []
+            distance += weight(change, cause, size)
+            if distance > worst:
+                return None
+            findings.append(Finding(change, cause, masks))
+        return Neighbour(position, distance, findings)
+
+    def _host_finding(self, position: int, request: Request) -> Iterator[Finding]:
+        recorded = self._deck.records[position].request
+        if not same_host(self._deck.host_of(request), recorded):
+            old, new = (r.host or f"~{r.upstream_name}" for r in (recorded, request))
+            yield Finding(Change(("host",), "changed", old, new), "route-changed", [])
+
+
+def _closest(neighbours: list[Neighbour]) -> list[Neighbour]:
+    """In order, and each record once: one that goes by two paths is in two groups."""
+    unique: dict[int, Neighbour] = {}
+    for neighbour in sorted(neighbours, key=lambda other: (other.distance, other.position)):
+        unique.setdefault(neighbour.position, neighbour)
+    return list(unique.values())

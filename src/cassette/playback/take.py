@@ -1,0 +1,134 @@
+"""One recording run: what the tape is to hold when it ends, and in which order."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cassette.core.noise import without_noise
+from cassette.core.policies import Rules
+from cassette.core.tape import Record
+from cassette.core.upstreams import without_needless_via
+from cassette.core.values import canonical_bytes
+from cassette.playback.deck import Deck
+from cassette.redact import Redactor
+
+Mode = Literal["missing", "all"]
+
+# These say that the provider was not available, where other errors answer the request.
+_OUTAGES = (401, 403, 408, 429)
+
+
+class Slot(Struct):
+    """A new call's place, taken when it arrives. It goes `before` that old call, or last."""
+
+    record: Record | None = None
+    before: int | None = None
+
+
+class Take:
+    """Old calls are named by their positions in `old`."""
+
+    def __init__(self, old: list[Record], mode: Mode, rules: Rules, redactor: Redactor) -> None:
+        self.old = old
+        self.mode = mode
+        self.slots: list[Slot] = []
+        self._unplaced: list[Slot] = []
+        self._furthest = -1
+        # A cut-off stream is worth another try.
+        self._offered = [
+            at for at, record in enumerate(old) if mode == "missing" and not record.response.cut_off
+        ]
+        # A loose match would hide the very request that needs recording.
+        exact = replace(rules, policy="exact")
+        self.deck = Deck([old[at] for at in self._offered], exact, redactor, repeat=False)
+
+    @property
+    def fresh(self) -> list[Record]:
+        return [slot.record for slot in self.slots if slot.record]
+
+    def reserve(self) -> Slot:
+        slot = Slot()
+        self.slots.append(slot)
+        self._unplaced.append(slot)
+        return slot
+
+    def replayed(self, position: int) -> None:
+        """Calls recorded since the last replayed one keep their place before this one."""
+        if position < len(self._offered) and self._offered[position] > self._furthest:
+            self._furthest = self._offered[position]
+            for slot in self._unplaced:
+                slot.before = self._furthest
+            self._unplaced = []
+
+    def for_tape(self, record: Record) -> Record:
+        masked = self.deck.redactor.record(record)
+        quiet = without_noise(masked, self.deck.view.headers)
+        return replace(quiet, request=without_needless_via(quiet.request))
+
+    def fill(self, slot: Slot, record: Record, test_id: str) -> None:
+        if slot.record is None and not record.response.cut_off:
+            position = self.deck.append(record)
+            self.deck.head(test_id).played.add(position)
+            self.deck.played.add(position)
+        slot.record = record
+
+    def unused(self) -> list[int]:
+        used = {at for position, at in enumerate(self._offered) if position in self.deck.played}
+        return [at for at in range(len(self.old)) if at not in used]
+
+    def setback(self) -> Record | None:
+        """A new call whose last try ended in an outage or a cut, unless the old one did as well."""
+        if not any(map(_is_outage, self.fresh)):
+            return None
+        before = {self._request_key(record): _is_outage(record) for record in self.old}
+        last = {self._request_key(record): record for record in self.fresh}
+        return next((r for key, r in last.items() if _is_outage(r) and not before.get(key)), None)
+
+    def merged(self, *, prune: bool) -> list[int | Record]:
+        """The old calls that stay, with the new ones among them."""
+        dropped = set(self.unused()) if prune else set()
+        if cut := [at for at, record in enumerate(self.old) if record.response.cut_off]:
+            retried = set(map(self._request_key, self.fresh))
+            dropped.update(at for at in cut if self._request_key(self.old[at]) in retried)
+        inserted: defaultdict[int | None, list[Record]] = defaultdict(list)
+        for slot in self.slots:
+            if slot.record:
+                inserted[slot.before].append(slot.record)
+        calls: list[int | Record] = []
+        for at in range(len(self.old)):
+            calls += inserted.get(at, ())
+            if at not in dropped:
+                calls.append(at)
+        return [*calls, *inserted[None]]
+
+    def afresh(self) -> list[int | Record]:
+        """The new calls alone. One that came out as before stays as it was written."""
+        same: defaultdict[Hashable, deque[int]] = defaultdict(deque)
+        for at, record in enumerate(self.old):
+            same[self._call_key(record)].append(at)
+        calls: list[int | Record] = []
+        for record in self.fresh:
+            twins = same.get(self._call_key(record)) if same else None
+            calls.append(twins.popleft() if twins else record)
+        if calls and all(isinstance(call, int) for call in calls) and len(calls) == len(self.old):
+            # Calls made at once arrive in any order, which is no change.
+            return list(range(len(self.old)))
+        return calls
+
+    def _request_key(self, record: Record) -> bytes:
+        request = self.deck.redactor.for_matching(record.request)
+        return canonical_bytes(self.deck.view.of(request, request.paths[0]))
+
+    def _call_key(self, record: Record) -> Hashable:
+        response = record.response
+        headers = sorted(pair for pair in response.headers if "request" not in pair[0])
+        answer = response.status, tuple(headers), response.body, response.cut_off
+        return record.request.origin, self._request_key(record), answer
+
+
+def _is_outage(record: Record) -> bool:
+    status = record.response.status
+    return record.response.cut_off or status >= 500 or status in _OUTAGES

@@ -1,0 +1,45 @@
+"""The one request pipeline, behind base URLs and the forward proxy alike."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from cassette.core.decisions import Answer, Forward
+from cassette.core.tape import Request
+from cassette.core.upstreams import Upstreams
+from cassette.player import Player
+from cassette.server.wire import Job
+
+if TYPE_CHECKING:
+    from cassette.server.recorder import Recorder
+
+
+class Pipeline:
+    """`report` takes each warning and diagnosis, and `on_miss` each request that missed."""
+
+    def __init__(
+        self,
+        player: Player,
+        upstreams: Upstreams,
+        report: Callable[[str], None],
+        *,
+        recorder: "Recorder | None" = None,
+        on_miss: Callable[[Request, str], None] | None = None,
+    ) -> None:
+        self.player = player
+        self.recorder = recorder
+        self._upstreams = upstreams
+        self._report = report
+        self._on_miss = on_miss
+
+    def handle(self, request: Request) -> Answer | Job:
+        if request.path.startswith("/~") and not request.origin:
+            request = self._upstreams.named(request)
+        decision = self.player.answer(request)
+        if isinstance(decision, Forward):
+            assert self.recorder is not None
+            return self.recorder.forward(decision.request)
+        if decision.note:
+            self._report(decision.note)
+            if self._on_miss and decision.outcome in ("miss", "exhausted"):
+                self._on_miss(request, decision.note)
+        return decision

@@ -1,0 +1,117 @@
+"""Passes an upstream's answer to the client as it comes, and has it saved before its end."""
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic
+
+import aiohttp
+from msgspec.structs import replace
+
+from cassette.core import limits
+from cassette.core.decisions import Outcome
+from cassette.core.errors import CassetteError
+from cassette.core.redirects import through_proxy
+from cassette.core.streams import Framing, event_data, framing_of, split_events
+from cassette.core.tape import Request, Response
+from cassette.dialects.endings import is_complete, is_end_marker
+from cassette.formats.messages import HOP_BY_HOP, stored_response
+from cassette.server.outward import BROKEN, DECODED_ENCODINGS
+from cassette.server.wire import Exchange
+
+
+class Relay:
+    """`save` is called before the client can take the call for finished; again if more follows."""
+
+    def __init__(
+        self, request: Request, exchange: Exchange, save: Callable[[Response], None] | None
+    ) -> None:
+        self._request = request
+        self._exchange = exchange
+        self._save = save
+        self._since = monotonic()
+        self._chunks: list[bytes] = []
+        self._delays: list[float] = []
+        self._bytes = 0
+        self._saved_bytes = -1
+        self._open_event = b""
+
+    async def run(self, upstream: aiohttp.ClientResponse) -> bool:
+        """Whether the answer was whole."""
+        self._head = head = Response(upstream.status, self._headers(upstream))
+        shown = through_proxy(head, self._request, self._request)
+        outcome: Outcome | None = "recorded" if self._save else None
+        if upstream.content.is_eof() and not upstream.content.exception():
+            self._take(upstream.content.read_nowait())
+        if upstream.content.at_eof() and self._ends_well(upstream):
+            self._store()
+            self._exchange.send(replace(shown, chunks=tuple(self._chunks)), outcome)
+            return True
+        self._exchange.start(shown.status, shown.headers, outcome)
+        try:
+            await self._exchange.write(b"".join(self._chunks))
+            await self._stream(upstream, framing_of(head))
+            whole = self._ends_well(upstream)
+        except BROKEN:
+            whole = self._saved_bytes >= 0
+        except asyncio.CancelledError:
+            self._store(cut_off=self._saved_bytes < 0)
+            raise
+        self._store(cut_off=not whole)
+        if whole:
+            self._exchange.finish()
+        else:
+            self._exchange.cut()
+        return whole
+
+    async def _stream(self, upstream: aiohttp.ClientResponse, framing: Framing | None) -> None:
+        async for chunk in upstream.content.iter_any():
+            self._take(chunk)
+            # Clients hang up at the end marker, and take the call for done.
+            if framing and self._save and self._completes_end_marker(chunk, framing):
+                self._store()
+            await self._exchange.write(chunk)
+
+    def _take(self, chunk: bytes) -> None:
+        self._bytes += len(chunk)
+        if chunk and self._save and self._bytes > limits.BODY_BYTES:
+            raise CassetteError(f"the response is over {limits.BODY_BYTES // limits.MB} MB")
+        if chunk and (self._save or not self._exchange.started):
+            now = monotonic()
+            self._chunks.append(chunk)
+            self._delays.append((now - self._since) * 1000)
+            self._since = now
+
+    def _completes_end_marker(self, chunk: bytes, framing: Framing) -> bool:
+        events = split_events(self._open_event + chunk, framing)
+        self._open_event = events[-1]
+        # An event that is still short of its blank line counts: some clients read by lines.
+        return self._saved_bytes < 0 and any(
+            is_end_marker(*event_data(event, framing)) for event in events[-2:]
+        )
+
+    def _ends_well(self, upstream: aiohttp.ClientResponse) -> bool:
+        """A body with no length ends when the connection does, as it also would in a crash."""
+        framed = "content-length" in upstream.headers or "transfer-encoding" in upstream.headers
+        so_far = replace(self._head, chunks=tuple(self._chunks))
+        return framed or not self._save or is_complete(self._request, so_far)
+
+    def _store(self, *, cut_off: bool = False) -> None:
+        if self._save is None or self._saved_bytes == self._bytes:
+            return
+        self._saved_bytes = self._bytes
+        head, chunks, delays = self._head, tuple(self._chunks), tuple(self._delays)
+        if chunks and head.header("content-encoding"):
+            head = stored_response("", head.status, list(head.headers), b"".join(chunks))
+            chunks, delays = head.chunks, (sum(delays),)[: len(head.chunks)]
+        self._save(Response(head.status, head.headers, chunks, delays, cut_off))
+
+    def _headers(self, upstream: aiohttp.ClientResponse) -> tuple[tuple[str, str], ...]:
+        dropped = {*HOP_BY_HOP, "x-cassette"}
+        if self._request.method != "HEAD" and upstream.status != 304:
+            dropped.add("content-length")
+            if upstream.headers.get("content-encoding", "").lower() in DECODED_ENCODINGS:
+                dropped.add("content-encoding")
+        pairs = (
+            (n.decode("latin-1").lower(), v.decode("latin-1")) for n, v in upstream.raw_headers
+        )
+        return tuple([pair for pair in pairs if pair[0] not in dropped])

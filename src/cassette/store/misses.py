@@ -1,0 +1,28 @@
+"""The file of requests that missed, as JSON Lines for `diagnose`."""
+
+import os
+from collections.abc import Iterable
+
+from cassette.core.errors import CassetteError
+from cassette.core.noise import quiet_request
+from cassette.core.tape import Request
+from cassette.formats.requests import write_request
+from cassette.store.files import reporting
+
+
+class MissesFile:
+    """It starts empty, so that it never shows an earlier run's misses."""
+
+    def __init__(self, file: str, sources: Iterable[str], kept_headers: tuple[str, ...]) -> None:
+        if os.path.exists(file) and any(os.path.samefile(file, source) for source in sources):
+            raise CassetteError("--misses would overwrite this source; name another file", file)
+        self._file = file
+        self._kept_headers = kept_headers
+        self._write("wb", b"")
+
+    def add(self, masked: Request) -> None:
+        self._write("ab", write_request(quiet_request(masked, self._kept_headers)))
+
+    def _write(self, mode: str, data: bytes) -> None:
+        with reporting("write it", self._file), open(self._file, mode) as stream:
+            stream.write(data)

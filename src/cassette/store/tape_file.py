@@ -1,0 +1,89 @@
+"""A tape open for recording. Each call is on disk before its client has the whole of it."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from io import FileIO
+
+from cassette.core.errors import CassetteError
+from cassette.core.tape import Record
+from cassette.formats import native
+from cassette.formats.detect import read_tape
+from cassette.formats.documents import UNFINISHED_MARK, parse_document
+from cassette.formats.layout import Layout
+from cassette.store.files import DOCUMENT_SUFFIXES, read_bytes, reporting, write_atomically
+
+
+class TapeFile:
+    """`records` are those that it held when it was opened. The file is made by the first call."""
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+        data = read_bytes(file) if os.path.exists(file) else b""
+        document = parse_document(data, file)
+        tape = read_tape(document)
+        if tape is None:
+            raise CassetteError("this file is no tape, and recording would overwrite it", file)
+        if tape.format != native.NAME:
+            raise CassetteError(
+                f"this is a {tape.format} file, which cassette never rewrites; "
+                f"run `cassette convert {file} -o NEW.yaml`, and record to that",
+                file,
+            )
+        if file == "-" or (
+            file.lower().endswith(DOCUMENT_SUFFIXES)
+            and not file.lower().endswith((".yaml", ".yml"))
+        ):
+            raise CassetteError(
+                "a tape is recorded as YAML; give it a name that ends in .yaml", file
+            )
+        self.records = tape.records
+        self._layout = Layout(document.text, tape.records)
+        # Not so if it is UTF-16, or ends in a call that a crash left unfinished.
+        self._appendable = self._layout.appendable and data.endswith(document.text.encode())
+        self._on_disk: list[int | Record] = list(range(len(tape.records)))
+        self._stream: FileIO | None = None
+
+    def append(self, record: Record) -> None:
+        with reporting("write it", self.file):
+            stream = self._stream or self._open()
+            data = self._layout.call_text(record).encode()
+            end = stream.seek(0, os.SEEK_END)
+            try:
+                # A crash can split a write. Readers pass over a call until its first byte is right.
+                pending = memoryview(UNFINISHED_MARK.encode() + data[1:])
+                while pending:
+                    pending = pending[stream.write(pending) :]
+                stream.seek(end)
+                stream.write(data[:1])
+            except OSError:
+                stream.truncate(end)
+                raise
+        self._on_disk.append(record)
+
+    def settle(self, calls: Sequence[int | Record]) -> bool:
+        """Make the file hold exactly these calls; whether that took a rewrite."""
+        self.close()
+        if list(calls) == self._on_disk and (os.path.exists(self.file) or not calls):
+            return False
+        write_atomically(self.file, self._layout.text_of(calls).encode())
+        return True
+
+    def close(self) -> None:
+        if self._stream:
+            with reporting("write it", self.file), self._stream as stream:
+                self._stream = None
+                os.fsync(stream.fileno())
+
+    def remove(self) -> None:
+        self.close()
+        with suppress(FileNotFoundError):
+            os.unlink(self.file)
+
+    def _open(self) -> FileIO:
+        if not self._appendable:
+            text = self._layout.text_of(self._on_disk)
+            write_atomically(self.file, text.encode())
+            self._layout = Layout(text, self.records)
+        self._stream = FileIO(self.file, "r+")
+        return self._stream
