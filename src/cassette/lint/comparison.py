@@ -1,11 +1,11 @@
 """The strict-versus-relaxed table: what relaxing `turnIndex` does to a set of requests."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, field
 
-from cassette.dialects.model import Conversation
 from cassette.fixtures.index import FixtureIndex, Selection
 from cassette.lint.trial import Trial
 
@@ -47,7 +47,7 @@ class Comparison(Struct):
         if (own := trial.own) is None:
             return
         self.own_turn.add(own.strict, own.relaxed)
-        for turn in _other_turns(own.ask.conversation, own.turn, trial.first_turn):
+        for turn in _other_turns(own.ask.conversation.kind, own.turn, trial.first_turn):
             step = trial.step(own.ask, turn) if own.ask.turn_matters else own
             self.off_turn.add(step.strict, step.relaxed)
 
@@ -59,7 +59,7 @@ def compare_traffic(index: FixtureIndex, traffic: Iterable["Sent"]) -> Compariso
         asking = sent.conversation
         groups = index.matching(index.vocabulary.met_by(asking, sent.context))
         tests = {strict: f"{strict} {sent.test_id}" for strict in (True, False)}
-        others = _other_turns(asking, asking.turn, bool(asking.tool_results))
+        others = _other_turns(asking.kind, asking.turn, bool(asking.tool_results))
         for turn in (*others, asking.turn):
             picks = [
                 index.select_among(groups, turn, index.counter(test), strict=strict)
@@ -72,7 +72,8 @@ def compare_traffic(index: FixtureIndex, traffic: Iterable["Sent"]) -> Compariso
     return comparison
 
 
-def _other_turns(asking: Conversation, turn: int, first_turn: int) -> list[int]:
-    if asking.kind != "chat":
+@lru_cache(maxsize=64)
+def _other_turns(kind: str, turn: int, first_turn: int) -> list[int]:
+    if kind != "chat":
         return []
     return [turn + offset for offset in _OFFSETS if turn + offset >= first_turn]

@@ -4,6 +4,8 @@ An edit only narrows a fixture, so only the trials whose requests matched that f
 out differently. Just those are run again.
 """
 
+from collections.abc import Iterator
+
 import msgspec
 from msgspec import Struct
 
@@ -20,6 +22,7 @@ from cassette.lint.trial import Bench, Trial
 _GUARDS = frozenset(FIXTURE_RULES) - {"off-turn"}
 # With one fixture out of the way the next may step in, so a cure can take several edits.
 _MOST_EDITS = 12
+_LOOPS, _MISSES = ("tool-loop", ()), ("unanswered-tool-call", ())
 
 Verdicts = dict[Fixture, list[Finding]]
 
@@ -70,7 +73,7 @@ class _Workshop:
             for fixture in sorted(affected, key=self._index.position.__getitem__):
                 after[fixture] = self._judge(fixture)
             left = [finding for finding in after[patient] if _fault(finding) == fault]
-            left += self._new_findings(after)
+            left += self._new_findings(after, patient)
             if not left:
                 self.verdicts |= after
                 self.kept += [undo.remedy for undo in applied]
@@ -81,13 +84,13 @@ class _Workshop:
             self._index.rematch(undo.remedy.fixture, undo.match)
         return False
 
-    def _new_findings(self, after: Verdicts) -> list[Finding]:
-        return [
-            finding
-            for fixture, findings in after.items()
-            for finding in findings
-            if _fault(finding) not in map(_fault, self.verdicts[fixture])
-        ]
+    def _new_findings(self, after: Verdicts, patient: Fixture) -> Iterator[Finding]:
+        for fixture, findings in after.items():
+            before = set(map(_fault, self.verdicts[fixture]))
+            # A miss is no cure for a loop, but a bystander that looped is no worse off for one.
+            if _LOOPS in before and fixture is not patient:
+                before.add(_MISSES)
+            yield from (finding for finding in findings if _fault(finding) not in before)
 
     def _apply(self, remedy: Remedy) -> _Undo | None:
         """None for an edit that is not ours to make."""

@@ -95,12 +95,10 @@ class Bench:
 
     def step(self, ask: Ask, turn: int, counts: dict[Sequence, int]) -> Step:
         """Sequences that `counts` lacks are used up."""
-
-        def counter(sequence: Sequence) -> int:
-            return counts.get(sequence, _USED_UP)
-
+        counter = (lambda sequence: counts.get(sequence, _USED_UP)) if counts else _used_up
         relaxed = strict = self.index.select_among(ask.groups, turn, counter)
-        if relaxed and relaxed.relaxed:
+        # The strict rule only takes away fixtures off their turn, so any other winner stands.
+        if relaxed and ask.turn_matters and relaxed.relaxed:
             strict = self.index.select_among(ask.groups, turn, counter, strict=True)
         return Step(ask, turn, relaxed, strict)
 
@@ -189,10 +187,13 @@ class Trial:
         """The minimal request, with the tools that the fixture calls declared."""
         if (own := self.own) is None:
             return None
-        asking = own.ask.conversation
+        declared = own.ask.conversation.tools
         called = [call.name for call in self.bench.calls[self.fixture]]
-        asking = replace(asking, tools=tuple(dict.fromkeys([*asking.tools, *called])))
-        return self.step(self._ask(asking), own.turn)
+        asking = replace(own.ask.conversation, tools=tuple(dict.fromkeys([*declared, *called])))
+        asked_for = self.bench.index.groups_asking
+        if any(("toolName", name) in asked_for for name in asking.tools[len(declared) :]):
+            return self.step(self._ask(asking), own.turn)
+        return replace(own, ask=replace(own.ask, conversation=asking))
 
     def _answer(self, step: Step, last_call: ToolCall, counts: dict[Sequence, int]) -> Step:
         asking = step.ask.conversation
@@ -210,6 +211,10 @@ class Trial:
     def _ask(self, conversation: Conversation) -> Ask:
         self.asked.append(self.bench.ask(conversation, self.fixture.match.context))
         return self.asked[-1]
+
+
+def _used_up(_: Sequence) -> int:
+    return _USED_UP
 
 
 def _is_settled(step: Step, counts: dict[Sequence, int]) -> bool:
