@@ -76,3 +76,8 @@ def test_records_and_errors_have_lines(name, opening):
     del calls[1]["request"]["uri"]
     with pytest.raises(CassetteError, match=f"{name}:{lines[1]}: call 1: .*`uri`"):
         tape_of({"interactions": json.loads(json.dumps(calls))}, name)
+
+
+def test_a_mistyped_method_is_refused():
+    with pytest.raises(CassetteError, match=r"'GET\.' is no HTTP method"):
+        only_record({"method": "GET."})

@@ -13,6 +13,7 @@ from cassette.formats.documents import Document
 from cassette.formats.json_positions import item_offsets
 from cassette.formats.packing import value_at
 
+_METHOD = re.compile(r"[A-Z][A-Z_-]*")
 _JSON_START = re.compile(r'\s*\{\s*"')
 
 # A request, its response, and when it was recorded (ISO 8601, or empty).
@@ -74,6 +75,8 @@ def read_calls(
     for index, (entry, line) in enumerate(zip(entries, lines, strict=True)):
         try:
             call = read_call(entry)
+            if call and not _METHOD.fullmatch(call[0].method):
+                raise ValueError(f"{call[0].method[:20]!r} is no HTTP method")
         except (ValueError, msgspec.ValidationError, CassetteError) as error:
             cause = str(error).replace("`$.", "`")
             raise CassetteError(f"call {index}: {cause}", file, line) from None

@@ -14,6 +14,7 @@ from cassette.formats.messages import joined_headers, stored_response
 
 Pairs = list[tuple[str, str]]
 
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _FOLD = re.compile(r"\r?\n[ \t]+")
 _SSE_START = re.compile(rb"\s*(?::.*\s+)*(?:data|event|id|retry):")
 _NEXT_JSON_LINE = re.compile(rb'\{.*\}\r?\n\{"')
@@ -25,6 +26,9 @@ def exchange(
     method: str, url: str, asked: tuple[Pairs, bytes], status: int, answered: tuple[Pairs, bytes]
 ) -> tuple[Request, Response]:
     """`asked` and `answered` each hold a message's headers and body."""
+    head = url + "".join(map("".join, asked[0] + answered[0]))
+    if not head.isascii() and _HALF_CHARACTER.search(head):
+        raise ValueError("its URL or a header holds half of a surrogate pair")
     request = Request.from_url(method, url, joined_headers(asked[0]), asked[1])
     pairs = [(n, _FOLD.sub(" ", v) if "\n" in v else v) for n, v in answered[0]]
     return request, stored_response(request.method, status, pairs, answered[1])

@@ -108,6 +108,6 @@ def digests(entry: dict[str, Json]) -> dict[str, str]:
 
 def _digest(value: Json) -> str:
     state = 0xCBF29CE484222325
-    for byte in canonical_bytes(parse_json(tree_bytes(value))):
+    for byte in canonical_bytes(parse_json(msgspec.json.encode(value))):
         state = (state ^ byte) * 0x100000001B3 % 2**64
     return f"fnv1a64:{state:016x}"

@@ -70,7 +70,7 @@ def _yaml_scalar(written: str, old: Json, new: Json) -> str:
         width = max(len(block[4]), 60) if "\n" in written[block.end() :] else len(digits)
         lines = [digits[n : n + width] for n in range(0, len(digits), width)]
         return block[2].join([block[1], *(block[3] + line for line in lines)])
-    if block and isinstance(new, str) and _fits_the_same_block(old, new):
+    if block and isinstance(old, str) and _fits_the_same_block(old, new):
         return block[2].join(
             [block[1], *(s and block[3] + s for s in new.rstrip("\n").split("\n"))]
         )

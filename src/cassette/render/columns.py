@@ -33,7 +33,8 @@ def print_columns(columns: list[Column], rows: Sequence[Row]) -> None:
     if terminal:
         _fit(columns, widths, terminal.width)
     shown = [(number, width) for number, width in enumerate(widths) if width]
-    if not terminal and shown and not columns[shown[-1][0]].numeric:
+    last = columns[shown[-1][0]]
+    if not last.numeric and not (terminal and last.least):
         # Nothing follows the last column, so one long cell need not widen every line.
         shown[-1] = (shown[-1][0], 0)
 
@@ -41,7 +42,8 @@ def print_columns(columns: list[Column], rows: Sequence[Row]) -> None:
         return _GAP.join([_padded(row[n], w, columns[n].numeric) for n, w in shown]).rstrip()
 
     head = joined([column.title for column in columns])
-    lines = [(head, "bold"), ("─" * (len(head) if not terminal else _total(widths)), "dim")]
+    rule = min(_total(widths), terminal.width) if terminal else len(head)
+    lines = [(head, "bold"), ("─" * rule, "dim")]
     lines += [(row, "bold cyan") if isinstance(row, str) else (joined(row), "") for row in rows]
     if terminal is None:
         sys.stdout.writelines([f"{text}\n" for text, _ in lines])

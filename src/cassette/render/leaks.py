@@ -11,10 +11,10 @@ def print_leaks(leaks: list[Leak], *, as_json: bool) -> None:
         print_json(leaks)
     elif leaks:
         rows = [
-            (place(leak.file, leak.line), "" if leak.index is None else str(leak.index), leak.place)
+            (leak.place, "" if leak.index is None else str(leak.index), place(leak.file, leak.line))
             for leak in leaks
         ]
-        print_columns([Column("File"), Column("#", numeric=True), Column("Secret in")], rows)
+        print_columns([Column("Secret in"), Column("#", numeric=True), Column("File")], rows)
 
 
 def summarise(leaks: list[Leak], searched: int, *, masked: bool) -> None:
@@ -24,6 +24,6 @@ def summarise(leaks: list[Leak], searched: int, *, masked: bool) -> None:
         return
     found = f"{count(len(leaks), 'secret')} in {len({leak.file for leak in leaks}):,} of {files}"
     if masked:
-        say(f"Masked {found}. Revoke any that was ever committed or shared.")
+        say(f"Masked {found}. Revoke any that was ever shared.")
     else:
-        say(f"Found {found}. `cassette scrub` masks them; --keep NAME excuses a harmless name.")
+        say(f"Found {found}. Run without --check to mask them.")
