@@ -9,7 +9,9 @@ from cassette.core.phrases import miss_message
 from cassette.core.redirects import through_proxy
 from cassette.core.refusals import refusal
 from cassette.core.tape import Request, Response
-from cassette.playback.deck import Deck, Hit
+from cassette.fixtures.misses import refuse, why_not
+from cassette.fixtures.service import FixtureService
+from cassette.playback.deck import Decision, Deck, Hit
 from cassette.playback.explain import Explainer
 from cassette.playback.take import Take
 
@@ -19,40 +21,73 @@ _NO_WAIT = (("retry-after", "0"), ("retry-after-ms", "1"))
 
 
 class Player:
-    """A `speed` of 0 serves at once. During a `take`, what the deck lacks goes upstream."""
+    """Tapes are asked first, then `fixtures`. During a `take`, what both lack goes upstream.
 
-    def __init__(self, deck: Deck, *, speed: float = 0, take: Take | None = None) -> None:
-        self.deck = deck
+    A `speed` of 0 serves tapes at once.
+    """
+
+    def __init__(
+        self,
+        deck: Deck,
+        *,
+        speed: float = 0,
+        take: Take | None = None,
+        fixtures: FixtureService | None = None,
+        taped: bool = True,
+    ) -> None:
         self.tally: Counter[Outcome] = Counter()
-        self._explainer = Explainer(deck)
+        self._fixtures = fixtures
         self._speed = speed
         self._take = take
+        self.load(deck, taped=taped)
+
+    def load(self, deck: Deck, *, taped: bool) -> None:
+        """`taped` is false if the sources are all fixtures: a miss then gets aimock's status."""
+        self.deck = deck
+        self._taped = taped
+        self._explainer = Explainer(deck)
         self._warned: set[tuple[int, int]] = set()
 
-    def answer(self, request: Request) -> Answer | Forward:
-        test_id = request.headers.get("x-test-id", "")
-        decision = self.deck.play(request, test_id)
-        if type(decision) is Hit:
-            outcome: Outcome = "repeat" if decision.repeat else "hit"
-            self.tally[outcome] += 1
-            if self._take:
-                self._take.replayed(decision.position)
-            record = decision.record
-            response = through_proxy(self._paced(record.response), request, record.request)
-            answer = Answer(response, outcome, self.deck.match_of(decision))
-            if (
-                decision.loose
-                and (drift := (decision.position, decision.drift)) not in self._warned
-            ):
-                self._warned.add(drift)
-                answer.note = f"warning: {self._explainer.explain(request, decision, test_id).hint}"
-            return answer
-        if self._take:
+    def answer(self, request: Request, test_id: str = "") -> Answer | Forward:
+        decision = self.deck.play(request, test_id) if self._taped else "miss"
+        answer: Answer
+        if isinstance(decision, Hit):
+            answer = self._from_tape(decision, request, test_id)
+        elif self._take:
             return Forward(request)
+        else:
+            if "content-encoding" in request.headers:
+                request = self.deck.redactor.request(request)  # which decompresses it
+            served = self._fixtures and self._fixtures.serve(request, test_id)
+            answer = served or self._refuse(decision, request, test_id)
+        self.tally[answer.outcome or "miss"] += 1
+        return answer
+
+    def _from_tape(self, hit: Hit, request: Request, test_id: str) -> Answer:
+        if self._take:
+            self._take.replayed(hit.position)
+        response = through_proxy(self._paced(hit.record.response), request, hit.record.request)
+        answer = Answer(response, "repeat" if hit.repeat else "hit", self.deck.match_of(hit))
+        if hit.loose and (drift := (hit.position, hit.drift)) not in self._warned:
+            self._warned.add(drift)
+            answer.note = f"warning: {self._explainer.explain(request, hit, test_id).hint}"
+        return answer
+
+    def _refuse(self, decision: Decision, request: Request, test_id: str) -> Answer:
+        fixtures, redactor = self._fixtures, self.deck.redactor
+        if fixtures and not self._taped:
+            return refuse(fixtures, request, test_id, redactor)
         diagnosis = self._explainer.explain(request, decision, test_id, top=1)
-        self.tally[diagnosis.status] += 1
-        message = miss_message(self.deck.redactor.for_matching(request), diagnosis)
-        return Answer(refusal(400, "cassette_miss", message), diagnosis.status, note=message)
+        outcome: Outcome = diagnosis.status
+        message = miss_message(redactor.for_matching(request), diagnosis)
+        if (
+            fixtures
+            and len(fixtures.index)
+            and (why := why_not(fixtures, request, test_id, redactor))
+        ):
+            outcome = why[0] if outcome == "miss" else outcome
+            message += f"\n{why[1]}"
+        return Answer(refusal(400, "cassette_miss", message), outcome, note=message)
 
     def _paced(self, response: Response) -> Response:
         if self._speed:

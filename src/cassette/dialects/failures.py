@@ -40,8 +40,12 @@ def anthropic_error(failure: Failure) -> Json:
     return {"type": "error", "error": {"type": kind, "message": failure.message}}
 
 
+def google_status(status: int) -> str:
+    return _names(status)[1]
+
+
 def google_error(failure: Failure) -> Json:
-    status = failure.type or _names(failure.status)[1]
+    status = failure.type or google_status(failure.status)
     return {"error": {"code": failure.status, "message": failure.message, "status": status}}
 
 

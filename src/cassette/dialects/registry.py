@@ -46,6 +46,16 @@ _ENDINGS: tuple[tuple[str, Dialect], ...] = (
     (_GOOGLE + "batchEmbedContents", embeddings.GeminiBatchEmbeddings()),
     ("/models/(?P<model>[^/:]*embedding[^/:]*):predict", embeddings.VertexEmbeddings()),
 )
+# Where the providers themselves have them.
+USUAL_PATHS = (
+    *("/v1/chat/completions", "/v1/responses", "/v1/embeddings", "/v1/messages"),
+    *(f"/openai/deployments/{{model}}/{call}" for call in ("chat/completions", "embeddings")),
+    *(f"/v1beta/models/{{model}}:{call}" for call in ("generateContent", "streamGenerateContent")),
+    *(f"/v1beta/models/{{model}}:{call}" for call in ("embedContent", "batchEmbedContents")),
+    *(f"/model/{{model}}/{call}" for call in ("invoke", "invoke-with-response-stream")),
+    *(f"/model/{{model}}/{call}" for call in ("converse", "converse-stream")),
+    *("/v2/chat", "/v2/embed", "/api/chat", "/api/generate", "/api/embed", "/api/embeddings"),
+)
 _LONGEST_ROUTE = 2048
 _PROVIDER_BY_HOST = {
     "openai.azure.com": "azure",

@@ -25,7 +25,7 @@ def recording_summary(ending: "Ending", replayed: int) -> Iterator[str]:
         yield f"error: the old recordings stay, because {ending.held_back}.{aside}"
 
 
-def replay_summary(tally: Counter[Outcome], unused: Sequence[Record]) -> str:
+def replay_summary(tally: Counter[Outcome], unused: Sequence[object]) -> str:
     parts = [
         count(tally["hit"], "hit"),
         count(tally["repeat"], "repeat"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
+from urllib.parse import parse_qs
 
 from cassette.core.decisions import Answer, Forward
 from cassette.core.tape import Request
@@ -10,11 +11,15 @@ from cassette.player import Player
 from cassette.server.wire import Job
 
 if TYPE_CHECKING:
+    from cassette.server.control import Control
     from cassette.server.recorder import Recorder
 
 
 class Pipeline:
-    """`report` takes each warning and diagnosis, and `on_miss` each request that missed."""
+    """`report` takes each warning and diagnosis, and `on_miss` each request that missed.
+
+    A recording has a `recorder`, and a replay has a `control`.
+    """
 
     def __init__(
         self,
@@ -23,10 +28,12 @@ class Pipeline:
         report: Callable[[str], None],
         *,
         recorder: "Recorder | None" = None,
+        control: "Control | None" = None,
         on_miss: Callable[[Request, str], None] | None = None,
     ) -> None:
         self.player = player
         self.recorder = recorder
+        self._control = control
         self._upstreams = upstreams
         self._report = report
         self._on_miss = on_miss
@@ -34,7 +41,11 @@ class Pipeline:
     def handle(self, request: Request) -> Answer | Job:
         if request.path.startswith("/~") and not request.origin:
             request = self._upstreams.named(request)
-        decision = self.player.answer(request)
+        test_id = request.headers.get("x-test-id") or (request.query and _test_id_in(request.query))
+        control = self._control
+        if control and (own := control.answer(request, test_id)):
+            return own
+        decision = self.player.answer(request, test_id)
         if isinstance(decision, Forward):
             assert self.recorder is not None
             return self.recorder.forward(decision.request)
@@ -42,4 +53,8 @@ class Pipeline:
             self._report(decision.note)
             if self._on_miss and decision.outcome in ("miss", "exhausted"):
                 self._on_miss(request, decision.note)
-        return decision
+        return control.stage.finish(request, test_id, decision) if control else decision
+
+
+def _test_id_in(query: str) -> str:
+    return parse_qs(query).get("testId", [""])[0] if "testId" in query else ""
