@@ -39,7 +39,7 @@ def command(
     context: typer.Context,
     paths: Annotated[
         list[str] | None,
-        Argument(metavar="SOURCE...", help="Tapes, fixture files, or folders; else ./fixtures."),
+        Argument(metavar="SOURCE", help="Tapes, fixture files, or folders; else ./fixtures."),
     ] = None,
     no_repeat: options.NoRepeat = False,
     fail_unused: Annotated[
