@@ -9,6 +9,7 @@ import pytest
 import requests
 import vcr
 
+from cassette.store.locks import locked
 from support.command import run, run_json, serving
 from support.other_tapes import (
     answer,
@@ -28,6 +29,7 @@ LOCAL = "http://127.0.0.1:9"
 BODIES = [b"", b"on", b" a\t\r\nb \n\n", b"\x00\xff" * 80, '{"b": 1.10,  "é":"\u2028"}'.encode()]
 
 LOOKED, CHECKED = tool_step("c1", "look", "fog"), tool_step("c2", "look", "sun")
+PENDING = tool_step("c0", "look", "pending")
 FRENCH = {"role": "system", "content": "In French."}
 SAID = {"role": "assistant", "content": "one"}
 # Each request with its reply's text or tool call id, or its status.
@@ -39,6 +41,9 @@ SCRIPT = [
     (question("Weather?"), "c1"),
     (question("Weather?", *LOOKED), "c2"),
     (question("Weather?", *LOOKED, *CHECKED), "Clearing"),
+    (question("Poll"), "c0"),
+    (question("Poll", *PENDING), "c0"),
+    (question("Poll", *PENDING, *tool_step("c0", "look", "")), "c0"),
     (question("Retry"), 429),
     (question("Retry"), "At last"),
     (question("Count"), "one"),
@@ -122,6 +127,14 @@ def test_an_unclear_format_is_refused(awkward, options):
     done = run("convert", awkward, "-o", *options, cwd=awkward.parent)
     assert (done.returncode, os.listdir(awkward.parent)) == (2, ["source.yaml"])
     assert "--to" in done.stderr
+
+
+@pytest.mark.parametrize("command", [["convert", "source.yaml", "--force", "-o"], ["scrub"]])
+def test_a_tape_that_is_being_recorded_is_left_alone(awkward, command):
+    tape = write_vcr(awkward.with_name("busy.yaml"), vcr_call("", "", headers={"Cookie": TOKEN}))
+    with locked(str(tape)):
+        done = run(*command, tape, cwd=tape.parent)
+    assert (done.returncode, TOKEN in tape.read_text()) == (2, True)
 
 
 def test_what_cannot_be_kept_is_reported(tmp_path):

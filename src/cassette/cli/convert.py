@@ -16,6 +16,7 @@ from cassette.redact.tapes import learn_user_parts, mask_all, masked_document
 from cassette.render.output import count, say, warn
 from cassette.render.progress import track
 from cassette.store.files import STDIN, read_bytes, write_atomically
+from cassette.store.locks import locked
 from cassette.store.sources import source_files
 
 EXAMPLE = "cassette convert tests/cassettes -o tape.yaml"
@@ -70,9 +71,10 @@ def command(
         sys.stdout.buffer.write(data)
     else:
         merged = any(os.path.realpath(file) == target_path for file, _ in files)
-        if not force and not (merged and not conversion.left_out):
-            _refuse_to_clobber(output, data, merged)
-        write_atomically(output, data)
+        with locked(output):
+            if not force and not (merged and not conversion.left_out):
+                _refuse_to_clobber(output, data, merged)
+            write_atomically(output, data)
     _report("changed", conversion.changed)
     noun = "fixture" if conversion.target == "aimock" else "call"
     say(f"Wrote {count(written, noun)} to {output} ({conversion.target}).")

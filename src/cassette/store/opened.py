@@ -11,6 +11,7 @@ from cassette.formats.detect import read_tape
 from cassette.formats.documents import Document
 from cassette.formats.packing import compress, uncompressed
 from cassette.store.files import read_bytes, read_document, write_atomically
+from cassette.store.locks import locked
 
 
 class Opened(Struct):
@@ -34,12 +35,13 @@ def open_source(file: str, named: bool) -> Opened | None:
 
 def rewrite(document: Document, text: str, body_files: dict[str, bytes]) -> None:
     """Replace a file's text, keeping its compression, its encoding and its byte-order mark."""
-    stored = read_bytes(document.file)
-    compression, data = uncompressed(stored, "")
-    encoding = json.detect_encoding(data)
-    if data.decode(encoding) != document.text:
-        cause = "a recorder is writing to it, or was killed; let `cassette record` finish it first"
-        raise CassetteError(cause, document.file)
-    for name, body in body_files.items():
-        write_atomically(os.path.join(os.path.dirname(document.file), name), body)
-    write_atomically(document.file, compress(text.encode(encoding), compression))
+    with locked(document.file):
+        stored = read_bytes(document.file)
+        compression, data = uncompressed(stored, "")
+        encoding = json.detect_encoding(data)
+        if data.decode(encoding) != document.text:
+            cause = "it has just changed, or ends in half a call; `cassette convert` saves the rest"
+            raise CassetteError(cause, document.file)
+        for name, body in body_files.items():
+            write_atomically(os.path.join(os.path.dirname(document.file), name), body)
+        write_atomically(document.file, compress(text.encode(encoding), compression))
