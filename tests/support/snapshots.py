@@ -117,3 +117,11 @@ def benchmark_pair(events, *, seed=0, kind="few", full=True):
         changed[events // 5]["author"] = "system"
         changed.append(changed.pop(0))
     return a, b
+
+
+def told(a, b, **options):
+    """Each difference as `kind path`."""
+    from cassette.snapshots.compare import Options, compare_snapshots
+
+    report = compare_snapshots(a, b, Options(**options))
+    return [f"{difference.kind} {difference.field_path}" for difference in report.diffs]

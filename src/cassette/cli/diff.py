@@ -136,9 +136,7 @@ def _compare_files(
     redactor = Redactor(redact, keep)
     for side in (old, new):
         learn_user_parts(side.text, redactor)
-    return compare_tapes(
-        old.records, new.records, options, names, redactor, lambda r, what: track(r, what, len(r))
-    )
+    return compare_tapes(old.records, new.records, options, names, redactor, track)
 
 
 def _compare_folders(a: str, b: str, compare: Callable[[str, str, _Names], Report]) -> Report:

@@ -10,7 +10,9 @@ from cassette.core.errors import CassetteError
 from cassette.core.tape import Record
 from cassette.core.values import UNPARSABLE, Json, parse_json
 from cassette.formats.documents import parse_document
+from cassette.render.progress import track
 from cassette.snapshots.shapes import is_item_list, is_snapshot
+from cassette.snapshots.stored import read_sections
 from cassette.store.files import STDIN, read_bytes, read_document
 
 
@@ -27,7 +29,7 @@ def open_compared(file: str, *, plain: bool) -> Compared:
     """`plain` takes for data a document that only has a tape's keys."""
     data, value = read_bytes(file), None
     with suppress(*UNPARSABLE):
-        value = parse_json(data)
+        value = read_sections(data, track) if data.startswith(b"{") else parse_json(data)
     if is_snapshot(value) or is_item_list(value):
         return Compared(file, value)
 

@@ -97,10 +97,11 @@ def _in_middle(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Pair
     # Items that only one side has still hold their places, so that a change stays a change.
     a = [numbers.get(key, len(right)) for key in left]
     b = [numbers.get(key, len(right) + 1) for key in right]
-    if Levenshtein.distance(a, b, score_cutoff=_BAND, score_hint=31) <= _BAND:
-        return _fewest_edits(a, b)
     in_a, in_b = Counter(a), Counter(b)
-    anchors = _longest_ascent([(i, j) for i, j in shared if in_a[j] == in_b[j] == 1])
+    unique = [(i, j) for i, j in shared if in_a[j] == in_b[j] == 1]
+    if Levenshtein.distance(a, b, score_cutoff=_BAND, score_hint=31) <= _BAND:
+        return _around_moves(a, b, unique)
+    anchors = _longest_ascent(unique)
     if len(anchors) * _ANCHOR_SPACING < len(shared):
         return _window_by_window(a, b)
     pairs = anchors.copy()
@@ -135,6 +136,17 @@ def _fewest_edits(a: list[int], b: list[int]) -> list[Pair]:
     # The hint makes the search banded, so few edits cost linear time.
     blocks = Levenshtein.editops(a, b, score_hint=31).as_matching_blocks()
     return [(m.a + n, m.b + n) for m in blocks for n in range(m.size)]
+
+
+def _around_moves(a: list[int], b: list[int], unique: list[Pair]) -> list[Pair]:
+    """A unique item that is out of order has moved, and must not pass for two replacements."""
+    pairs = _fewest_edits(a, b)
+    moved = {a[i] for i, _ in set(unique).difference(pairs)}
+    if not moved:
+        return pairs
+    lefts, rights = ([n for n, key in enumerate(side) if key not in moved] for side in (a, b))
+    others = _fewest_edits([a[i] for i in lefts], [b[j] for j in rights])
+    return [(lefts[i], rights[j]) for i, j in others]
 
 
 def _window_by_window(a: list[int], b: list[int]) -> list[Pair]:

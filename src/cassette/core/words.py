@@ -11,6 +11,8 @@ _SEPARATORS = bytes(byte if chr(byte).isalnum() or byte > 127 else 32 for byte i
 _TOKEN = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+|\s+|.", re.S)
 _CONTEXT_TOKENS = 12
 _CONTEXT_CHARACTERS = 60
+# The search costs the length times the edits. Past this many, a text counts as rewritten.
+_MOST_EDITS = 5_000
 
 
 def words(text: bytes) -> list[bytes]:
@@ -41,10 +43,8 @@ def tokens(text: str) -> list[str]:
 
 def word_changes(old: str, new: str) -> list[Span]:
     """The changed words with a few words around them; a `gap` stands for the text left out."""
-    from rapidfuzz.distance import Levenshtein
-
     a, b = tokens(old), tokens(new)
-    blocks = Levenshtein.opcodes(a, b, score_hint=31).as_list()
+    blocks = _edits(a, b)
     spans: list[Span] = []
     gone = come = ""
     for number, (tag, i0, i1, j0, j1) in enumerate(blocks):
@@ -58,6 +58,22 @@ def word_changes(old: str, new: str) -> list[Span]:
         gone = come = ""
     spans += [("old", gone), ("new", come)]
     return [span for span in spans if span[1]]
+
+
+def _edits(a: list[str], b: list[str]) -> list[tuple[str, int, int, int, int]]:
+    from rapidfuzz.distance import Levenshtein, Postfix, Prefix
+
+    long = max(len(a), len(b)) > _MOST_EDITS
+    if not long or Levenshtein.distance(a, b, score_cutoff=_MOST_EDITS) <= _MOST_EDITS:
+        return [*Levenshtein.opcodes(a, b, score_hint=31).as_list()]
+    head = Prefix.similarity(a, b)
+    tail = Postfix.similarity(a[head:], b[head:])
+    i, j = len(a) - tail, len(b) - tail
+    return [
+        ("equal", 0, head, 0, head),
+        ("replace", head, i, head, j),
+        ("equal", i, len(a), j, len(b)),
+    ]
 
 
 def _context(same: list[str], first: bool, last: bool) -> list[Span]:

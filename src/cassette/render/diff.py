@@ -28,9 +28,14 @@ def print_report(report: Report) -> None:
         else:
             print_columns(_COLUMNS, list(_rows(differences, whole=not on_terminal)))
         print()
-    for label, sentence in remarks(report):
-        print(f"{label}: {sentence}")
-    print(verdict(report))
+    said = [f"{label}: {sentence}" for label, sentence in remarks(report)]
+    if on_terminal:
+        terminal = console()
+        for line in said:
+            terminal.print(line, style="yellow")
+        terminal.print(verdict(report), style="green" if report.status == "match" else "red")
+    else:
+        print(*said, verdict(report), sep="\n")
 
 
 def _rows(differences: list[Difference], *, whole: bool) -> Iterator[list[str]]:
@@ -50,17 +55,18 @@ def _print_wrapped(differences: list[Difference]) -> None:
     table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("Path", overflow="fold", max_width=terminal.width * 2 // 5)
     table.add_column("Change", no_wrap=True)
+    table.add_column(no_wrap=True)
     table.add_column("Values", overflow="fold")
     for difference in differences:
-        lines = []
-        for role, text in details(difference, whole=False):
-            lines.append(Text(_SIGNS[role] + text, _STYLES[role]))
-            for pattern, style in _MARKED.items() if role == "words" else ():
-                lines[-1].highlight_regex(pattern, style)
-        table.add_row(
+        lead = [
             Text(legible(difference.field_path), "bold"),
             Text(change(difference), "" if difference.allowed else "yellow"),
-            Text("\n").join(lines),
-            style="dim" if difference.allowed else None,
-        )
+        ]
+        for role, text in details(difference, whole=False):
+            value = Text(text, _STYLES[role])
+            for pattern, style in _MARKED.items() if role == "words" else ():
+                value.highlight_regex(pattern, style)
+            sign = Text(_SIGNS[role].strip(), _STYLES[role])
+            table.add_row(*lead, sign, value, style="dim" if difference.allowed else None)
+            lead = [Text(), Text()]
     terminal.print(table)

@@ -97,7 +97,7 @@ def heading(difference: Difference) -> str:
     """Where a run of differences lies, and which side is which."""
     session = difference.session_id
     place = [difference.file, session is not None and f"session {session}"]
-    sides = f"- {difference.reference_backend}  + {difference.candidate_backend}"
+    sides = f"{difference.reference_backend} (-) against {difference.candidate_backend} (+)"
     return legible(": ".join([*(part for part in place if part), sides]))
 
 

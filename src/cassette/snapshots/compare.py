@@ -3,14 +3,15 @@
 from msgspec.structs import replace
 
 from cassette.core.differences import changes, comparable
-from cassette.core.paths import Path, parse_path
+from cassette.core.paths import Path
 from cassette.core.values import Json
 from cassette.snapshots.allow import count_fields
 from cassette.snapshots.history import event_findings, hit_findings
 from cassette.snapshots.invariants import broken_invariants
 from cassette.snapshots.report import SIDES, Difference, Finding, Report
 from cassette.snapshots.session import Session
-from cassette.snapshots.shapes import EVENT_LISTS, LABELS, is_item_list, is_snapshot, session_id_of
+from cassette.snapshots.shapes import LABELS, is_item_list, is_snapshot, session_id_of
+from cassette.snapshots.stored import EVENT_LISTS, in_full
 from cassette.snapshots.summaries import score_wording, summary_id_of, summary_issues
 from cassette.snapshots.verdict import Options, conclude
 
@@ -30,11 +31,11 @@ def compare_snapshots(
 
 
 def compare_documents(a: Json, b: Json, options: Options, names: tuple[str, str]) -> Report:
-    """The same, for values that came from `parse_json` or `comparable`."""
+    """The same, for values that came from `parse_json`, `comparable` or `read_sections`."""
     has_meaning = any(is_snapshot(side) or is_item_list(side) for side in (a, b))
     if has_meaning and type(a) is type(b) and not options.plain:
         return _compare_sessions(a, b, options, (_name(a, names[0]), _name(b, names[1])))
-    old, new = options.pruned(a), options.pruned(b)
+    old, new = options.pruned(in_full(a)), options.pruned(in_full(b))
     findings = list(map(Finding.of, changes(old, new)))
     return conclude(findings, options, names, lambda: max(count_fields(old), count_fields(new)))
 
@@ -44,7 +45,9 @@ def _name(value: Json, fallback: str) -> str:
 
 
 def _compare_sessions(a: Json, b: Json, options: Options, backends: tuple[str, str]) -> Report:
-    old, new = Session(options.pruned(a)), Session(options.pruned(b))
+    old, new = (
+        Session(options.pruned(in_full(side)) if options.ignore else side) for side in (a, b)
+    )
     findings = event_findings([(old.lists[n], new.lists[n]) for n in old.lists if n in new.lists])
     for query, hits in old.hits.items():
         if query in new.hits:
@@ -62,11 +65,7 @@ def _compare_sessions(a: Json, b: Json, options: Options, backends: tuple[str, s
             difference.summary_id = summary_id
 
     report = conclude(findings, options, backends, lambda: max(_fields(old), _fields(new)), locate)
-    report.summary_issues = [
-        issue
-        for issue in summary_issues(a, b, backends)
-        if not options.ignores(parse_path(issue.field_path))  # type: ignore[arg-type]
-    ]
+    report.summary_issues = summary_issues(a, b, backends, options.ignores)
     report.warnings[:0] = [
         replace(notice, side=side, backend=backend)
         for session, side, backend in zip((old, new), SIDES, backends, strict=True)
@@ -92,4 +91,4 @@ def _reading_order(finding: Finding) -> tuple[int, int]:
 
 def _fields(session: Session) -> int:
     labels = session.value.keys() & LABELS if isinstance(session.value, dict) else ()
-    return count_fields(session.value) - len(labels)
+    return count_fields(in_full(session.value)) - len(labels)

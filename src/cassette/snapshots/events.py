@@ -3,8 +3,6 @@
 Only the places named here are generated. An `id` anywhere else, as in a tool's payload, is data.
 """
 
-from collections import defaultdict
-from functools import cached_property
 from typing import Literal
 
 from msgspec import UNSET, Struct
@@ -12,6 +10,7 @@ from msgspec import UNSET, Struct
 from cassette.core.paths import Path
 from cassette.core.values import Json, canonical_bytes, fingerprint
 from cassette.snapshots.shapes import spelling_of
+from cassette.snapshots.stored import StoredList
 
 TEMPORARY = "temp:"
 
@@ -30,7 +29,7 @@ class Mention(Struct, gc=False):
 class Events:
     """A list of events, conversation items or memory hits, at the path `at`."""
 
-    def __init__(self, items: list[Json], at: Path) -> None:
+    def __init__(self, items: list[Json] | StoredList, at: Path) -> None:
         self.items = items
         self.at = at
         self.names = names = spelling_of(items)
@@ -40,37 +39,47 @@ class Events:
             names.invocation_id: "invocation",
             names.parent_invocation_id: "invocation",
         }
-        self._generated = (*self.id_fields, "timestamp", names.long_running_tool_ids)
-        self._columns: dict[str, list[Json]] = {}
-        self.mentions: defaultdict[int, list[Mention]] = defaultdict(list)
+        self._columns: dict[str, list[Json]] = {
+            field: [] for field in (*self.id_fields, "timestamp", names.long_running_tool_ids)
+        }
+        self._roles: dict[str, Role] = {
+            names.function_call: "call",
+            names.function_response: "result",
+        }
+        self.mentions: dict[int, list[Mention]] = {}
         self.temporary: list[Path] = []
         self.keys: list[int] = []
+        found: list[Mention] = []
+        columns, fresh = self._columns.items(), isinstance(items, StoredList)
         for index, item in enumerate(items):
-            found: list[Mention] = []
-            self.keys.append(fingerprint(canonical_bytes(self._split(item, index, found))))
+            if type(item) is dict:
+                event = item if fresh else item.copy()
+                for field, column in columns:
+                    column.append(event.pop(field, UNSET))
+                item = self._split(event, index, found)
+            else:
+                for _, column in columns:
+                    column.append(UNSET)
+            self.keys.append(fingerprint(canonical_bytes(item)))
             if found:
-                self.mentions[index] = found
-
-    @cached_property
-    def _objects(self) -> list[dict[str, Json]]:
-        return [item if type(item) is dict else {} for item in self.items]
+                self.mentions[index], found = found, []
 
     def column(self, field: str) -> list[Json]:
-        """Each event's value for `field`, or UNSET."""
-        if field not in self._columns:
-            self._columns[field] = [event.get(field, UNSET) for event in self._objects]
-        return self._columns[field]
+        """Each event's value for one of the generated fields, or UNSET."""
+        return self._columns.get(field) or [UNSET] * len(self.keys)
 
     def content(self, index: int) -> Json:
         """An event without its ids, times and `temp:` state."""
-        return self._split(self.items[index], None, [])
-
-    def _split(self, item: Json, index: int | None, found: list[Mention]) -> Json:
+        item = self.items[index]
         if type(item) is not dict:
             return item
         event = item.copy()
-        for field in self._generated:
+        for field in self._columns:
             event.pop(field, None)
+        return self._split(event, None, [])
+
+    def _split(self, event: dict[str, Json], index: int | None, found: list[Mention]) -> Json:
+        """Take out what is generated deeper down. Only `event` itself may be changed."""
         content = event.get("content")
         if type(content) is dict:
             if type(parts := content.get("parts")) is list:
@@ -88,12 +97,8 @@ class Events:
 
     def _split_parts(self, parts: list[Json], found: list[Mention]) -> list[Json]:
         parts = parts.copy()
-        roles: dict[str, Role] = {
-            self.names.function_call: "call",
-            self.names.function_response: "result",
-        }
         for position, part in enumerate(parts):
-            for field, role in roles.items():
+            for field, role in self._roles.items():
                 if type(part) is dict and type(part.get(field)) is dict:
                     owner = part[field].copy()
                     _take(owner, ("content", "parts", position, field, "id"), role, found)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from cassette.snapshots.events import Events, is_id
 from cassette.snapshots.identities import id_findings
-from cassette.snapshots.pairing import Pairing, content_findings, pair_events, pair_hits
+from cassette.snapshots.pairing import Marks, Pairing, content_findings, pair_events, pair_hits
 from cassette.snapshots.report import Finding
 from cassette.snapshots.times import moments, time_findings
 
@@ -18,11 +18,11 @@ def event_findings(lists: Sequence[tuple[Events, Events]]) -> list[Finding]:
     if any(_is_ambiguous(pairing, bool(generated)) for pairing in pairings):
         # Content cannot tell which of several equal events was lost. Their ids can, so those
         # are tried too, and the shortest explanation wins.
-        for marks in (_roles, _own_ids):
+        for marks in _marks_to_try(pairings):
             others = [pair_events(a, b, marks) for a, b in lists]
-            if _size(others) <= _size(pairings) + len(generated):
+            if _cost(others, []) <= _cost(pairings, generated):
                 found = _generated(others)
-                if _size(others) + len(found) <= _size(pairings) + len(generated):
+                if _cost(others, found) <= _cost(pairings, generated):
                     pairings, generated = others, found
     return [finding for pairing in pairings for finding in content_findings(pairing)] + generated
 
@@ -37,8 +37,17 @@ def _generated(pairings: list[Pairing]) -> list[Finding]:
     return [*id_findings(pairings), *(found for p in pairings for found in time_findings(p))]
 
 
-def _size(pairings: list[Pairing]) -> int:
-    return sum(pairing.size for pairing in pairings)
+def _cost(pairings: list[Pairing], generated: list[Finding]) -> tuple[int, bool]:
+    """Of two explanations of one length, the one that needs no move is the likelier."""
+    size = sum(pairing.size for pairing in pairings) + len(generated)
+    return size, any(pairing.moved for pairing in pairings)
+
+
+def _marks_to_try(pairings: list[Pairing]) -> list[Marks]:
+    ways: list[Marks] = [_roles]
+    if any(pairing.moved for pairing in pairings):
+        ways.append(_company)
+    return [*ways, _own_ids] if any(map(_shares_ids, pairings)) else ways
 
 
 def _is_ambiguous(pairing: Pairing, has_faults: bool) -> bool:
@@ -53,8 +62,13 @@ def _is_ambiguous(pairing: Pairing, has_faults: bool) -> bool:
     )
 
 
+def _shares_ids(pairing: Pairing) -> bool:
+    """Two readings of one store have the same ids."""
+    olds, news = (set(_own_ids(side)) - {None} for side in (pairing.a, pairing.b))
+    return len(olds & news) * 2 > min(len(olds), len(news))
+
+
 def _own_ids(events: Events) -> list[Hashable]:
-    """For two readings of one store, which have the same ids."""
     return [value if is_id(value) else None for value in events.column("id")]
 
 
@@ -68,6 +82,17 @@ def _roles(events: Events) -> list[Hashable]:
     opens = [before != now for before, now in pairwise([None, *invocations])]
     steps_back = [now < before for before, now in pairwise([0, *times])]
     return list(zip(repeats, opens, steps_back, strict=True))
+
+
+def _company(events: Events) -> list[Hashable]:
+    """What no reordering changes: an event's invocation's content, and its rank in time."""
+    invocations = [i if is_id(i) else None for i in events.column(events.names.invocation_id)]
+    contents: Counter[Hashable] = Counter()
+    for invocation, key in zip(invocations, events.keys, strict=True):
+        contents[invocation] += key
+    times = [seconds for _, seconds in moments(events.column("timestamp"))]
+    ranks = {seconds: rank for rank, seconds in enumerate(sorted(set(times)))}
+    return [(contents[i], ranks[time]) for i, time in zip(invocations, times, strict=True)]
 
 
 def _units(hits: Events) -> list[Hashable]:

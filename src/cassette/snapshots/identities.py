@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import repeat
+from types import NoneType
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
 from cassette.core.alignment import align
 from cassette.core.differences import same
@@ -38,12 +40,17 @@ class _Space:
         at, position, within = self.places[number]
         return (*at, position, *within)
 
-    def partners(self) -> dict[Json, Json]:
+    def resolve(self, kind: str) -> tuple[dict[Json, Json], list[Finding]]:
+        """Each reference id's partner, and the places that go against that."""
+        forward = dict(self.ids)
+        if len(set(self.ids)) == len(forward) == len(set(forward.values())):
+            return forward, []
+        forward = self._partners()
+        return forward, list(self._conflicts(kind, forward))
+
+    def _partners(self) -> dict[Json, Json]:
         """The one-to-one mapping that leaves the fewest places to blame."""
         counts = Counter(self.ids)
-        direct = dict(counts.keys())
-        if len(counts) == len(direct) == len(set(direct.values())):
-            return direct
         olds, news = Counter(old for old, _ in counts), Counter(new for _, new in counts)
         forward, taken = {}, set()
         for old, new in sorted(
@@ -54,10 +61,8 @@ class _Space:
                 taken.add(new)
         return forward
 
-    def conflicts(self, kind: str, forward: dict[Json, Json]) -> Iterator[Finding]:
+    def _conflicts(self, kind: str, forward: dict[Json, Json]) -> Iterator[Finding]:
         wrong = [number for number, (old, new) in enumerate(self.ids) if forward.get(old) != new]
-        if not wrong:
-            return
         backward = {new: old for old, new in forward.items()}
         first = {ids: number for number, ids in reversed(list(enumerate(self.ids)))}
         for number in wrong:
@@ -76,33 +81,34 @@ def id_findings(pairings: Sequence[Pairing]) -> Iterator[Finding]:
     spaces: defaultdict[str, _Space] = defaultdict(_Space)
     for pairing in pairings:
         yield from _gather(pairing, spaces if pairing.ordered else defaultdict(_Space))
-    partners = {kind: space.partners() for kind, space in spaces.items()}
+    partners = {}
     for kind, space in spaces.items():
-        yield from space.conflicts(kind, partners[kind])
+        partners[kind], conflicts = space.resolve(kind)
+        yield from conflicts
     for pairing in pairings:
         yield from _long_running(pairing, partners.get("call", {}))
 
 
 def _gather(pairing: Pairing, spaces: defaultdict[str, _Space]) -> Iterator[Finding]:
     """Note each pair of ids, and report the places where only one side has an id."""
-    at, pairs = pairing.b.at, pairing.pairs
+    at, positions = pairing.b.at, pairing.positions[1]
     for field, kind in (pairing.a.id_fields | pairing.b.id_fields).items():
-        olds, news, within = pairing.a.column(field), pairing.b.column(field), (field,)
-        ids, places = spaces[kind].ids, spaces[kind].places
-        for i, j in pairs:
-            old, new = olds[i], news[j]
-            if old and new and type(old) is type(new) is str:
-                ids.append((old, new))
-                places.append((at, j, within))
-            elif old is not new or is_id(old):
-                yield from _note(spaces[kind], (at, j, within), old, new)
+        olds, news = pairing.columns(field)
+        types = set(map(type, olds + news))
+        places = zip(repeat(at), positions, repeat((field,)))
+        if types == {str} and all(olds) and all(news):
+            spaces[kind].ids += zip(olds, news, strict=True)
+            spaces[kind].places += places
+        elif types not in ({NoneType}, {UnsetType}):
+            for place, old, new in zip(places, olds, news, strict=True):
+                yield from _note(spaces[kind], place, old, new)
     for j, old, new in paired_mentions(pairing):
         if new.role in _SPACES:
             yield from _note(spaces[_SPACES[new.role]], (at, j, new.path), old.value, new.value)
 
 
 def _note(space: _Space, place: tuple[Path, int, Path], old: Json, new: Json) -> list[Finding]:
-    if is_id(old) and is_id(new) and type(old) is type(new):
+    if type(old) is type(new) and is_id(old) and is_id(new):
         space.ids.append((old, new))
         space.places.append(place)
     elif not same(old, new):
@@ -140,9 +146,10 @@ def _matched(olds: list[Mention], news: list[Mention]) -> list[tuple[Mention, Me
 def _long_running(pairing: Pairing, calls: dict[Json, Json]) -> Iterator[Finding]:
     """These are sets of tool call ids. An id that names no call can only be taken as it is."""
     for field in {side.names.long_running_tool_ids for side in (pairing.a, pairing.b)}:
-        olds, news = pairing.a.column(field), pairing.b.column(field)
-        for i, j in pairing.pairs:
-            old, new = olds[i], news[j]
+        olds, news = pairing.columns(field)
+        if olds == news and not any(olds):
+            continue
+        for j, old, new in zip(pairing.positions[1], olds, news, strict=True):
             if (old or old is not new) and _as_set(old, calls) != _as_set(new, {}):
                 yield Finding.between(pairing.path(j, field), old, new)
 

@@ -1,7 +1,7 @@
 """Decides which event of one side is which event of the other."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import islice, product
 
 from msgspec import Struct
@@ -21,7 +21,7 @@ Marks = Callable[[Events], Sequence[Hashable]]
 _HIT_BUDGET = 40_000
 
 
-class Pairing(Struct):
+class Pairing(Struct, dict=True):
     """`in_order` holds the pairs that kept their order, equal or not. Both lists are sorted."""
 
     a: Events
@@ -32,11 +32,11 @@ class Pairing(Struct):
     added: list[int]
     ordered: bool = True
 
-    @property
+    @cached_property
     def pairs(self) -> list[Pair]:
         return sorted(self.in_order + self.moved) if self.moved else self.in_order
 
-    @property
+    @cached_property
     def unequal(self) -> list[Pair]:
         left, right = self.a.keys, self.b.keys
         return [(i, j) for i, j in self.pairs if left[i] != right[j]]
@@ -45,6 +45,15 @@ class Pairing(Struct):
     def size(self) -> int:
         """How many differences of content and order this pairing makes, at the least."""
         return len(self.unequal) + len(self.removed) + len(self.added) + bool(self.moved)
+
+    @cached_property
+    def positions(self) -> tuple[list[int], list[int]]:
+        return [i for i, _ in self.pairs], [j for _, j in self.pairs]
+
+    def columns(self, field: str) -> tuple[list[Json], list[Json]]:
+        """The two sides' values for a generated field, pair by pair."""
+        olds, news = self.a.column(field), self.b.column(field)
+        return [olds[i] for i in self.positions[0]], [news[j] for j in self.positions[1]]
 
     def path(self, position: int, *rest: str | int) -> Path:
         return (*self.b.at, position, *rest)
@@ -97,8 +106,8 @@ def _keys(events: Events, others: set[int]) -> list[int]:
     """
     keys = events.keys.copy()
     for index in [index for index, key in enumerate(keys) if key not in others]:
-        if events.column("content")[index]:
-            said = events.content(index)["content"]
+        event = events.content(index)
+        if type(event) is dict and (said := event.get("content")):
             keys[index] = fingerprint(canonical_bytes(said))
     return keys
 

@@ -41,7 +41,10 @@ def once_each(findings: list[Finding], calls: list[Call]) -> list[Finding]:
     for number, finding in enumerate(shown):
         later = len(repeated_in[number])
         again = f"again in {later:,} later call{'s' if later > 1 else ''}" if later else None
-        finding.note = "; ".join(filter(None, (describe(*_place(finding, calls)), again))) or UNSET
+        asked, path = _place(finding, calls)
+        # The position of a removed message is the reference's, so it names no turn here.
+        about = None if finding.kind == "removed" and len(path) == 2 else describe(asked, path)
+        finding.note = "; ".join(filter(None, (about, again))) or UNSET
     return shown
 
 

@@ -11,6 +11,7 @@ from cassette.core.values import Json
 Side = Literal["reference", "candidate"]
 SIDES: tuple[Side, Side] = ("reference", "candidate")
 Kind = Literal["changed", "added", "removed", "moved", "reordered"]
+SummaryFault = Literal["loss", "overwrite", "affiliation"]
 
 
 class Finding(Struct, gc=False):
@@ -60,7 +61,7 @@ class SummaryIssue(Struct, kw_only=True):
     """`side` is the one at fault."""
 
     file: str | UnsetType = UNSET
-    type: Literal["loss", "overwrite", "affiliation"]
+    type: SummaryFault
     session_id: Json
     summary_id: str | None
     field_path: str

@@ -2,7 +2,8 @@
 
 from cassette.core.values import Json
 from cassette.snapshots.events import Events, without_temporary
-from cassette.snapshots.shapes import EVENT_LISTS, LABELS
+from cassette.snapshots.shapes import LABELS
+from cassette.snapshots.stored import EVENT_LISTS, StoredList, in_full
 
 
 class Session:
@@ -16,7 +17,7 @@ class Session:
             self.lists[""] = Events(value, ())
             return
         for name in EVENT_LISTS:
-            if isinstance(value.get(name), list):
+            if isinstance(value.get(name), list | StoredList):
                 self.lists[name] = Events(value[name], (name,))
         if isinstance(value.get("memory"), dict):
             for query, hits in value["memory"].items():
@@ -33,4 +34,4 @@ class Session:
             rest["state"] = without_temporary(rest["state"])
         if queries := self.hits.keys() & other.hits.keys():
             rest["memory"] = {q: hits for q, hits in rest["memory"].items() if q not in queries}
-        return rest
+        return in_full(rest)

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from cassette.core.values import Json
+from cassette.snapshots.stored import EVENT_LISTS, StoredList
 
-EVENT_LISTS = ("historical_events", "events")
 LABELS = ("case_id", "backend_name", "last_update_time", "lastUpdateTime")
 
 _SECTIONS = {*EVENT_LISTS, "state", "memory", "summary"}
@@ -33,8 +33,9 @@ def _camel(name: str) -> str:
     return first + "".join(map(str.title, rest))
 
 
-def spelling_of(events: list[Json]) -> Spelling:
-    if events and isinstance(events[0], dict) and "invocationId" in events[0]:
+def spelling_of(events: list[Json] | StoredList) -> Spelling:
+    first = next(iter(events), None)
+    if isinstance(first, dict) and "invocationId" in first:
         return Spelling(*map(_camel, Spelling.__struct_fields__))
     return Spelling()
 
@@ -45,7 +46,9 @@ def is_snapshot(value: Json) -> bool:
     sections, events = _SECTIONS & value.keys(), value.get("events")
     if len(sections) > 2 or (sections and _OWNERS & value.keys()):
         return True
-    return isinstance(events, list) and (_is_adk_export(value) or any(map(_is_event, events)))
+    return isinstance(events, list | StoredList) and (
+        _is_adk_export(value) or any(map(_is_event, events))
+    )
 
 
 def is_item_list(value: Json) -> bool:

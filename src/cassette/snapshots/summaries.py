@@ -1,12 +1,13 @@
 """A session's summary: its loss, a step back in its version, a wrong owner, and its wording."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from cassette.core.paths import Path, format_path
 from cassette.core.values import Json
 from cassette.core.words import similarity
-from cassette.snapshots.report import SIDES, Finding, SummaryIssue
-from cassette.snapshots.shapes import EVENT_LISTS, session_id_of
+from cassette.snapshots.report import SIDES, Finding, SummaryFault, SummaryIssue
+from cassette.snapshots.shapes import session_id_of
+from cassette.snapshots.stored import EVENT_LISTS
 
 CURRENT: Path = ("summary", "current")
 
@@ -36,9 +37,11 @@ def wrong_owner(snapshot: Json) -> str | None:
     return f"the summary of session {session} names session {owner}"
 
 
-def summary_issues(a: Json, b: Json, backends: tuple[str, str]) -> Iterator[SummaryIssue]:
-    def issue(kind: Json, side: int, path: Path, message: str) -> SummaryIssue:
-        return SummaryIssue(
+def summary_issues(
+    a: Json, b: Json, backends: tuple[str, str], ignored: Callable[[Path], bool]
+) -> list[SummaryIssue]:
+    return [
+        SummaryIssue(
             type=kind,
             session_id=session_id_of((a, b)[side]) or session_id_of(a),
             summary_id=summary_id_of(a, b),
@@ -47,17 +50,22 @@ def summary_issues(a: Json, b: Json, backends: tuple[str, str]) -> Iterator[Summ
             backend=backends[side],
             message=message,
         )
+        for kind, side, path, message in _faults(a, b)
+        if not ignored(path)
+    ]
 
+
+def _faults(a: Json, b: Json) -> Iterator[tuple[SummaryFault, int, Path, str]]:
     old, new = current_summary(a), current_summary(b)
     if bool(old) != bool(new):
-        yield issue("loss", 1 if old else 0, CURRENT, "it lacks the summary that the other has")
+        yield ("loss", 1 if old else 0, CURRENT, "it lacks the summary that the other has")
     was, now = old.get("version"), new.get("version")
     if isinstance(was, int | float) and isinstance(now, int | float) and now < was:
         message = f"it holds version {now} of the summary, where the other has version {was}"
-        yield issue("overwrite", 1, (*CURRENT, "version"), message)
+        yield ("overwrite", 1, (*CURRENT, "version"), message)
     for side, snapshot in enumerate((a, b)):
         if fault := wrong_owner(snapshot):
-            yield issue("affiliation", side, (*CURRENT, "session_id"), fault)
+            yield ("affiliation", side, (*CURRENT, "session_id"), fault)
 
 
 def score_wording(findings: list[Finding], a: Json, b: Json, least: float | None) -> None:

@@ -1,6 +1,6 @@
 """Compares two tapes: pairs their calls, and says what changed in each request and reply."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 
 from msgspec import UNSET
@@ -20,9 +20,8 @@ from cassette.snapshots.calls import Call, read_calls
 from cassette.snapshots.pairing import movement
 from cassette.snapshots.repeats import once_each
 from cassette.snapshots.report import Finding, Report
+from cassette.snapshots.stored import Progress
 from cassette.snapshots.verdict import Options, conclude
-
-Progress = Callable[[Sequence[Record], str], Iterable[Record]]
 
 _REQUEST_ROOTS = ("method", "host", "path", "query", "headers", "body")
 
@@ -33,7 +32,7 @@ def compare_tapes(
     options: Options,
     names: tuple[str, str],
     redactor: Redactor,
-    progress: Progress = lambda records, _: records,
+    progress: Progress,
 ) -> Report:
     """A secret of either tape is masked in both."""
 
@@ -46,11 +45,11 @@ def compare_tapes(
         ignore=tuple(map(_in_every_call, options.ignore)),
         rules=tuple(replace(rule, pattern=_in_every_call(rule.pattern)) for rule in options.rules),
     )
-    records = mask_all(progress(a + b, "Masking"), mask)
+    records = mask_all(progress(a + b, "Masking", len(a) + len(b)), mask)
     masks = Masks((TOOL_CALL_ID, *options.masks))
     hosts = all(record.request.host for record in records)
     old, new = (
-        list(read_calls(progress(side, "Reading"), masks, hosts=hosts))
+        list(read_calls(progress(side, "Reading", len(side)), masks, hosts=hosts))
         for side in (records[: len(a)], records[len(a) :])
     )
     for call in old + new:

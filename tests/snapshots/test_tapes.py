@@ -1,0 +1,159 @@
+import json
+
+import pytest
+
+from support.command import run, run_json
+
+KEY = "b7Qx" + "m29Lr4Tz8Wc1Vn6Yd3"
+
+
+def call(messages, said, *, run_id, status=200, pieces=0, tokens=9, extra=None):
+    """One chat completion in vcrpy's layout. `said` is the assistant's message."""
+    head = {"id": f"chatcmpl-{run_id}{len(messages)}", "created": len(run_id), "model": "m"}
+    usage = {"prompt_tokens": 20, "completion_tokens": tokens}
+    kind, choice = "application/json", {"index": 0, "finish_reason": "stop"}
+    body = json.dumps(head | {"choices": [choice | {"message": said}], "usage": usage})
+    if status != 200:
+        body = json.dumps({"error": {"message": "slow down"}})
+    elif pieces:
+        text = said["content"]
+        deltas = [{"delta": {"content": text[n : n + pieces]}} for n in range(0, len(text), pieces)]
+        events = [head | {"choices": [{"index": 0, **delta}]} for delta in deltas]
+        events.append(head | {"choices": [choice | {"delta": {}}], "usage": usage})
+        kind = "text/event-stream"
+        body = "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n"
+    asked = json.dumps({"model": "m", "messages": messages, **(extra or {})})
+    return http("https://llm.test/v1/chat/completions", asked, body, status, kind)
+
+
+def http(url, asked, answer, status=200, kind="application/json"):
+    headers = {"authorization": [f"Bearer {KEY}"]}
+    return {
+        "request": {"method": "POST", "uri": url, "headers": headers, "body": asked},
+        "response": {
+            "status": {"code": status, "message": ""},
+            "headers": {"content-type": [kind]},
+            "body": {"string": answer},
+        },
+    }
+
+
+def conversation(run_id, system="Be brief.", city="Oslo", answer="It rains there.", **last):
+    function = {"name": "weather", "arguments": json.dumps({"city": city})}
+    asking = {"role": "assistant", "tool_calls": [{"id": f"c{run_id}", "function": function}]}
+    answering = {"role": "assistant", "content": answer}
+    turns = [
+        *({"role": "system", "content": system}, {"role": "user", "content": "Weather?"}),
+        *(asking, {"role": "tool", "tool_call_id": f"c{run_id}", "content": "rain"}),
+        *(answering, {"role": "user", "content": "Thanks"}),
+    ]
+    return [
+        call(turns[:2], asking, run_id=run_id),
+        call(turns[:4], answering, run_id=run_id),
+        call(turns, {"role": "assistant", "content": "Any time."}, run_id=run_id, **last),
+    ]
+
+
+@pytest.fixture
+def tapes(tmp_path):
+    def write(a, b):
+        for name, calls in (("a.json", a), ("b.json", b)):
+            (tmp_path / name).write_text(json.dumps({"version": 1, "interactions": calls}))
+        return tmp_path / "a.json", tmp_path / "b.json"
+
+    return write
+
+
+@pytest.fixture
+def differences(tapes):
+    def compare(a, b, *options):
+        status, (report,) = run_json("diff", *tapes(a, b), *options)
+        assert status == bool(report["diffs"])
+        return {found["field_path"]: found for found in report["diffs"]}
+
+    return compare
+
+
+def test_ids_times_and_chunk_boundaries_do_not_count(differences):
+    assert differences(conversation("one", pieces=2), conversation("second", pieces=5)) == {}
+
+
+def test_a_changed_prompt_is_shown_once(differences):
+    found = differences(conversation("one"), conversation("two", system="Be kind."))
+    assert {path: d["note"] for path, d in found.items()} == {
+        "calls[0].request.body.messages[0].content": "the system prompt; again in 2 later calls"
+    }
+
+
+def test_a_changed_reply_is_not_shown_again_as_history(differences):
+    changed = conversation("two", city="Bergen", answer="It pours.", tokens=4)
+    found = differences(conversation("one"), changed)
+    assert {path: d["candidate_value"] for path, d in found.items()} == {
+        "calls[0].response.tool_calls[0].arguments.city": "Bergen",
+        "calls[1].response.text": "It pours.",
+        "calls[2].response.usage.output_tokens": 4,
+    }
+
+
+def test_a_failure_is_its_status_and_message(differences):
+    found = differences(conversation("one"), conversation("two", status=429))
+    assert found.keys() == {"calls[2].response.status", "calls[2].response.error"}
+
+
+def test_a_retry_is_one_added_call(differences):
+    retried = conversation("two")
+    retried.insert(2, conversation("two", status=429)[2])
+    found = differences(conversation("one"), retried)
+    assert [(p, d["kind"], d["candidate_value"]["status"]) for p, d in found.items()] == [
+        ("calls[2]", "added", 429)
+    ]
+
+
+def test_calls_pair_by_their_turn_when_all_of_them_changed(differences):
+    found = differences(conversation("one"), conversation("two", system="Be kind.")[1:])
+    assert [d["kind"] for d in found.values()] == ["removed", "changed"]
+
+
+def test_what_the_reply_model_has_no_name_for_still_counts(differences):
+    def citing(source):
+        said = {"role": "assistant", "content": "Yes.", "annotations": [{"title": source}]}
+        return [call([], said, run_id=source)]
+
+    (path,) = differences(citing("Almanac"), citing("Atlas"))
+    assert path == "calls[0].response.body.choices[0].message.annotations[0].title"
+
+
+def test_an_unknown_api_and_the_ids_it_hands_out(differences):
+    def job(name, price):
+        made = json.dumps({"id": name, "created_at": name, "item": {"id": price}})
+        return [
+            http("https://api.test/jobs", "{}", made),
+            http(f"https://api.test/jobs/{name}", "", ""),
+        ]
+
+    assert differences(job("job-1111", 5), job("job-2222", 6)).keys() == {
+        "calls[0].response.body.item.id"
+    }
+
+
+def test_ignore_and_mask_take_the_short_forms(differences):
+    a = conversation("one", system="Today is 2031-01-02.", extra={"seed": 1})
+    b = conversation("two", system="Today is 2031-01-03.", extra={"seed": 2}, tokens=3)
+    assert len(differences(a, b)) == 3
+    assert not differences(a, b, "--ignore=body.seed", "--ignore=response.usage", "--mask=date")
+
+
+@pytest.mark.parametrize("options", [["--format=json"], ["--format=markdown"], ["--plain"]])
+def test_no_secret_is_shown(tapes, options):
+    leaky = conversation("two", system=f"Use {KEY}.", answer=f"Your key is {KEY}")
+    leaky.append(http(f"https://api.test/find?api_key={KEY}", '{"password": "hunter2-plum"}', KEY))
+    done = run("diff", *tapes(conversation("one"), leaky), *options)
+    assert done.returncode == 1 and "Your key is" in done.stdout
+    assert KEY not in done.stdout + done.stderr and "hunter2" not in done.stdout
+
+
+def test_a_tape_is_not_compared_with_a_snapshot(tapes, a):
+    tape, other = tapes(conversation("one"), [])
+    other.write_text(json.dumps(a))
+    done = run("diff", tape, other)
+    assert done.returncode == 2 and "b.json: this is no tape" in done.stderr
