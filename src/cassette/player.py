@@ -51,7 +51,7 @@ class Player:
     def answer(self, request: Request, test_id: str = "") -> Answer | Forward:
         decision = self.deck.play(request, test_id) if self._taped else "miss"
         answer: Answer
-        if isinstance(decision, Hit):
+        if type(decision) is Hit:
             answer = self._from_tape(decision, request, test_id)
         elif self._take:
             return Forward(request)

@@ -17,6 +17,7 @@ class Dialect(ABC):
 
     name: str
     provider: str
+    framing: Framing | None = None
     # How this provider's generated ids begin.
     reply_prefix = ""
     call_prefix = "call_"
