@@ -12,7 +12,12 @@ from cassette.server.listener import Listener, new_loop
 
 # How long a recorder waits at the end for upstreams to finish what they have begun.
 _DRAIN_SECONDS = 30
-_STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+_STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_OTHER_SIGNALS = [s for s in signal.Signals if s.name in ("SIGQUIT", "SIGUSR1", "SIGUSR2")]
+_UNNAMED_UPSTREAM = (
+    "warning: an --upstream with no name takes only the calls to $CASSETTE_URL; "
+    "to lead an SDK there, name it, as in --upstream openai=URL"
+)
 
 Background = Callable[[], Coroutine[Any, Any, None]]
 
@@ -42,9 +47,11 @@ async def _serve(
     beside = [asyncio.create_task(work()) for work in background]
     try:
         if command:
+            if "" in upstreams.given and listener.pipeline.recorder:
+                report(_UNNAMED_UPSTREAM)
             return await _with_command(listener, upstreams, command)
         stopped = asyncio.Event()
-        _on_stop_signals(lambda _: stopped.set())
+        _on_signals(_STOP_SIGNALS, lambda _: stopped.set())
         print(listener.url, flush=True)
         await stopped.wait()
         return 0
@@ -55,13 +62,14 @@ async def _serve(
 
 
 async def _with_command(listener: Listener, upstreams: Upstreams, command: list[str]) -> int:
-    from cassette.server.wrapped import Child, client_variables
+    from cassette.server.environment import sdk_routes
+    from cassette.server.wrapped import Child, ca_bundle, client_variables
 
-    replaying = listener.pipeline.recorder is None
-    with client_variables(listener, upstreams, os.environ, replaying=replaying) as variables:
+    routes = sdk_routes(upstreams, os.environ, listener.is_passed)
+    with ca_bundle(listener, os.environ) as bundle:
         # Handlers run on this loop, so none runs before the child exists.
-        _on_stop_signals(lambda number: child.pass_signal(number))
-        child = Child(command, variables)
+        _on_signals(_STOP_SIGNALS + _OTHER_SIGNALS, lambda number: child.pass_signal(number))
+        child = Child(command, client_variables(listener, routes, bundle, os.environ))
         return await child.status()
 
 
@@ -69,7 +77,7 @@ async def _wind_down(listener: Listener, report: Callable[[str], None]) -> None:
     listener.stop_accepting()
     if listener.pipeline.recorder and listener.busy:
         draining = asyncio.create_task(listener.drain(_DRAIN_SECONDS))
-        _on_stop_signals(lambda _: draining.cancel())
+        _on_signals(_STOP_SIGNALS, lambda _: draining.cancel())
         if not (await asyncio.wait([draining], timeout=1))[0]:
             report("waiting for the calls under way; stop again to cut them off")
             await asyncio.wait([draining])
@@ -79,9 +87,9 @@ async def _wind_down(listener: Listener, report: Callable[[str], None]) -> None:
     await listener.close()
 
 
-def _on_stop_signals(handle: Callable[[int], object]) -> None:
+def _on_signals(numbers: list[signal.Signals], handle: Callable[[int], object]) -> None:
     loop = asyncio.get_running_loop()
-    for number in _STOP_SIGNALS:
+    for number in numbers:
         # Under nohup, a hang-up is to be ignored.
         if number.name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda number, _: loop.call_soon_threadsafe(handle, number))

@@ -141,7 +141,7 @@ class Listener:
         if refused is None and not (host and port.isdigit() and int(port) < 65536):
             refused = _refused(400, "CONNECT takes HOST:PORT")
         if refused is None:
-            if not self._is_passed(host):
+            if not self.is_passed(host):
                 refused = await intercept(self, request.path, transport, self._report)
             elif self._outward:
                 refused = await splice(self._outward, host, int(port), transport)
@@ -155,11 +155,11 @@ class Listener:
         if request.headers.get("content-type", "").startswith("application/grpc"):
             return Answer(_refused(501, "gRPC is not supported; use the API's REST transport"))
         host, recorder = host_name(request.host), self.pipeline.recorder
-        if not self._is_passed(host):
+        if not self.is_passed(host):
             return None
         return recorder.pass_on(request) if recorder else Answer(_cannot_pass(host))
 
-    def _is_passed(self, host: str) -> bool:
+    def is_passed(self, host: str) -> bool:
         return any(host == name or host.endswith(f".{name}") for name in self.passed)
 
     def _finished(self, task: asyncio.Task[None]) -> None:

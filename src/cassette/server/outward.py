@@ -2,8 +2,12 @@
 
 import asyncio
 import os
+import socket
 import ssl
+from base64 import b64encode
+from contextlib import closing
 from functools import cached_property
+from http.client import HTTPConnection, HTTPException
 from urllib.request import getproxies, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
@@ -60,9 +64,15 @@ class Outward:
             ssl=self._trusted if url.scheme == "https" else True,
         )
 
-    async def connect(self, host: str, port: int, protocol: asyncio.Protocol) -> asyncio.Transport:
-        opening = asyncio.get_running_loop().create_connection(lambda: protocol, host, port)
-        return (await asyncio.wait_for(opening, _CONNECT_SECONDS))[0]
+    async def connect(self, host: str, port: int, protocol: asyncio.Protocol) -> None:
+        """Open a bare connection, through the user's proxy if there is one."""
+        loop, url = asyncio.get_running_loop(), URL.build(scheme="https", host=host, port=port)
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            if proxy := self._proxy_for(str(url)):
+                tunnel = await asyncio.to_thread(_tunnel_through, proxy, host, port)
+                await loop.create_connection(lambda: protocol, sock=tunnel)
+            else:
+                await loop.create_connection(lambda: protocol, host, port)
 
     async def close(self) -> None:
         if self._session:
@@ -100,7 +110,24 @@ class Outward:
         if proxy_bypass_environment(url.authority, self._proxies):
             return None
         proxy = URL(setting if "://" in setting else f"http://{setting}")
+        if proxy.scheme not in ("http", "https"):
+            raise CassetteError(f"your {proxy.scheme} proxy is not supported; set an HTTP one")
         return None if self._is_this_server(proxy) else proxy
 
     def _is_this_server(self, url: URL) -> bool:
         return url.port == self.own_port and is_loopback(url.host or "")
+
+
+def _tunnel_through(proxy: URL, host: str, port: int) -> socket.socket:
+    if proxy.scheme != "http":
+        raise CassetteError("a passed host needs an outward proxy with an http:// URL")
+    login = b64encode(f"{proxy.user}:{proxy.password or ''}".encode()).decode()
+    with closing(HTTPConnection(proxy.host or "", proxy.port, _CONNECT_SECONDS)) as connection:
+        headers = {"Proxy-Authorization": f"Basic {login}"} if proxy.user else {}
+        connection.set_tunnel(host, port, headers)
+        try:
+            connection.connect()
+        except HTTPException:
+            raise CassetteError("the outward proxy does not answer in HTTP") from None
+        tunnel: socket.socket = connection.sock.dup()
+        return tunnel

@@ -4,36 +4,50 @@ import asyncio
 import os
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
 from cassette.core.errors import CassetteError
-from cassette.core.upstreams import Upstreams
-from cassette.server.environment import base_urls, dummy_keys, proxy_settings, trusted_roots
+from cassette.server import environment
+from cassette.server.environment import Route
 from cassette.server.listener import Listener
 
 _KILLED_BY_SIGNAL = 128
 
 
 @contextmanager
-def client_variables(
-    listener: Listener, upstreams: Upstreams, environ: Mapping[str, str], *, replaying: bool
-) -> Iterator[dict[str, str]]:
-    """What to add to a client's environment. The CA's certificate is on disk only meanwhile."""
-    variables = base_urls(listener.url, upstreams, environ)
+def ca_bundle(listener: Listener, environ: Mapping[str, str]) -> Iterator[str]:
+    """A file of the CA's certificate and the roots trusted so far. It is on disk only meanwhile."""
     with TemporaryDirectory(prefix="cassette-") as folder:
         bundle = os.path.join(folder, "ca.pem")
         with open(bundle, "wb") as stream:
-            stream.write(listener.authority.certificate + trusted_roots(environ))
-        variables |= proxy_settings(listener.url, bundle, listener.passed)
-        yield variables | (dummy_keys(environ) if replaying else {})
+            stream.write(listener.authority.certificate + environment.trusted_roots(environ))
+        yield bundle
+
+
+def client_variables(
+    listener: Listener, routes: Iterable[Route], bundle: str, environ: Mapping[str, str]
+) -> dict[str, str]:
+    """What to add to a client's environment."""
+    replaying = listener.pipeline.recorder is None
+    # Behind the user's own proxy a passed host cannot be called directly, so a recorder tunnels.
+    direct = listener.passed if replaying or not environment.outward_proxies(environ) else ()
+    return {
+        "CASSETTE_URL": listener.url,
+        **{name: listener.url + route.path for route in routes for name in route.variables},
+        **environment.proxy_settings(listener.url, bundle, direct, environ),
+        **(environment.dummy_keys(environ) if replaying else {}),
+    }
 
 
 class Child:
     def __init__(self, command: list[str], variables: Mapping[str, str]) -> None:
         try:
-            self._process = subprocess.Popen(command, env={**os.environ, **variables})
+            # The shell's further descriptors, as of `<(...)`, are the command's. Ours close on exec.
+            self._process = subprocess.Popen(
+                command, env={**os.environ, **variables}, close_fds=False
+            )
         except OSError as error:
             raise CassetteError(f"cannot run {command[0]}: {str(error.strerror).lower()}") from None
 
@@ -44,7 +58,7 @@ class Child:
 
     def pass_signal(self, number: int) -> None:
         # A terminal sends Ctrl-C to the whole foreground group, and a second would cut clean-up.
-        if not (number == signal.SIGINT and _in_foreground()):
+        if not (signal.Signals(number).name in ("SIGINT", "SIGQUIT") and _in_foreground()):
             self._process.send_signal(number)
 
 
