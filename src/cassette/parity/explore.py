@@ -18,12 +18,13 @@ from cassette.parity.backend import Feature
 from cassette.parity.cases import Case
 from cassette.parity.report import CaseResult, Exploration
 from cassette.parity.runs import Run, Trial
-from cassette.parity.script import Script, script_of
+from cassette.parity.script import Script, needs_of, script_of
 from cassette.parity.trajectories import Operations, trajectories
 from cassette.snapshots.report import Report
 
 # The backend at fault, or None for a disagreement that blames nobody; and what is wrong.
 Symptom = tuple[str | None, str]
+Features = frozenset[Feature]
 
 
 def explore(run: Run, count: int, seed: int) -> tuple[Exploration, list[Trial]]:
@@ -38,7 +39,7 @@ class _Explorer:
         self._run, self._count, self._seed = run, count, seed
         self._strategy = trajectories({f for c in run.connections for f in c.lacks})
         self._seen: dict[tuple[str | None, str], set[Symptom]] = {}
-        self._known: list[tuple[Symptom, frozenset[Feature]]] = []
+        self._known: list[tuple[Symptom, Features]] = []
 
     def explore(self) -> tuple[Exploration, list[Trial]]:
         generated: list[Operations] = []
@@ -60,8 +61,9 @@ class _Explorer:
         trials: dict[str, Trial] = {}
         for script in self._run.track(diverged, "Shrinking", len(diverged)):
             for symptom in sorted(self._symptoms(script, None), key=str):
-                if self._is_new(symptom, script):
-                    trial = self._described(self._shrunk(script, symptom), symptom)
+                without = self._new_cause(script.case.operations, symptom, frozenset())
+                if without is not None:
+                    trial = self._described(self._shrunk(script, symptom, without), symptom)
                     trials.setdefault(trial.script.case.case_id, trial)
         cases = [trial.script.case for trial in trials.values()]
         return Exploration(len(scripts), self._seed, len(diverged), cases), list(trials.values())
@@ -79,17 +81,38 @@ class _Explorer:
         )
         return find(self._strategy, condition, settings=chosen, random=Random(self._seed))
 
-    def _shrunk(self, script: Script, symptom: Symptom) -> Script:
+    def _new_cause(
+        self, operations: Operations, symptom: Symptom, without: Features
+    ) -> Features | None:
+        """One symptom can have several causes. It has a new one if it outlasts the known ones.
+
+        Returns the features to leave out so that only the new cause remains.
+        """
+        script = self._script(operations, without)
+        if without and symptom not in self._symptoms(script, symptom[0]):
+            return None
+        if (known := self._known_cause(symptom, script)) is None:
+            return without
+        tries = (self._new_cause(operations, symptom, without | {f}) for f in sorted(known))
+        return next((found for found in tries if found), None)
+
+    def _known_cause(self, symptom: Symptom, script: Script) -> Features | None:
+        needs = script.needs
+        return next(
+            (cause for seen, cause in self._known if seen == symptom and cause <= needs), None
+        )
+
+    def _shrunk(self, script: Script, symptom: Symptom, without: Features) -> Script:
         started = False
         lost: list[CassetteError] = []
 
         def shows_it(operations: Operations) -> bool:
             nonlocal started
-            candidate = self._script(operations)
-            if candidate.case.case_id == script.case.case_id:
+            if self._script(operations).case.case_id == script.case.case_id:
                 started = True
                 return True
-            if not started or lost or not self._is_new(symptom, candidate):
+            candidate = self._script(operations, without)
+            if not started or lost or self._known_cause(symptom, candidate) is not None:
                 return False
             try:
                 return symptom in self._symptoms(candidate, symptom[0])
@@ -98,22 +121,22 @@ class _Explorer:
                 return False
 
         try:
-            return self._script(self._find(shows_it))
+            return self._script(self._find(shows_it), without)
+        except NoSuchExample:  # Hypothesis draws on loaded modules, and one may have loaded since.
+            return self._script(script.case.operations, without)
         finally:
             if lost:
                 raise lost[0]
 
     def _described(self, script: Script, symptom: Symptom) -> Trial:
         trial = self._run.trial(script)
-        self._known += [(shown, script.needs) for shown in {symptom, *_symptoms(trial.result)}]
-        description = f"{symptom[1]} on {', '.join(trial.result.suspects) or 'some backends'}"
+        shown = {symptom, *_symptoms(trial.result)}
+        self._known += [(one, script.needs) for one in shown]
+        places = ", ".join(trial.result.suspects) or "one side"
+        description = f"{', '.join(sorted({what for _, what in shown}))} on {places}"
         trial.script = replace(script, case=replace(script.case, description=description))
         trial.result.description = description
         return trial
-
-    def _is_new(self, symptom: Symptom, script: Script) -> bool:
-        """One symptom can have several causes: it is known only with the features it came with."""
-        return not any(known == symptom and needs <= script.needs for known, needs in self._known)
 
     def _symptoms(self, script: Script, backend: str | None) -> set[Symptom]:
         """A backend's own faults need no other backend, which makes shrinking quick."""
@@ -125,7 +148,8 @@ class _Explorer:
             )
         return self._seen[key]
 
-    def _script(self, operations: Operations) -> Script:
+    def _script(self, operations: Operations, without: Features = frozenset()) -> Script:
+        operations = [operation for operation in operations if not needs_of(operation) & without]
         name = f"explored_{xxh32_hexdigest(canonical_bytes(operations))}"
         return script_of(Case(case_id=name, operations=operations, reopen=self._run.reopen))
 

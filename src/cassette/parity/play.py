@@ -18,7 +18,8 @@ from cassette.parity.backend import Backend, Event, Session, text_of
 from cassette.parity.connections import Connection
 from cassette.parity.report import Fault
 from cassette.parity.script import Script, Step
-from cassette.snapshots.shapes import EVENT_LISTS, LABELS
+from cassette.snapshots.shapes import LABELS
+from cassette.snapshots.stored import EVENT_LISTS
 
 # Stores keep microseconds, so events this far apart never share a timestamp by accident.
 _TICK_SECONDS = 1e-5

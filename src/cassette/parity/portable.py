@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from cassette.core.values import Json
 from cassette.parity.backend import Event
-from cassette.snapshots.shapes import EVENT_LISTS
+from cassette.snapshots.stored import EVENT_LISTS
 from cassette.snapshots.summaries import current_summary
 
 _EVENT_FIELDS = ("id", "invocation_id", "author", "timestamp")

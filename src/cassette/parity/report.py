@@ -67,7 +67,7 @@ class Tally(Struct):
 
 
 class SelfTest(Struct):
-    """`missed` and `false_alarm_cases` say where. A rate is null if nothing was tried."""
+    """The lists name cases and backends. A rate is null if nothing was tried."""
 
     faults: dict[str, Tally]
     detection_rate: float | None
@@ -76,6 +76,7 @@ class SelfTest(Struct):
     false_alarms: int
     false_alarm_rate: float | None
     false_alarm_cases: list[str]
+    untested: list[str]
 
     @property
     def passed(self) -> bool:

@@ -43,7 +43,7 @@ class Script(Struct, frozen=True):
 
     @property
     def needs(self) -> frozenset[Feature]:
-        return frozenset(feature for step in self.steps for feature in _needs(step))
+        return frozenset(feature for step in self.steps for feature in needs_of(step.operation))
 
 
 def read_scripts(files: list[str]) -> list[Script]:
@@ -139,12 +139,13 @@ def _part(operation: Operation) -> dict[str, Json] | None:
     return None if operation.text is None else {"text": operation.text}
 
 
-def _needs(step: Step) -> list[Feature]:
+def needs_of(operation: Operation) -> set[Feature]:
+    action = _ACTIONS.get(operation.op)
     used: dict[Feature, bool] = {
-        "memory": step.action in ("store", "search"),
-        "summary": step.action == "summarize",
-        "state": bool(step.operation.state_delta) or step.operation.op == "update_state",
-        "id": step.operation.event_id is not None,
-        "timestamp": step.operation.timestamp is not None,
+        "memory": action in ("store", "search"),
+        "summary": action == "summarize",
+        "state": bool(operation.state_delta) or operation.op == "update_state",
+        "id": operation.event_id is not None,
+        "timestamp": operation.timestamp is not None,
     }
-    return [feature for feature, is_used in used.items() if is_used]
+    return {feature for feature, is_used in used.items() if is_used}

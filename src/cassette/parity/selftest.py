@@ -20,12 +20,13 @@ _TEXT = ("content", "parts", 0, "text")
 
 def self_test(run: Run, trials: list[Trial]) -> SelfTest:
     tallies: dict[str, Tally] = {}
-    missed, alarms, compared = [], [], 0
+    missed, alarms, untested, compared = [], [], [], 0
     for trial in run.track(trials, "Injecting faults", len(trials)):
         for side, connection in zip(trial.sides, run.connections, strict=False):
-            if not side.snapshot:
-                continue
             where = f"{trial.script.case.case_id} on {side.spec.label}"
+            if not side.snapshot:
+                untested += [where] if side.played else []
+                continue
             again = run.side(trial.script, connection).snapshot
             compared += 1
             if not again or compare_snapshots(side.snapshot, again).status != "match":
@@ -46,6 +47,7 @@ def self_test(run: Run, trials: list[Trial]) -> SelfTest:
         false_alarms=len(alarms),
         false_alarm_rate=len(alarms) / compared if compared else None,
         false_alarm_cases=alarms,
+        untested=untested,
     )
 
 

@@ -57,10 +57,14 @@ def _event_lists(events: list[Event], summaries: list[str], actual: Json) -> dic
 
     archive = actual["historical_events"]
     superseded = {place: e for place, e in enumerate(archive) if quotes(e, summaries)}
-    archived = len(archive) - len(superseded) if summaries else 0
+    # Ids tell the places even in an archive that loses or repeats events.
+    archived_ids = [str(event.get("id", place)) for place, event in enumerate(archive)]
+    in_archive = set(archived_ids)
+    ends = [place for place, id_ in enumerate(ids, 1) if id_ in in_archive]
+    archived = max(ends, default=len(archive) - len(superseded)) if summaries else 0
     history = events[:archived]
     for place, event in superseded.items():
-        history.insert(place, event)
+        history.insert(len(set(archived_ids[:place])), event)
     latest = [event for event in actual["events"] if quotes(event, summaries[-1:])]
     return {"events": latest[:1] + events[archived:], "historical_events": history}
 

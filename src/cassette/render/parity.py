@@ -101,6 +101,7 @@ def print_self_test(result: SelfTest) -> None:
     )
     injected = sum(tally.injected for tally in result.faults.values())
     lines = [
+        *(f"not tested, as the backend raised: {place}" for place in result.untested),
         *(f"missed: {place}" for place in result.missed),
         *(f"differs from its own second play: {place}" for place in result.false_alarm_cases),
         f"detection rate: {_percent(result.detection_rate)} "

@@ -1,0 +1,119 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from cassette.parity.suite import SUITE
+from support.command import run
+
+SAMPLE = Path(__file__).parents[2] / "samples" / "cases.jsonl"
+
+
+def test_the_table_has_a_row_a_case_and_a_column_a_backend(parity):
+    cases = parity.cases(**{"same": ["bye"], "[red]\x1b[2J": ["hello"], "raises": ["boom"]})
+    done = parity.run(cases, on=["Minimal", "Shouting", "Raising"])
+    rows = [row.split() for row in done.stdout.splitlines()]
+    assert rows[0][2:] == [f"toy_backends:{toy}" for toy in ("Minimal", "Shouting", "Raising")]
+    assert rows[2:5] == [
+        ["same", "match", "ok", "ok", "ok"],
+        ["[red]\\x1b[2J", "mismatch", "ok", "suspect", "ok"],
+        ["raises", "mismatch", "ok", "ok", "raised"],
+    ]
+    assert "\x1b" not in done.stdout
+    assert "chatter" not in done.stdout
+
+
+def test_the_sample_is_read_from_stdin(parity):
+    status, report = parity.report("-", on=["Files:a", "Files:b"], stdin=SAMPLE.read_text("utf-8"))
+    assert (status, report["totals"]["matched"]) == (0, 5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--backend", "trcp:memory"], "did you mean trpc?"),
+        (["--backend", "trpc:s.db"], "`memory`, a SQL URL or a Redis URL"),
+        (["--backend", "toy_backends:Filez"], "did you mean Files?"),
+        (["--backend", "toy_backends:incomplete"], "no method create_session"),
+        (["--known-drift", "one_tern"], "did you mean one_turn?"),
+        (["absent.jsonl"], "absent.jsonl: cannot read it"),
+    ],
+)
+def test_what_cannot_run_is_exit_2_and_one_line(parity, arguments, message):
+    done = parity.run(*arguments)
+    assert (done.returncode, done.stdout) == (2, "")
+    [line] = done.stderr.splitlines()
+    assert message in line
+
+
+@pytest.mark.parametrize("arguments", [["--backend", "adk:memory"], []])
+def test_a_missing_extra_says_what_to_install(parity, arguments):
+    (parity.folder / "sitecustomize.py").write_text(
+        "from importlib import metadata\nmetadata.distributions = lambda **_: []\n"
+    )
+    done = parity.run(*arguments, env={"PYTHONPATH": str(parity.folder)})
+    assert done.returncode == 2
+    assert f"pip install 'cassette-toolkit[{'adk' if arguments else 'trpc'}]'" in done.stderr
+
+
+def test_saved_snapshots_are_for_diff_and_stay_in_their_folder(parity):
+    cases = parity.cases(**{"../up": ["hello"], "Up": ["bye"]})
+    parity.run(cases, "--save", "out", on=["Files", "Shouting"])
+    a, b = (parity.folder / "out" / f"toy_backends-{toy}" for toy in ("Files", "Shouting"))
+    saved = {file.relative_to(parity.folder / "out") for file in parity.folder.rglob("*.json")}
+    assert saved == {Path(side.name, name) for side in (a, b) for name in ("up.json", "Up-2.json")}
+    assert run("diff", a / "Up-2.json", b / "Up-2.json").returncode == 0
+    differing = run("diff", a, b)
+    assert differing.returncode == 1
+    assert "HELLO" in differing.stdout
+
+
+def test_self_test_injects_eight_faults_into_each_snapshot(parity):
+    status, report = parity.report("--self-test", on=["Files"])
+    result = report["self_test"]
+    assert (status, result["detection_rate"], result["false_alarm_rate"]) == (0, 1, 0)
+    assert list(result["faults"].values()) == [{"injected": len(SUITE), "detected": len(SUITE)}] * 8
+
+
+def test_self_test_fails_on_a_backend_that_differs_from_itself(parity):
+    done = parity.run(parity.cases(a=["hello"]), "--self-test", on=["Files", "Numbering"])
+    assert done.returncode == 1
+    assert "detection rate: 100% (16 of 16 faults)" in done.stdout
+    assert "false-alarm rate: 50% (1 of 2 comparisons)" in done.stdout
+
+
+def test_self_test_notices_a_blind_comparison(monkeypatch):
+    from cassette.parity import selftest
+    from cassette.snapshots.compare import Options, compare_snapshots
+
+    blind = Options(ignore=(("state",),))
+    monkeypatch.setattr(selftest, "compare_snapshots", lambda a, b: compare_snapshots(a, b, blind))
+    empty = {"session_id": "s1", "events": [], "state": {}, "memory": {}, "summary": {}}
+    assert [kind for kind, seen in selftest.detections(empty, empty).items() if not seen] == [
+        "state"
+    ]
+
+
+def test_explore_prints_minimal_cases_that_reproduce(parity):
+    backends = ["Files:a", "DoublesAfterSummary:b"]
+    done = parity.run("--explore", 15, "--seed", 4, on=backends)
+    assert done.returncode == 1
+    first = json.loads(done.stdout.splitlines()[0])
+    assert [o["op"] for o in first["operations"]] == [
+        "create_session",
+        "create_summary",
+        "append_event",
+    ]
+    assert parity.run("--explore", 15, "--seed", 4, on=backends).stdout == done.stdout
+    assert not (parity.folder / ".hypothesis").exists()
+
+    _, report = parity.report("-", on=backends, stdin=done.stdout)
+    assert {tuple(case["suspects"]) for case in report["cases"]} == {
+        (f"toy_backends:{backends[1]}",)
+    }
+
+
+def test_explore_finds_nothing_in_sound_backends(parity):
+    status, report = parity.report("--explore", 40, on=["Files:a", "Files:b"])
+    assert status == 0
+    assert report["exploration"] == {"trajectories": 40, "seed": 0, "diverged": 0, "cases": []}

@@ -1,0 +1,41 @@
+"""Clean-up, whatever ends a case."""
+
+import signal
+
+import pytest
+
+
+@pytest.fixture
+def store(parity):
+    folder = parity.folder / "store"
+    folder.mkdir()
+    (folder / "app").write_text("another program's data, under the name that the case uses")
+    return folder
+
+
+def test_a_case_that_raises_leaves_nothing(parity, store):
+    assert parity.run(parity.cases(a=["hello", "boom"]), on=["Raising"]).returncode == 1
+    assert [file.name for file in store.iterdir()] == ["app"]
+
+
+@pytest.fixture(params=[signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda s: s.name)
+def name(request):
+    """A signal that the command does not inherit as ignored, as under `nohup` it would."""
+    previous = signal.signal(request.param, signal.SIG_DFL)
+    yield request.param.name
+    signal.signal(request.param, previous)
+
+
+def test_a_signal_lets_the_write_finish_then_cleans_up_and_stops(parity, store, name):
+    cases = parity.cases(a=["one", "two"], b=["three"])
+    done = parity.run(cases, on=["Signalled"], env={"SIGNAL": name})
+    assert done.returncode == 130
+    assert "Traceback" not in done.stderr
+    assert (parity.folder / "writes").read_text() == "one\n"
+    assert [file.name for file in store.iterdir()] == ["app"]
+
+
+def test_each_run_case_and_backend_has_a_namespace_of_its_own(parity):
+    for _ in range(2):
+        parity.run(parity.cases(a=["one"], b=["two"]), on=["Untidy", "Untidy"])
+    assert len(list((parity.folder / "store").glob("cassette-*-app"))) == 8

@@ -1,0 +1,142 @@
+"""Statuses and suspects, through the real command and users' own backends."""
+
+import pytest
+
+from cassette.parity.suite import SUITE
+
+STORE = {"op": "memory_store"}
+SEARCH = {"op": "memory_search", "memory_query": "hello"}
+
+
+def toys(*names):
+    return [f"toy_backends:{name}" for name in names]
+
+
+def written_paths(case, position):
+    return [diff["field_path"] for diff in case["backends"][position]["written"]["diffs"]]
+
+
+def test_a_sound_backend_passes_the_whole_suite_also_when_reopened(parity):
+    status, report = parity.report("--reopen", on=["Files:a", "Files:b"])
+    assert status == 0
+    assert report["schema_version"] == 3
+    assert [report["reference_backend"], *report["compared_backends"]] == toys("Files:a", "Files:b")
+    assert [backend["status"] for backend in report["backend_statuses"]] == ["match", "match"]
+    assert report["totals"]["matched"] == report["totals"]["cases"] == len(SUITE)
+
+
+def test_the_reference_can_be_the_suspect(parity):
+    status, report = parity.report(parity.cases(a=["hello"]), on=["Shouting", "Files"])
+    [case] = report["cases"]
+    assert (status, case["status"], case["session_id"]) == (1, "mismatch", "s1")
+    assert case["suspects"] == toys("Shouting")
+    [difference] = case["comparisons"][0]["diffs"]
+    assert difference["field_path"] == "events[0].content.parts[0].text"
+    assert (difference["reference_value"], difference["candidate_value"]) == ("HELLO", "hello")
+
+
+def test_a_broken_invariant_outweighs_a_majority(parity):
+    cases = parity.cases(a=[{"op": "update_state", "state_delta": {"temp:x": 1}}])
+    _, report = parity.report(cases, on=["KeepsTemp:a", "KeepsTemp:b", "Files"])
+    assert report["cases"][0]["suspects"] == toys("KeepsTemp:a", "KeepsTemp:b")
+
+
+@pytest.mark.parametrize(
+    ("backends", "suspects"),
+    [(["Tagging", "Files:a", "Files:b"], ["Tagging"]), (["Tagging", "Files"], [])],
+)
+def test_failing_an_invariant_the_minority_is_suspected(parity, backends, suspects):
+    status, report = parity.report(parity.cases(a=["hello"]), on=backends)
+    assert (status, report["cases"][0]["suspects"]) == (1, toys(*suspects))
+
+
+@pytest.mark.parametrize(
+    ("toy", "case_id", "path"),
+    [
+        ("SharedMemory", "memory_per_user", "memory.poetry[1]"),
+        ("NoRecall", "memory_older_hit", "memory.atlases[0]"),
+        ("SharedUserState", "state_scopes", "state.user:card"),
+        ("DoublesAfterSummary", "summary_truncation", "events[2]"),
+    ],
+)
+def test_a_fault_shared_by_all_backends_shows(parity, toy, case_id, path):
+    status, report = parity.report("--case", case_id, on=[f"{toy}:a", f"{toy}:b"])
+    case = report["by_id"][case_id]
+    assert case["comparisons"][0]["status"] == "match"
+    assert (status, case["suspects"]) == (1, toys(f"{toy}:a", f"{toy}:b"))
+    assert path in written_paths(case, 0)
+    assert report["totals"]["skipped"] == len(SUITE) - 1
+
+
+def test_what_the_case_itself_gets_wrong_is_no_backends_fault(parity):
+    cases = parity.cases(a=[{"op": "function_response", "function_response": "no call"}])
+    assert parity.report(cases, on=["Files", "Minimal"])[0] == 0
+
+
+def test_a_backend_that_raises_is_a_finding_and_the_run_goes_on(parity):
+    cases = parity.cases(bad=["boom"], good=["hello"])
+    status, report = parity.report(cases, on=["Raising", "Files:a", "Files:b"])
+    bad, good = report["cases"]
+    assert (status, bad["suspects"], good["status"]) == (1, toys("Raising"), "match")
+    assert (
+        "operations[1] (append_event): RuntimeError" in bad["backends"][0]["faults"][0]["message"]
+    )
+    assert [comparison["status"] for comparison in bad["comparisons"]] == ["mismatch", "match"]
+
+
+@pytest.mark.parametrize(
+    ("toy", "options", "message"),
+    [
+        ("Stuck", ["--timeout", "0.2"], "no answer in 0.2 s"),
+        ("Malformed", [], "an event is not a dict"),
+        ("Forgetful", ["--reopen"], "the session is gone"),
+        ("Untidy", [], "data may be left under app names that start with cassette-"),
+    ],
+)
+def test_other_failures_are_findings_too(parity, toy, options, message):
+    done = parity.run(parity.cases(a=["hello"]), *options, on=["Files", toy])
+    assert done.returncode == 1
+    assert f"suspects: toy_backends:{toy}\n" in done.stdout
+    assert message in done.stdout
+
+
+def test_reopening_spares_a_backend_that_lives_in_memory(parity):
+    assert parity.report(parity.cases(a=["hello"]), "--reopen", on=["Minimal", "Files"])[0] == 0
+
+
+def test_what_a_backend_lacks_is_never_a_match(parity):
+    cases = parity.cases(
+        memory=["hello", STORE, SEARCH],
+        summary=["hello", {"op": "create_summary"}],
+        state=[{"op": "update_state", "state_delta": {"a": 1}}],
+    )
+    status, report = parity.report(cases, on=["Files:a", "Files:b", "Minimal"])
+    assert (status, report["totals"]["not_applicable"]) == (0, 3)
+    for case in report["cases"]:
+        assert [c["status"] for c in case["comparisons"]] == ["match", "not_applicable"]
+    assert report["backend_statuses"][2]["status"] == "not_applicable"
+
+
+def test_one_backend_is_still_checked_against_what_was_written(parity):
+    _, report = parity.report(parity.cases(a=["hello"], b=["bye"]), on=["Shouting"])
+    assert [case["status"] for case in report["cases"]] == ["mismatch", "not_applicable"]
+
+
+def test_known_drift_passes_until_it_is_gone(parity):
+    cases = parity.cases(a=["hello"], b=["bye"])
+    status, report = parity.report(cases, "--known-drift", "a", on=["Files", "Shouting"])
+    assert (status, report["known_drift_cases"]) == (0, ["a"])
+    assert report["by_id"]["a"]["status"] == "mismatch"
+
+    gone = parity.run(cases, "--known-drift", "a", on=["Files:a", "Files:b"])
+    assert gone.returncode == 1
+    assert "the known drift in a is gone" in gone.stdout
+
+
+@pytest.mark.parametrize(("pair", "status"), [(["Shouting", "Files"], 0), (["Files", "redis"], 1)])
+def test_an_allowed_difference_passes_for_its_pair_and_stays_visible(parity, pair, status):
+    rule = {"path": "events[0].content.parts[0].text", "reason": "it shouts", "backend_pair": pair}
+    done = parity.run(parity.cases([rule], a=["hello", "a", "b"]), on=["Files", "Shouting"])
+    assert done.returncode == status
+    assert "HELLO" in done.stdout
+    assert ("it shouts" in done.stdout) == (status == 0)
