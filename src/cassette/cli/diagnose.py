@@ -18,6 +18,7 @@ EXAMPLE = "cassette diagnose req.json tape.yaml"
 
 
 def command(
+    context: typer.Context,
     request_file: Annotated[
         str,
         Argument(metavar="REQUEST", help="A request or an API body, as JSON or JSON Lines; or -."),
@@ -25,10 +26,16 @@ def command(
     paths: options.SourcePaths,
     cursor: Annotated[
         int,
-        Option("--cursor", min=0, metavar="N", help="As if the first N records had been played."),
+        Option(
+            "--cursor",
+            min=0,
+            metavar="N",
+            help="As if the first N records had been played. For a fixture sequence, as if the "
+            "request had been sent N times.",
+        ),
     ] = 0,
     top: Annotated[
-        int, Option("--top", min=1, metavar="N", help="How many near recordings to show.")
+        int, Option("--top", min=1, metavar="N", help="How many recordings or fixtures to show.")
     ] = DEFAULT_TOP,
     no_repeat: options.NoRepeat = False,
     policy: options.MatchPolicy = "exact",
@@ -44,7 +51,8 @@ def command(
     """Explain why a request matches a source, or what keeps it from matching.
 
     Shows the nearest recordings with their differences, and ends with a flag that has been
-    checked to turn the miss into a hit. Exits 1 if any request misses.
+    checked to turn the miss into a hit. For fixtures it says which wins and why the others
+    lost, or which key fails in the nearest. Tapes are asked first. Exits 1 on any miss.
     """
     text = decode_text(read_bytes(request_file), request_file)
     upstreams = Upstreams(upstream or ())
@@ -52,10 +60,24 @@ def command(
     sources = options.load(paths)
     rules = options.rules_from(policy, key, ignore, mask)
     redactor = Redactor(redact or (), keep or ())
-    inquiry = Inquiry(sources.records, rules, redactor, repeat=not no_repeat, cursor=cursor)
-    diagnoses = [
-        inquiry.diagnose(request, top) for request in track(requests, "diagnosing", len(requests))
-    ]
+    tapes = fixtures = None
+    if (records := sources.records) or not sources.fixture_files:
+        tapes = Inquiry(records, rules, redactor, repeat=not no_repeat, cursor=cursor)
+    if sources.fixture_files:
+        from cassette.cli.mocking import strict_turns
+        from cassette.fixtures.inquiry import FixtureInquiry
+        from cassette.fixtures.schema import read_fixtures
+
+        loaded = [fixture for file in sources.fixture_files for fixture in read_fixtures(file)]
+        strict = strict_turns(context, strict_turn_index)
+        fixtures = FixtureInquiry(loaded, redactor, strict=strict, cursor=cursor)
+    diagnoses = []
+    for request in track(requests, "diagnosing", len(requests)):
+        diagnosis = tapes.diagnose(request, top) if tapes else None
+        if fixtures and (diagnosis is None or diagnosis.status != "hit"):
+            diagnosis = fixtures.diagnose(request, top, diagnosis)
+        assert diagnosis is not None
+        diagnoses.append(diagnosis)
     if output == "json":
         print_json(diagnoses)
     else:

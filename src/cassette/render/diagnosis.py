@@ -7,16 +7,17 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from cassette.core.diagnosis import Candidate, Diagnosis, Difference
+from cassette.core.diagnosis import Candidate, Diagnosis, Difference, Match
 from cassette.core.errors import place
 from cassette.core.phrases import is_text_change, shortened
 from cassette.core.tape import Request
 from cassette.core.values import Json, canonical_bytes
-from cassette.core.words import marked, word_changes
+from cassette.core.words import likeness, marked, word_changes
 from cassette.render.output import console, count, visible
 
 _STATUS_STYLES = {"hit": "bold green", "miss": "bold red", "exhausted": "bold yellow"}
 _SPAN_STYLES = {"same": "", "gap": "dim", "old": "red", "new": "bold green"}
+_TURN_RULES = ("strict", "relaxed")
 # On a terminal only. Elsewhere nothing is cut.
 _LONGEST_VALUE = 400
 _MOST_ROWS = 12
@@ -29,6 +30,9 @@ def print_diagnoses(judged: Iterable[tuple[Request, Diagnosis]]) -> None:
         if number:
             out.print()
         out.print(_verdict(request, diagnosis))
+        of_fixtures = diagnosis.policy in _TURN_RULES
+        if diagnosis.match and of_fixtures:
+            out.print(_winner(diagnosis.match))
         for rank, candidate in enumerate(diagnosis.candidates):
             out.print()
             out.print(_heading(candidate, rank, diagnosis))
@@ -43,16 +47,31 @@ def print_diagnoses(judged: Iterable[tuple[Request, Diagnosis]]) -> None:
 
 def _verdict(request: Request, diagnosis: Diagnosis) -> Text:
     asked = f"{request.method} {request.via or request.url}" if request.path else "on every route"
+    scope = f"policy {diagnosis.policy}, {count(diagnosis.total, 'record')}"
+    if diagnosis.policy in _TURN_RULES:
+        asked = asked if request.path else "a bare body"
+        scope = f"{diagnosis.policy} turn rule, {count(diagnosis.total, 'fixture')}"
     return Text.assemble(
         (diagnosis.status, _STATUS_STYLES[diagnosis.status]),
         f"  {visible(asked)}  ",
-        (f"policy {diagnosis.policy}, {count(diagnosis.total, 'record')}", "dim"),
+        (scope, "dim"),
+    )
+
+
+def _winner(match: Match) -> Text:
+    relaxed = "; turn_index_relaxed" if match.turn_index_relaxed else ""
+    return Text.assemble(
+        ("served ", "bold"),
+        (visible(place(match.file, match.line)), "cyan"),
+        (f"  #{match.index}, matched by {match.matched_by}{relaxed}", "dim"),
     )
 
 
 def _heading(candidate: Candidate, rank: int, diagnosis: Diagnosis) -> Text:
     about = ", ".join(filter(None, (f"#{candidate.index}", candidate.provider, candidate.model)))
     label = "nearest" if diagnosis.status == "miss" and not rank else f"{rank + 1}."
+    if diagnosis.status == "hit" and diagnosis.policy in _TURN_RULES:
+        label = "lost"
     return Text.assemble(
         (f"{label} ", "bold"),
         (visible(place(candidate.file, candidate.line)), "cyan"),
@@ -84,6 +103,9 @@ def _change(difference: Difference, *, cut: bool) -> Text:
     recorded, live = difference.recorded, difference.live
     if difference.cause == "reordered":
         return Text(f"the items at {shown(recorded)} are now at {shown(live)}")
+    if difference.path.startswith("match.") and not _is_slip(difference):
+        found = "none" if live is UNSET else shown(live)
+        return Text.assemble(("wants ", "dim"), (shown(recorded), "red"), (", got ", "dim"), found)
     if recorded is UNSET:
         return Text.assemble(("only live: ", "dim"), (shown(live), "green"))
     if live is UNSET:
@@ -96,3 +118,9 @@ def _change(difference: Difference, *, cut: bool) -> Text:
         plain = marked([(kind, shortened(words, _LONGEST_VALUE) if cut else words)])
         text.append(visible(plain).replace("\n", "\\n"), _SPAN_STYLES[kind])
     return text
+
+
+def _is_slip(difference: Difference) -> bool:
+    """Whether a fixture's text is close enough to the request's for changed words to help."""
+    wanted, found = difference.recorded, difference.live
+    return is_text_change(difference) and likeness(wanted.encode(), found.encode()) >= 0.5

@@ -64,8 +64,8 @@ def _summary(report: Report) -> Iterator[Line]:
         yield 0, f"The baseline accepts {count(report.accepted, 'finding')}.", ""
     if report.fixed:
         yield 0, f"--fix made {count(report.fixed, 'edit')}.", ""
-    elif curable := sum(bool(finding.remedies) for finding in report.findings):
-        yield 0, f"--fix may cure {curable:,} of them; --diff shows its edits.", ""
+    elif any(finding.remedies for finding in report.findings):
+        yield 0, "--fix may cure some of them; --diff shows its edits.", ""
     if report.findings:
         yield 0, f"`cassette lint --explain {report.by_cause()[0][0].rule}` explains a rule.", ""
 

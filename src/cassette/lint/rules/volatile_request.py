@@ -2,7 +2,8 @@
 
 Replay with the `--mask` that the finding names, or make the value fixed in the test. `lint`
 honours `--mask` and `--ignore`, so with those in `cassette.toml` the finding goes away. Values
-that an earlier reply supplied replay unchanged and are not reported, nor are API versions.
+that an earlier reply supplied replay unchanged and are not reported, nor are the versions
+of APIs and models.
 """
 
 import re
@@ -61,7 +62,7 @@ def _texts(value: Json, at: Path) -> Iterator[tuple[Path, str]]:
             yield from _texts(item, (*at, position))
     elif isinstance(value, dict):
         for key, member in value.items():
-            if not key.lower().endswith("version"):
+            if not key.lower().endswith(("version", "model")):
                 yield from _texts(member, (*at, key))
 
 
@@ -71,11 +72,16 @@ def _volatile_parts(text: str) -> dict[str, str]:
     for clue in _CLUE.finditer(text):
         around = max(clue.start() - _REACH, 0), clue.end() + _REACH
         for found in (_UUID if clue[0][0] == "-" else _DATE).finditer(text, *around):
-            if found.start() <= clue.start() < found.end():
+            if found.start() <= clue.start() < found.end() and not _ends_a_name(text, found):
                 moment = _TIMESTAMP.match(text, found.start()) if found.re is _DATE else None
                 mask = "uuid" if found.re is _UUID else "timestamp" if moment else "date"
                 parts[(moment or found)[0]] = mask
     return parts
+
+
+def _ends_a_name(text: str, found: re.Match[str]) -> bool:
+    """As in gpt-4o-2024-08-06, or the name of a beta feature."""
+    return found.re is _DATE and text[found.start() - 1 : found.start()] == "-"
 
 
 def _reply_text(record: Record) -> str:

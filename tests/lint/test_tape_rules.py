@@ -1,0 +1,122 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from cassette.core.policies import Rules, View
+from cassette.formats.detect import read_tape
+from cassette.formats.documents import parse_document
+from cassette.lint.registry import RULES
+from cassette.lint.tapes import TapeCase, lint_tape
+from cassette.redact import Redactor
+from support.command import run, run_json
+
+NOW = datetime(2030, 1, 31, tzinfo=UTC)
+UUID = "3f2b8c1e-9d4a-4e6f-8a7b-0c1d2e3f4a5b"
+SECRET = "sk-proj-" + "a1B2c3D4" * 6
+DELTA = 'data: {"choices": [{"index": 0, "delta": {"content": "Hel"}}]}\n\n'
+
+
+def call(text="hi", system="Be brief.", reply="{}", headers=None, query="", replied=None):
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
+    kind = "text/event-stream" if reply.startswith("data:") else "application/json"
+    return {
+        "request": {
+            "method": "POST",
+            "uri": f"https://api.openai.com/v1/chat/completions{query}",
+            "headers": headers or {},
+            "body": json.dumps({"model": "gpt-4o-2024-08-06", "messages": messages}),
+        },
+        "response": {
+            "status": {"code": 200},
+            "headers": {"content-type": [kind], **(replied or {})},
+            "body": {"string": reply},
+        },
+    }
+
+
+def tape_text(*calls):
+    return json.dumps({"interactions": calls}, indent=1)
+
+
+def lint(*calls, masks=(), max_age=None):
+    document = parse_document(tape_text(*calls).encode(), "tape.json")
+    view, records = View(Rules(masks=masks)), read_tape(document).records
+    case = TapeCase(document, records, view, Redactor(), NOW, max_age)
+    return [(f.rule, f.subject.index, f.message) for f in lint_tape(case, frozenset(RULES))]
+
+
+def test_a_clean_tape_has_no_findings():
+    stream = call("more", reply=f"{DELTA}data: [DONE]\n\n", query="?api-version=2024-10-21")
+    assert lint(call(), call(), stream, call("x", headers={"authorization": ["REDACTED"]})) == []
+
+
+def test_a_stream_without_its_end_is_cut_off():
+    assert [found[:2] for found in lint(call(), call("more", reply=DELTA))] == [
+        ("cut-off-stream", 1)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "mask"),
+    [
+        ("Today is 2030-01-30.", "date"),
+        ("Today is Wednesday, January 30, 2030.", "date"),
+        ("Now: 2030-01-30T09:15:00Z", "timestamp"),
+        (f"Session {UUID}", "uuid"),
+    ],
+)
+def test_a_volatile_value_is_reported_with_the_mask_that_cures_it(text, mask):
+    ((rule, _, message),) = lint(call(system=text))
+    assert rule == "volatile-request"
+    assert message.startswith("body.messages[0].content") and message.endswith(f"--mask {mask}")
+    assert lint(call(system=text), masks=(mask,)) == []
+
+
+def test_a_value_that_a_reply_supplied_is_not_volatile():
+    assert lint(call(reply=json.dumps({"id": UUID})), call(f"Open {UUID}")) == []
+    assert len(lint(call(f"Open {UUID}", reply=json.dumps({"id": UUID})))) == 1
+
+
+def test_requests_that_differ_outside_their_anchor_are_ambiguous():
+    ((rule, index, message),) = lint(call(), call("other"), call(system="Be thorough."))
+    assert (rule, index) == ("ambiguous-anchor", 2)
+    assert "call 0" in message and "--key 'body.messages[0].content'" in message
+
+
+def test_age_is_judged_only_when_asked():
+    calls = [
+        call("a") | {"recorded_at": "2030-01-01T00:00:00Z"},
+        call("b") | {"recorded_at": "2030-01-30T00:00:00Z"},
+        call("c", replied={"Date": ["Mon, 01 Jan 2029 00:00:00 GMT"]}),
+        call("d"),
+    ]
+    assert lint(*calls) == []
+    found = lint(*calls, max_age=timedelta(days=7))
+    assert [(index, message.split(";")[0]) for _, index, message in found] == [
+        (0, "recorded on 2030-01-01, 30 days ago"),
+        (2, "recorded on 2029-01-01, 395 days ago"),
+    ]
+
+
+@pytest.mark.parametrize("output", ["table", "json", "sarif", "github"])
+def test_a_secret_is_located_and_never_printed(tmp_path, output):
+    leaky = call(f"On 2030-01-30, use {SECRET}", reply=DELTA, query=f"?key={SECRET}")
+    (file := tmp_path / "tape.json").write_text(tape_text(call(), leaky))
+    done = run("lint", file, "--format", output)
+    assert (done.returncode, "leaked-secret" in done.stdout) == (1, True)
+    assert SECRET[8:24] not in done.stdout + done.stderr
+
+
+def test_the_command_passes_on_its_tape_options(tmp_path):
+    old = call("2020-01-01", headers={"x-session-token": ["not-a-secret-42"]})
+    (file := tmp_path / "tape.json").write_text(
+        tape_text(old | {"recorded_at": "2020-01-01T00:00:00Z"})
+    )
+
+    def rules(*flags):
+        return {finding["rule"] for finding in run_json("lint", file, *flags)[1][0]["findings"]}
+
+    assert rules() == {"leaked-secret", "volatile-request"}
+    flags = ("--keep", "x-session-token", "--mask", "date", "--max-age", "90d")
+    assert rules(*flags) == {"stale-recording"}
