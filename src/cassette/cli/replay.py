@@ -17,7 +17,7 @@ from cassette.core.upstreams import Upstreams
 from cassette.fixtures.chaos import Saboteur
 from cassette.fixtures.dice import Dice
 from cassette.fixtures.index import MAX_TEST_IDS
-from cassette.fixtures.journal import MOST_ENTRIES, Journal
+from cassette.fixtures.journal import MOST_ENTRIES, Journal, masked_json
 from cassette.fixtures.model import Chaos, Settings
 from cassette.fixtures.replies import CHUNK_SIZE
 from cassette.fixtures.service import CONTEXT_HEADER, FixtureService, Options
@@ -157,6 +157,7 @@ def _sum_up(stage: Stage, report: Callable[[str], None], fail_unused: bool) -> b
         for line in unused_lines(records):
             report(line)
         for fixture in fixtures:
-            report(f"unused: {where(fixture)}: {brief(fixture.match)}")
+            match = masked_json(fixture.match, stage.player.deck.redactor.request)
+            report(f"unused: {where(fixture)}: {brief(match)}")
     report(replay_summary(tally, [*records, *fixtures]))
     return bool(tally["miss"] or tally["exhausted"] or (fail_unused and (records or fixtures)))

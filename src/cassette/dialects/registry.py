@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
 
 from msgspec import Struct
 from msgspec.json import Decoder
@@ -10,41 +11,33 @@ from msgspec.json import Decoder
 from cassette.core.streams import Framing, event_data, framing_of, split_events
 from cassette.core.tape import Request, Response, split_upstream_name
 from cassette.core.values import UNPARSABLE, Json, parse_json
-from cassette.dialects import embeddings
-from cassette.dialects.anthropic import Anthropic
-from cassette.dialects.bedrock import BedrockConverse, BedrockInvoke
-from cassette.dialects.cohere import Cohere
 from cassette.dialects.dialect import ChatDialect, Dialect
 from cassette.dialects.draft import MISSHAPEN, Draft
 from cassette.dialects.failures import read_failure
-from cassette.dialects.gemini import Gemini
 from cassette.dialects.model import Conversation, Failure, Reply
-from cassette.dialects.ollama import OllamaChat, OllamaGenerate
-from cassette.dialects.openai_chat import OpenAIChat
-from cassette.dialects.openai_responses import OpenAIResponses
 
 _AZURE = r"(?:/deployments/(?P<model>[^/]+))?"
 _GOOGLE = r"/(?:models|tunedModels|endpoints)/(?P<model>[^/:]+):"
 # Gateways put prefixes of their own before these, so only a path's end counts. The first fit wins.
-_ENDINGS: tuple[tuple[str, Dialect], ...] = (
-    (_AZURE + "/chat/completions", OpenAIChat()),
-    (_AZURE + "/responses", OpenAIResponses()),
-    ("/v1/messages", Anthropic()),
-    (_GOOGLE + "(?:generateContent|(?P<stream>streamGenerateContent))", Gemini()),
-    ("/publishers/anthropic" + _GOOGLE + "(?:rawPredict|streamRawPredict)", Anthropic()),
-    (r"/model/(?P<model>.+)/converse(?P<stream>-stream)?", BedrockConverse()),
-    (r"/model/(?P<model>.*cohere\.embed.*)/invoke", embeddings.BedrockCohereEmbeddings()),
-    (r"/model/(?P<model>.*titan-embed.*)/invoke", embeddings.TitanEmbeddings()),
-    (r"/model/(?P<model>.+)/invoke(?P<stream>-with-response-stream)?", BedrockInvoke()),
-    ("/v2/chat", Cohere()),
-    ("/api/chat", OllamaChat()),
-    ("/api/generate", OllamaGenerate()),
-    ("/api/embed(?:dings)?", embeddings.OllamaEmbeddings()),
-    (_AZURE + "/embeddings", embeddings.OpenAIEmbeddings()),
-    ("/v2/embed", embeddings.CohereEmbeddings()),
-    (_GOOGLE + "embedContent", embeddings.GeminiEmbeddings()),
-    (_GOOGLE + "batchEmbedContents", embeddings.GeminiBatchEmbeddings()),
-    ("/models/(?P<model>[^/:]*embedding[^/:]*):predict", embeddings.VertexEmbeddings()),
+_ENDINGS: tuple[tuple[str, str], ...] = (
+    (_AZURE + "/chat/completions", "openai_chat.OpenAIChat"),
+    (_AZURE + "/responses", "openai_responses.OpenAIResponses"),
+    ("/v1/messages", "anthropic.Anthropic"),
+    (_GOOGLE + "(?:generateContent|(?P<stream>streamGenerateContent))", "gemini.Gemini"),
+    ("/publishers/anthropic" + _GOOGLE + "(?:rawPredict|streamRawPredict)", "anthropic.Anthropic"),
+    (r"/model/(?P<model>.+)/converse(?P<stream>-stream)?", "bedrock.BedrockConverse"),
+    (r"/model/(?P<model>.*cohere\.embed.*)/invoke", "embeddings.BedrockCohereEmbeddings"),
+    (r"/model/(?P<model>.*titan-embed.*)/invoke", "embeddings.TitanEmbeddings"),
+    (r"/model/(?P<model>.+)/invoke(?P<stream>-with-response-stream)?", "bedrock.BedrockInvoke"),
+    ("/v2/chat", "cohere.Cohere"),
+    ("/api/chat", "ollama.OllamaChat"),
+    ("/api/generate", "ollama.OllamaGenerate"),
+    ("/api/embed(?:dings)?", "embeddings.OllamaEmbeddings"),
+    (_AZURE + "/embeddings", "embeddings.OpenAIEmbeddings"),
+    ("/v2/embed", "embeddings.CohereEmbeddings"),
+    (_GOOGLE + "embedContent", "embeddings.GeminiEmbeddings"),
+    (_GOOGLE + "batchEmbedContents", "embeddings.GeminiBatchEmbeddings"),
+    ("/models/(?P<model>[^/:]*embedding[^/:]*):predict", "embeddings.VertexEmbeddings"),
 )
 # Where the providers themselves have them.
 USUAL_PATHS = (
@@ -91,13 +84,21 @@ class Route(Struct, frozen=True):
         return asked
 
 
+@cache
+def _dialect(name: str) -> Dialect:
+    """Imported on first use: most runs speak one dialect, and building them all slows the start."""
+    module, _, kind = name.partition(".")
+    dialect: Dialect = getattr(import_module(f"cassette.dialects.{module}"), kind)()
+    return dialect
+
+
 @lru_cache(maxsize=1024)
 def route_for(path: str) -> Route | None:
     path = path.partition("?")[0].removesuffix("/")[-_LONGEST_ROUTE:]
-    for ending, dialect in _ENDINGS:
+    for ending, name in _ENDINGS:
         if found := re.search(ending + "$", path):
             said = found.groupdict()
-            return Route(dialect, said.get("model") or "", bool(said.get("stream")))
+            return Route(_dialect(name), said.get("model") or "", bool(said.get("stream")))
     return None
 
 

@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from cassette import __version__
 from cassette.core.errors import CassetteError
@@ -13,7 +14,7 @@ from cassette.core.tape import Request, Response
 from cassette.core.values import Json
 from cassette.dialects.registry import USUAL_PATHS, dialect_for, provider_of
 from cassette.dialects.writing import json_response
-from cassette.fixtures.journal import Entry, masked_json, rendered
+from cassette.fixtures.journal import Entry, masked_json, rendered, target_of
 from cassette.fixtures.model import Chaos, Count, Fixture
 from cassette.fixtures.replies import CREATED
 from cassette.fixtures.schema import read_fixtures
@@ -103,8 +104,7 @@ class _Filter(Struct, rename="camel", forbid_unknown_fields=True):
     def passes(self, entry: Entry) -> bool:
         request = entry.request
         return (
-            self.path in f"{request.via or request.path}?{request.query}"
-            and (self.method or request.method).upper() == request.method
+            (self.method or request.method).upper() == request.method
             and self.status in (None, entry.status)
             and self.test_id in (None, entry.test_id)
             and self.request_id in (None, entry.request_id)
@@ -117,6 +117,11 @@ def _journal(call: Call) -> Response:
     """The latest requests, oldest first"""
     wanted = call.query(_Filter)
     entries = list(filter(wanted.passes, call.stage.journal.entries))
+    if wanted.path:
+        # Searching the unmasked query would give a key away, letter by letter.
+        entries = [
+            e for e in entries if wanted.path in target_of(call.mask(replace(e.request, body=b"")))
+        ]
     page = [rendered(entry, call.mask) for entry in entries[wanted.offset :][: wanted.limit]]
     return json_response(200, page, (("x-total-count", str(len(entries))),))
 
