@@ -21,7 +21,7 @@ def issues(a, b):
 def test_true_becoming_one_and_a_private_key_are_one_difference_each(a, b):
     a["state"] |= {"done": True, "__step": 1}
     b["state"] |= {"done": 1, "__step": 2}
-    assert told(a, b) == ["changed state.done", "changed state.__step"]
+    assert told(a, b) == ["changed state.__step", "changed state.done"]
 
 
 def test_labels_differ_freely_and_other_sections_do_not(a, b):

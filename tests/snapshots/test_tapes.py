@@ -125,7 +125,8 @@ def test_what_the_reply_model_has_no_name_for_still_counts(differences):
 
 def test_an_unknown_api_and_the_ids_it_hands_out(differences):
     def job(name, price):
-        made = json.dumps({"id": name, "created_at": name, "item": {"id": price}})
+        reply = {"id": f"msg_{name[-4:] * 5}"}
+        made = json.dumps({"id": name, "created_at": name, "item": {"id": price}, "out": [reply]})
         return [
             http("https://api.test/jobs", "{}", made),
             http(f"https://api.test/jobs/{name}", "", ""),

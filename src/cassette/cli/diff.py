@@ -78,8 +78,8 @@ def command(
     """
     if [a, b, allow].count(STDIN) > 1:
         raise CassetteError("only one input can come from stdin")
-    # Documents are trees, so looking for cycles among their millions of objects finds nothing.
-    gc.disable()
+    # Documents are trees of millions of objects, and looking for cycles among them finds nothing.
+    gc.set_threshold(1_000_000)
     options = Options(
         rules=read_rules(read_document(allow).value, allow) if allow else (),
         ignore=tuple(map(parse_path, ignore or ())),
@@ -156,7 +156,6 @@ def _compare_folders(a: str, b: str, compare: Callable[[str, str, _Names], Repor
         shown = os.fsencode(file).decode(errors="replace")
         if file in olds and file in news:
             reports[shown] = compare(olds[file], news[file], names)
-            gc.collect(0)
         else:
             reports[shown] = one_sided(shown, names, in_reference=file in olds)
     return joined(reports, len(olds.keys() & news.keys()), names)

@@ -6,7 +6,7 @@ It says what differs and where. What a difference means is for its callers to sa
 import json
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from math import isfinite
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ from msgspec import UNSET, Raw, Struct, to_builtins
 
 from cassette.core.alignment import align
 from cassette.core.paths import Path
-from cassette.core.values import Json, canonical_bytes, embedded_json
+from cassette.core.values import Json, canonical_bytes, embedded_json, parse_json
 from cassette.core.words import likeness
 
 Kind = Literal["changed", "added", "removed", "reordered"]
@@ -100,7 +100,10 @@ def _in_objects(old: Json, new: Json, at: Path, open_strings: bool) -> Iterator[
             if member is not old[key] and not same(old[key], member):
                 yield from _between_unequal(old[key], member, (*at, key), open_strings)
         return
-    for path, before, after in _describe_reshaped(old, new):
+    equal = {k for k, member in new.items() if k in old and same(old[k], member)}
+    old, new = ({k: member for k, member in side.items() if k not in equal} for side in (old, new))
+    for path in _described(canonical_bytes([_outline(old, 0), _outline(new, 1)])):
+        before, after = _member_at(old, path), _member_at(new, path)
         if before is UNSET:
             yield Change((*at, *path), "added", new=after)
         elif after is UNSET:
@@ -109,46 +112,31 @@ def _in_objects(old: Json, new: Json, at: Path, open_strings: bool) -> Iterator[
             yield from changes(before, after, (*at, *path), open_strings=open_strings)
 
 
-def _describe_reshaped(old: Json, new: Json) -> list[tuple[Path, Json, Json]]:
-    """Have deepdiff describe two objects of unlike shape, once their equal members are gone."""
-    from deepdiff import DeepDiff
-    from deepdiff.helper import notpresent
-
-    equal = {key for key in old.keys() & new.keys() if same(old[key], new[key])}
-    report = DeepDiff(
-        {key: member for key, member in old.items() if key not in equal},
-        {key: member for key, member in new.items() if key not in equal},
-        view="tree",
-        custom_operators=[_hand_back_non_objects()],
-        ignore_private_variables=False,
-        threshold_to_diff_deeper=0,
-    )
-    found = [
-        (
-            tuple(level.path(output_format="list")),
-            UNSET if level.t1 is notpresent else level.t1,
-            UNSET if level.t2 is notpresent else level.t2,
-        )
-        for levels in report.values()
-        for level in levels
-    ]
-    return sorted(found, key=lambda entry: entry[0])
+def _member_at(value: Json, path: Path) -> Json:
+    for key in path:
+        value = value.get(key, UNSET)
+    return value
 
 
-@cache
-def _hand_back_non_objects() -> Any:
+def _outline(value: Json, leaf: int) -> Json:
     """deepdiff compares lists by position and NaN as unequal, so it is left only the objects."""
-    from deepdiff.operator import BaseOperator
+    if not isinstance(value, dict):
+        return leaf
+    return {key: _outline(member, leaf) for key, member in value.items()}
 
-    class HandBack(BaseOperator):
-        def match(self, level: Any) -> bool:
-            return not (isinstance(level.t1, dict) and isinstance(level.t2, dict))
 
-        def give_up_diffing(self, level: Any, diff_instance: Any) -> bool:
-            diff_instance.custom_report_result("handed_back", level)
-            return True
+# A backend that drops a field drops it from every event, and deepdiff is slow to start each time.
+@lru_cache(maxsize=256)
+def _described(outlines: bytes) -> list[Path]:
+    """The members that one of two objects lacks, and those that remain to be compared."""
+    from deepdiff import DeepDiff
 
-    return HandBack()
+    old, new = parse_json(outlines)
+    report = DeepDiff(
+        old, new, view="tree", ignore_private_variables=False, threshold_to_diff_deeper=0
+    )
+    levels = [level for kind in report.values() for level in kind]
+    return sorted(tuple(level.path(output_format="list")) for level in levels)
 
 
 def _in_lists(old: Json, new: Json, at: Path, open_strings: bool) -> Iterator[Change]:

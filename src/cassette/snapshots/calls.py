@@ -18,6 +18,7 @@ from cassette.formats.messages import utf8_text
 GENERATED = "<generated>"
 
 _HANDED_OUT = re.compile(rb'"(?:id|\w{1,30}(?:_id|Id))": ?"([\w.:-]{8,200})"')
+_REPLY_ID = re.compile(r"(?:chatcmpl|cmpl?|resp|msg|rs|fc|toolu)[_-]\w{16}")
 _SIGNATURES = frozenset({"signature", "thoughtSignature", "thought_signature", "encrypted_content"})
 _ID_OR_TIME = re.compile(r"id|(?:request|response)_?[iI]d|created|timestamp|\w+(?:_at|At|Time)")
 # Beside a model's reply: accounting that `usage` sums up, and the server's notes to itself.
@@ -126,17 +127,27 @@ def _arguments(text: str) -> Json:
 
 
 def _body(data: bytes) -> Json:
-    """Of an unknown API's answer, only its own id and time are generated. Deeper ones are data."""
-    value = _json_or_text(data)
+    return _without_own_ids(_json_or_text(data), outermost=True)
+
+
+def _without_own_ids(value: Json, *, outermost: bool = False) -> Json:
+    """An unknown API's answer has its own id and time, as has a model's reply within it.
+
+    Any other id or time is data.
+    """
+    if isinstance(value, list):
+        return [_without_own_ids(item) for item in value]
     if not isinstance(value, dict):
         return value
+    own = outermost or _REPLY_ID.match(str(value.get("id")))
     return {
-        key: GENERATED if _is_generated(key, member) else member for key, member in value.items()
+        key: GENERATED if own and _is_generated(key, member) else _without_own_ids(member)
+        for key, member in value.items()
     }
 
 
 def _is_generated(key: str, value: Json) -> bool:
-    if key == "id":
+    if key == "id" or key in _SIGNATURES:
         return isinstance(value, str)
     return value is not None and _ID_OR_TIME.fullmatch(key) is not None
 

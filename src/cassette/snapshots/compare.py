@@ -83,10 +83,9 @@ def _event_index(path: Path) -> int | None:
     return None
 
 
-def _reading_order(finding: Finding) -> tuple[int, int]:
-    index = _event_index(finding.path)
+def _reading_order(finding: Finding) -> tuple[int, list[tuple[bool, str | int]]]:
     section = _SECTION_ORDER.get(str(finding.path[0]), 0) if finding.path else 0
-    return section, -1 if index is None else index
+    return section, [(isinstance(step, str), step) for step in finding.path]
 
 
 def _fields(session: Session) -> int:
