@@ -1,5 +1,7 @@
 """Defaults for options, from `cassette.toml` or `[tool.cassette]`. A flag always wins."""
 
+from collections.abc import Container
+from functools import cache
 from typing import Any
 
 from typer.core import TyperCommand, TyperGroup, TyperOption
@@ -40,20 +42,40 @@ def options_of(command: Any) -> dict[str, TyperOption]:
 
 def _defaults(command: TyperCommand, ctx: Any, settings: Settings) -> dict[str, Any]:
     options = options_of(command)
-    own = settings.values.get(command.name or "", {})
-    if not isinstance(own, dict):
-        raise settings.error(command.name or "", f"`{command.name}` must be a table of options")
     shared = {key: value for key, value in settings.values.items() if key not in COMMANDS}
-    defaults = {}
-    for key, value in (*shared.items(), *own.items()):
-        option = options.get(key.replace("_", "-"))
-        if option is not None:
-            defaults[option.name or ""] = _checked(option, ctx, settings, key, value)
-        elif key in own:
-            raise _unknown(settings, key, list(options))
-        elif key.replace("_", "-") not in (known := _every_option()):
-            raise _unknown(settings, key, [*known, *COMMANDS])
-    return defaults
+    for key in shared:
+        _check_known(settings, key, options, COMMANDS)
+    for name in settings.values.keys() & COMMANDS:
+        if not isinstance(settings.values[name], dict):
+            raise settings.error(name, f"`{name}` must be a table of options")
+        for key in settings.values[name]:
+            _check_known(settings, key, options if name == command.name else {}, (name,))
+    return {
+        option.name or "": _checked(option, ctx, settings, key, value)
+        for key, value in (shared | settings.values.get(command.name or "", {})).items()
+        if (option := options.get(key.replace("_", "-")))
+    }
+
+
+def _check_known(
+    settings: Settings, key: str, at_hand: Container[str], commands: tuple[str, ...]
+) -> None:
+    """Other commands are loaded only for a setting that the running one lacks."""
+    flag, known = key.replace("_", "-"), list(commands)
+    if flag in at_hand:
+        return
+    for name in commands:
+        known += options_of(load_command(name))
+        if flag in known:
+            return
+    raise settings.error(key, f"unknown setting `{key}`{did_you_mean(key, known)}")
+
+
+@cache
+def load_command(name: str) -> Any:
+    group = get_command(build_app([name], completion=False))
+    assert isinstance(group, TyperGroup)
+    return group.commands[name]
 
 
 def _checked(option: Any, ctx: Any, settings: Settings, key: str, value: Any) -> Any:
@@ -64,13 +86,3 @@ def _checked(option: Any, ctx: Any, settings: Settings, key: str, value: Any) ->
     except Exception as error:  # the parser's usage errors have no public name
         raise settings.error(key, f"`{key}`: {error}") from None
     return value
-
-
-def _every_option() -> set[str]:
-    group = get_command(build_app())
-    assert isinstance(group, TyperGroup)
-    return {name for command in group.commands.values() for name in options_of(command)}
-
-
-def _unknown(settings: Settings, key: str, known: list[str]) -> CassetteError:
-    return settings.error(key, f"unknown setting `{key}`{did_you_mean(key, known)}")

@@ -8,9 +8,9 @@ from typer import Option
 
 from cassette.cli.options import Keep, Redact, SourcePaths
 from cassette.cli.reading import opened
+from cassette.core.compression import compress
 from cassette.core.errors import CassetteError
 from cassette.fixtures.conversion import Conversion, Target
-from cassette.formats.packing import compress
 from cassette.redact import Redactor
 from cassette.redact.tapes import learn_user_parts, mask_all, masked_document
 from cassette.render.output import count, say, warn

@@ -1,5 +1,6 @@
 """The entry point: loads only the command asked for, and turns errors into exit statuses."""
 
+import gc
 import io
 import os
 import sys
@@ -59,6 +60,8 @@ def build_app(names: Iterable[str] = COMMANDS, *, completion: bool = True) -> ty
 
 
 def main() -> None:
+    # Loading makes millions of objects, and next to no garbage.
+    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

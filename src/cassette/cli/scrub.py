@@ -1,6 +1,5 @@
 """`cassette scrub`: masks secrets in place, or only reports them."""
 
-import gc
 import sys
 from typing import Annotated
 
@@ -40,8 +39,6 @@ def command(
     Each file keeps its format, layout and comments, and a clean one is not touched.
     With `-`, the masked text of stdin goes to stdout.
     """
-    # Locating values in a large file makes millions of objects, and next to no garbage.
-    gc.set_threshold(200_000)
     leaks: list[Leak] = []
     errors: list[CassetteError] = []
     searched = 0

@@ -1,10 +1,11 @@
-"""Decompression with a bound on what comes out."""
+"""Content encodings, with a bound on what comes out of one."""
 
 import io
 import zlib
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 
 from cassette.core import limits
 from cassette.core.errors import CassetteError
@@ -12,9 +13,7 @@ from cassette.core.errors import CassetteError
 
 def decompress(data: bytes, encoding: str) -> bytes | None:
     """Undo a `content-encoding`; None if it is unknown, or does not describe these bytes."""
-    for name in reversed(encoding.lower().replace(",", " ").split()):
-        if name == "identity":
-            continue
+    for name in reversed(_names(encoding)):
         if name not in _DECODERS:
             return None
         try:
@@ -28,10 +27,21 @@ def decompress(data: bytes, encoding: str) -> bytes | None:
     return data
 
 
+def compress(data: bytes, encoding: str) -> bytes:
+    for name in _names(encoding):
+        if name.endswith("gzip") or name == "deflate":
+            data = zlib.compress(data, wbits=zlib.MAX_WBITS + 16 * name.endswith("gzip"))
+        elif name in ("br", "zstd"):
+            data = (import_module("brotli") if name == "br" else _zstd_module()).compress(data)
+    return data
+
+
 def is_known(encoding: str) -> bool:
-    return all(
-        name in (*_DECODERS, "identity") for name in encoding.lower().replace(",", " ").split()
-    )
+    return all(name in _DECODERS for name in _names(encoding))
+
+
+def _names(encoding: str) -> list[str]:
+    return [name for name in encoding.lower().replace(",", " ").split() if name != "identity"]
 
 
 def _gzip(data: bytes, most: int) -> bytes:
@@ -56,8 +66,11 @@ def _brotli(data: bytes, most: int) -> bytes:
 
 
 def _zstd(data: bytes, most: int) -> bytes:
-    zstd = import_module("compression.zstd" if find_spec("compression") else "backports.zstd")
-    return bytes(zstd.ZstdFile(io.BytesIO(data)).read(most))
+    return bytes(_zstd_module().ZstdFile(io.BytesIO(data)).read(most))
+
+
+def _zstd_module() -> ModuleType:
+    return import_module("compression.zstd" if find_spec("compression") else "backports.zstd")
 
 
 def _whole(plain: bytes, finished: bool, most: int) -> bytes:

@@ -38,7 +38,7 @@ class Request(Struct, frozen=True, gc=False):
             return cls(method.upper(), path, query, headers, body, "", via)
         parts = urlsplit(url)
         if not (parts.scheme and parts.netloc):
-            raise ValueError(f"the URL must start with http://, https:// or /, but is {url!r}")
+            raise ValueError("the URL must start with http://, https:// or /")
         host = parts.netloc.rpartition("@")[2].lower()
         origin = f"{parts.scheme}://{host.removesuffix(_DEFAULT_PORTS.get(parts.scheme, ''))}"
         return cls(method.upper(), parts.path or "/", parts.query, headers, body, origin, via)

@@ -1,7 +1,9 @@
 """Where a request to the proxy is bound: `/~NAME/rest` names an upstream."""
 
 import re
+from base64 import b64encode
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -62,12 +64,6 @@ class Upstreams:
     def add(self, name: str, upstream: Upstream) -> None:
         self._by_name[name] = upstream
 
-    def of(self, request: Request) -> Upstream | None:
-        """None for a request that came with its own host, or whose upstream is unknown."""
-        return (
-            self._by_name.get(request.upstream_name) if request.via or not request.origin else None
-        )
-
     def named(self, request: Request) -> Request:
         """The request with its `/~NAME` prefix resolved, as far as the name is known."""
         name, rest = split_upstream_name(request.path)
@@ -76,12 +72,18 @@ class Upstreams:
         upstream = self._by_name.get(name, Upstream(""))
         return _bound(request, upstream, rest)
 
-    def unnamed(self, request: Request) -> Request:
-        """The request as the unnamed upstream gets it, unless it is bound elsewhere."""
-        upstream = self._by_name.get("")
-        if request.origin or request.via or upstream is None:
+    def outgoing(self, request: Request) -> Request:
+        """The request as its upstream gets it; without an origin if it has no upstream."""
+        upstream = self._by_name.get(request.upstream_name)
+        if upstream is None or (request.origin and not request.via):
             return request
-        return _bound(request, upstream, request.path)
+        if not request.via:
+            request = _bound(request, upstream, request.path)
+        if not upstream.user:
+            return request
+        name, _, password = unquote(upstream.user).partition(":")
+        login = {"authorization": "Basic " + b64encode(f"{name}:{password}".encode()).decode()}
+        return replace(request, headers=login | request.headers)
 
 
 def _bound(request: Request, upstream: Upstream, rest: str) -> Request:

@@ -17,7 +17,8 @@ _JSON_SUFFIXES = (".json", ".har", ".jsonl")
 _CONFLICT_MARKER = re.compile(r"^<{7} .*\n(?:.*\n)*?={7}\r?$", re.M)
 _ANCHOR = re.compile(r"&(?<![^\s\[{,]&)[\w-]+\s")
 # The recorder writes a call with NUL for its first byte, and mends that byte last.
-UNFINISHED_MARK = "\0"
+UNFINISHED_MARK = b"\0"
+_CALL_START = re.compile(rb"\n {0,4}- request:")
 
 
 class Document(Struct, frozen=True):
@@ -46,13 +47,12 @@ def parse_document(
     name = file.lower()
     if name.endswith(".gz"):
         data, name = _gunzip(data, file), name.removesuffix(".gz")
-    text = decode_text(data, file)
+    text = decode_text(_without_unfinished_call(data), file)
     if text.startswith("version https://git-lfs"):
         raise CassetteError("this is a Git LFS pointer, not the file; run `git lfs pull`", file)
     try:
         if _is_json(text, name):
             return Document(file, text, parse_json_text(text, file), read_beside)
-        text = _without_unfinished_call(text)
         return Document(file, text, parse_yaml(text, file), read_beside)
     except CassetteError:
         if conflict := _CONFLICT_MARKER.search(text):
@@ -83,11 +83,12 @@ def _is_json(text: str, name: str) -> bool:
     return re.match(r'\s*(?:\[\s*)?\{\s*"', text) is not None
 
 
-def _without_unfinished_call(text: str) -> str:
-    start = text.find(UNFINISHED_MARK)
-    if start > 0 and text[start - 1] == "\n" and "- request:" not in text[start + 20 :]:
-        return text[:start]
-    return text
+def _without_unfinished_call(data: bytes) -> bytes:
+    start = data.find(UNFINISHED_MARK)
+    # In UTF-16 the first NUL comes at once, and not at the start of a later line.
+    if start > 8 and data[start - 1 : start] == b"\n" and not _CALL_START.search(data, start + 20):
+        return data[:start]
+    return data
 
 
 def parse_json_text(text: str, file: str, first_line: int = 1) -> Json:
@@ -111,9 +112,11 @@ def parse_yaml(text: str, file: str) -> Json:
     try:
         try:
             value = ryaml.loads(text)
-        except ryaml.ConstructorError:
+        except ValueError as error:
+            if isinstance(error, ryaml.ScannerError | ryaml.ParserError):
+                raise
             value = _parse_tagged_yaml(text)
-    except Exception as error:  # scalars such as 2024-13-45 raise plain errors
+    except Exception as error:  # a tagged value of the wrong shape raises a plain error
         raise _yaml_error(error, file) from None
     if _ANCHOR.search(text):
         _check_aliases(value, file)
@@ -121,18 +124,29 @@ def parse_yaml(text: str, file: str) -> Json:
 
 
 def _parse_tagged_yaml(text: str) -> Json:
-    """Read the harmless tags of Ruby and Python 2. No tag ever imports or runs anything."""
+    """Read the harmless tags of Ruby and Python, and impossible dates. No tag runs anything."""
     import yaml
 
     class Loader(yaml.CSafeLoader):
         pass
 
     Loader.add_constructor("!binary", Loader.yaml_constructors["tag:yaml.org,2002:binary"])
-    for tag in ("python/unicode", "python/str", "value"):
+    for tag in ("python/unicode", "python/str", "value", "merge", "timestamp"):
         Loader.add_constructor(
             f"tag:yaml.org,2002:{tag}", Loader.yaml_constructors["tag:yaml.org,2002:str"]
         )
+    Loader.add_constructor("tag:yaml.org,2002:python/tuple", _python_tuple)
+    Loader.add_constructor("tag:yaml.org,2002:python/object/new:_io.BytesIO", _python_buffer)
     return yaml.load(text, Loader)
+
+
+def _python_tuple(loader: Any, node: Any) -> Json:
+    return loader.construct_sequence(node, deep=True)
+
+
+def _python_buffer(loader: Any, node: Any) -> Json:
+    """vcrpy stores an upload from memory as the buffer's state, which starts with its bytes."""
+    return loader.construct_mapping(node, deep=True)["state"][0]
 
 
 def _yaml_error(error: Exception, file: str) -> CassetteError:

@@ -2,9 +2,6 @@
 
 import base64
 import json
-import zlib
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Literal
 
 from cassette.core.compression import decompress
@@ -73,15 +70,3 @@ def uncompressed(body: bytes, label: str) -> tuple[str, bytes]:
         if possible and (plain := decompress(body, encoding)):
             return encoding, plain
     return "", body
-
-
-def compress(body: bytes, encoding: str) -> bytes:
-    for name in encoding.lower().replace(",", " ").split():
-        if name.endswith("gzip") or name == "deflate":
-            body = zlib.compress(body, wbits=zlib.MAX_WBITS + 16 * name.endswith("gzip"))
-        elif name == "br":
-            body = import_module("brotli").compress(body)
-        elif name == "zstd":
-            zstd = "compression.zstd" if find_spec("compression") else "backports.zstd"
-            body = import_module(zstd).compress(body)
-    return body

@@ -14,7 +14,10 @@ _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|key|api-?key) +")
 _AWS_KEY_ID = re.compile(r"AWS4-\S+ Credential=([^/]+)")
 
 
-def without_scheme(value: str) -> str:
+def credential_of(value: str) -> str:
+    """A header's value without its scheme; of an AWS signature, the key's id."""
+    if key_id := _AWS_KEY_ID.match(value):
+        return key_id[1]
     scheme = _SCHEME.match(value)
     return value[scheme.end() :] if scheme else value
 
@@ -23,10 +26,8 @@ def credentials_in_header(name: str, value: str) -> Iterator[str]:
     if name.endswith("cookie"):
         values = COOKIE_VALUE.findall(value)
         yield from filter(looks_generated, values[:1] if name == "set-cookie" else values)
-    elif key_id := _AWS_KEY_ID.match(value):
-        yield key_id[1]
     else:
-        yield without_scheme(value)
+        yield credential_of(value)
         if value[:6].lower() == "basic ":
             with suppress(ValueError):
                 user, _, password = b64decode(value[6:]).decode().partition(":")

@@ -10,15 +10,15 @@ from msgspec.structs import replace
 from cassette.core.compression import decompress
 from cassette.core.errors import CassetteError
 from cassette.core.paths import Pattern, edit, find, format_path, parse_path
-from cassette.core.streams import by_event, event_data, framing_of, with_event_data
+from cassette.core.streams import Framing, by_event, event_data, framing_of, with_event_data
 from cassette.core.tape import REDACTED, Record, Request, Response
 from cassette.core.values import UNPARSABLE, Json, is_form
 from cassette.redact import names
 from cassette.redact.credentials import (
     COOKIE_VALUE,
+    credential_of,
     credentials_in_header,
     spellings,
-    without_scheme,
 )
 from cassette.redact.deltas import mask_across_events
 from cassette.redact.scan import find_secrets
@@ -74,12 +74,7 @@ class Redactor:
             joined = mask_across_events(
                 whole.chunks, framing, lambda text: self._spans(text, known)
             )
-            chunks = tuple(
-                with_event_data(event, "aws", self._body(event_data(event, "aws")[1], known))
-                if framing == "aws"
-                else self._bytes(event, known)
-                for event in joined
-            )
+            chunks = tuple([self._event(event, framing, known) for event in joined])
         if chunks == whole.chunks:
             return replace(response, headers=headers)
         return replace(whole, headers=headers, chunks=chunks)
@@ -175,7 +170,7 @@ class Redactor:
             if "://" in value or name == "location":
                 value = self._parameters(value, "query", placeholders=False)
             return self._text(value, known)
-        if names.is_placeholder(without_scheme(value)):
+        if names.is_placeholder(credential_of(value)):
             return value
         if name.endswith("cookie") and "=" in value:
             # A client needs the cookie's name and attributes, and sends back whatever it is given.
@@ -199,6 +194,15 @@ class Redactor:
             if masked != tree:
                 body = msgspec.json.encode(masked)
         return self._bytes(body, known, placeholders)
+
+    def _event(self, event: bytes, framing: Framing, known: list[bytes]) -> bytes:
+        """The payload is taken out only where checksums or the user's paths require it."""
+        if (framing == "aws" or self._paths["body"]) and (data := event_data(event, framing)[1]):
+            if (masked := self._body(data, known)) != data:
+                event = with_event_data(event, framing, masked)
+            if framing == "aws":
+                return event
+        return self._bytes(event, known)
 
     def _text(self, text: str, known: list[bytes]) -> str:
         # No key is this short, and most header values are.

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 from msgspec import Struct
 
+from cassette.core.compression import compress
 from cassette.core.eventstream import decode_frame, encode_frame
 from cassette.core.paths import Path
 from cassette.core.tape import REDACTED, Request, Response
@@ -20,7 +21,6 @@ from cassette.formats.messages import header_text
 from cassette.formats.packing import (
     BLANKED,
     BodyPlace,
-    compress,
     repack,
     uncompressed,
     unpack,

@@ -39,7 +39,7 @@ class Outward:
         self._proxy_by_origin: dict[str, URL | None] = {}
         self._session: aiohttp.ClientSession | None = None
 
-    async def send(self, request: Request, user: str = "") -> aiohttp.ClientResponse:
+    async def send(self, request: Request) -> aiohttp.ClientResponse:
         """Returns once the headers are in, however long the model thinks."""
         url = URL(request.url, encoded=True)
         if self._is_this_server(url):
@@ -52,8 +52,6 @@ class Outward:
         # Through the forward proxy, the Host is the client's own, and may be signed.
         if request.via:
             headers.pop("host", None)
-        if user and "authorization" not in headers:
-            url = URL(request.url.replace("://", f"://{user}@", 1), encoded=True)
         return await self._open_session().request(
             request.method,
             url,

@@ -29,7 +29,7 @@ class Recorder:
         self._report = report
 
     def forward(self, request: Request) -> Answer | Job:
-        request = self._upstreams.unnamed(request)
+        request = self._upstreams.outgoing(request)
         if not request.origin:
             return Answer(self._failure(502, request, self._no_upstream(request.upstream_name)))
         if request.headers.get("authorization", "").endswith(f" {REDACTED}"):
@@ -44,11 +44,8 @@ class Recorder:
     async def _relay(self, request: Request, slot: Slot | None, exchange: Exchange) -> None:
         save = None if slot is None else partial(self.recording.save, slot, request)
         relay = Relay(request, exchange, save)
-        upstream = self._upstreams.of(request)
         try:
-            async with await self._outward.send(
-                request, upstream.user if upstream else ""
-            ) as reply:
+            async with await self._outward.send(request) as reply:
                 if not await relay.run(reply):
                     self._report(
                         f"warning: {self._name(request)} broke off; it is saved as cut off"

@@ -5,11 +5,12 @@ import os
 
 from msgspec import Struct
 
+from cassette.core.compression import compress
 from cassette.core.errors import CassetteError
 from cassette.core.tape import Tape
 from cassette.formats.detect import read_tape
 from cassette.formats.documents import Document
-from cassette.formats.packing import compress, uncompressed
+from cassette.formats.packing import uncompressed
 from cassette.store.files import read_bytes, read_document, write_atomically
 from cassette.store.locks import locked
 

@@ -51,7 +51,7 @@ class TapeFile:
             end = stream.seek(0, os.SEEK_END)
             try:
                 # A crash can split a write. Readers pass over a call until its first byte is right.
-                pending = memoryview(UNFINISHED_MARK.encode() + data[1:])
+                pending = memoryview(UNFINISHED_MARK + data[1:])
                 while pending:
                     pending = pending[stream.write(pending) :]
                 stream.seek(end)
