@@ -84,7 +84,7 @@ class Upstream(ThreadingHTTPServer):
 
 @contextmanager
 def upstream(script=count_calls, tls=None):
-    """`script(call)` answers each request. The server has `url`, `seen`, and a settable `script`."""
+    """`script(call)` answers each request. The server has `url`, `seen` and `script`."""
     with Upstream(("127.0.0.1", 0), Call) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)

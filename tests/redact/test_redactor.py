@@ -1,0 +1,133 @@
+import gzip
+import json
+from base64 import b64encode
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cassette.core.eventstream import decode_frame, encode_frame
+from cassette.core.tape import Record, Response
+from cassette.redact import Redactor
+from support.chat import chat
+from support.tapes import JSON, deck_of, request, served
+
+SECRET = "plum7-Orchard9-lantern"
+SHAPED = "sk-" + "proj-Ab1" * 5
+
+
+def masked_response(chunks, content_type, headers=None):
+    asked = request({}, headers=headers)
+    response = Response(200, (("content-type", content_type),), tuple(chunks))
+    return Redactor().record(Record(asked, response)).response
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        SHAPED,
+        "AIza" + "Sy0_x" * 7,
+        "AKIA" + "Q2W3" * 4,
+        "ghp_" + "a1B2" * 9,
+        "eyJhbGciOiJub25lIn0.eyJzdWIiOiJ4eXoifQ.c2ln",
+        "-----BEGIN PRIVATE KEY-----\\n" + "QUJD" * 9 + "\\n-----END PRIVATE KEY-----",
+    ],
+)
+def test_well_known_shapes_are_masked_anywhere(key):
+    assert Redactor().text(f'"one\\n{key}" two') == '"one\\nREDACTED" two'
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"api_key": SECRET},
+        {"mcp": [{"authorizationToken": SECRET}]},
+        {"content": json.dumps({"client_secret": SECRET})},
+        {"content": f"fetch https://a.test/?access_token={SECRET}&x=1"},
+        {"content": f"postgres://app:{SECRET}@db/x"},
+        {"content": f"send Authorization: Bearer {SECRET}"},
+        {"token": SECRET},
+    ],
+)
+def test_named_secrets_are_masked_and_nothing_else_changes(body):
+    expected = json.dumps(body).replace(SECRET, "REDACTED").encode()
+    assert Redactor().request(request(body)).body == expected
+
+
+def test_harmless_things_stay():
+    body = {
+        "max_tokens": 5,
+        "logprobs": [{"token": " Paris"}],
+        "next_page_token": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA",
+        "key": "user:1234567890123456",
+        "properties": {"password": {"type": "string"}},
+        "content": "A test of risk-assessment-of-2024-portfolios, sk-learn-is-a-fine-library; "
+        'Client(api_key=os.environ["K"]), postgres://user:password@host, {"password": "example"}',
+    }
+    headers = {"authorization": "Bearer test", "idempotency-key": "abc123456789"}
+    masked = Redactor().request(request(body, "/v1/x?pageToken=abc123456789", headers=headers))
+    assert (json.loads(masked.body), masked.query) == (body, "pageToken=abc123456789")
+    assert masked.headers == {"authorization": "REDACTED", "idempotency-key": "abc123456789"}
+
+
+def test_a_seen_credential_is_masked_in_each_spelling_and_in_later_calls():
+    redactor, key = Redactor(), "a/b+c=d 12345678"
+    redactor.request(
+        request({}, headers={"authorization": "Basic " + b64encode(f"me:{key}".encode()).decode()})
+    )
+    assert (
+        redactor.text(f"{key} a%2Fb%2Bc%3Dd%2012345678 a\\/b+c=d 12345678")
+        == "REDACTED REDACTED REDACTED"
+    )
+
+
+def test_a_compressed_request_is_opened():
+    packed = request(gzip.compress(SHAPED.encode()), headers={"content-encoding": "gzip"})
+    assert Redactor().request(packed).body == b"REDACTED"
+
+
+def test_a_cookie_keeps_its_name_and_attributes():
+    response = Response(200, (("set-cookie", "sid=abc; Path=/"), *JSON))
+    assert Redactor().response(response).header("set-cookie") == "sid=REDACTED; Path=/"
+
+
+def test_the_user_can_name_more_secrets_and_clear_others():
+    redactor = Redactor(["body.card.number", "headers.x-pin"], keep=["key"])
+    asked = request({"card": {"number": 4242}}, "/kv?key=colour", headers={"x-pin": "1"})
+    masked = redactor.request(asked)
+    assert (masked.body, masked.query) == (b'{"card":{"number":"REDACTED"}}', "key=colour")
+    assert masked.headers == {"x-pin": "REDACTED"}
+
+
+@pytest.mark.parametrize("secret", [SECRET, SHAPED])
+@given(size=st.integers(1, 45))
+def test_a_secret_split_over_deltas_is_found(secret, size):
+    text = f"Your key is {secret}, é."
+    deltas = [{"delta": {"text": text[at : at + size]}} for at in range(0, len(text), size)]
+    events = [f"data: {json.dumps(delta)}\n\n".encode() for delta in deltas]
+    masked = masked_response(events, "text/event-stream", {"x-api-key": SECRET})
+    joined = "".join(json.loads(event[6:])["delta"]["text"] for event in masked.chunks)
+    assert joined == "Your key is REDACTED, é."
+
+
+def test_masked_aws_frames_keep_their_checksums():
+    halves = [json.dumps({"delta": {"text": half}}).encode() for half in (SHAPED[:9], SHAPED[9:])]
+    frames = [encode_frame({":event-type": "contentBlockDelta"}, half) for half in halves]
+    masked = masked_response(frames, "application/vnd.amazon.eventstream")
+    texts = [json.loads(decode_frame(frame)[1])["delta"]["text"] for frame in masked.chunks]
+    assert texts == ["REDACTED", ""]
+
+
+@pytest.mark.parametrize("dummy", ["test", "a-long-dummy-key"])
+def test_a_dummy_key_hits_wherever_the_real_one_stood(dummy):
+    def call(key):
+        return request({"api_key": key, "note": f"key {key}"}, f"/bot/{key}/send?key={key}")
+
+    assert served(deck_of(Redactor().request(call(SECRET))), call(dummy)) == 0
+
+
+def test_a_dummy_key_may_be_a_word_of_the_prompt():
+    body = chat("explain a-long-dummy-key")
+    recorded = Redactor().request(request(body, f"/x?key={SECRET}"))
+    assert served(deck_of(recorded), request(body, "/x?key=a-long-dummy-key")) == 0
+    assert served(deck_of(recorded), request(body, "/x")) == 0

@@ -1,0 +1,114 @@
+"""What the upstream sent comes back as it was, while recording and on replay."""
+
+import gzip
+import sys
+import zlib
+
+import brotli
+import pytest
+
+from support.command import serving
+from support.tapes import recording
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+TEXT = b"readable on disk"
+PACKED = {
+    "gzip": gzip.compress(TEXT),
+    "deflate": zlib.compress(TEXT),
+    "br": brotli.compress(TEXT),
+    "zstd": zstd.compress(TEXT),
+}
+ODD = {
+    "json": b'{"z":1.10 ,\t"a" : [0.12345678901234567, 1E3]}\r\n',
+    "tree": b'{\n  "on": "Y",\n  "010": "1e3",\n  "t": "a\\tb \\r\\n"\n}\n',
+    "text": b"tab\t \r\ntrailing  \n\n",
+    "binary": bytes(range(256)),
+}
+
+
+def script(call):
+    name = call.seen.target[1:]
+    if name in PACKED:
+        call.reply(PACKED[name], headers=[("content-encoding", name)])
+    elif name in ODD:
+        call.reply(ODD[name])
+    elif name in ("200", "204", "304"):
+        call.head(int(name), [("etag", "e1"), *[("content-length", "5000")] * (name != "204")])
+    elif name == "repeated":
+        call.reply(b"", headers=[("link", "<b>"), ("link", "<a>"), ("link", "<b>")])
+    else:
+        elsewhere = "https://elsewhere.test" if name == "away" else call.server.url
+        call.reply(b"", 302, [("location", f"{elsewhere}/text?x=1")])
+
+
+@pytest.fixture(scope="module")
+def tape(tmp_path_factory):
+    return tmp_path_factory.mktemp("bytes") / "tape.yaml"
+
+
+@pytest.fixture(scope="module")
+def answers(tape):
+    """Each name's answers: the live one and the replayed one, with the server's URL."""
+    names = [*PACKED, *ODD, "200", "204", "304", "repeated", "moved", "away"]
+
+    def ask_all(server):
+        ask = server.send
+        return {n: (ask("HEAD" if n == "200" else "GET", f"/{n}"), server.url) for n in names}
+
+    with recording(tape, script=script) as server:
+        live = ask_all(server)
+    with serving("replay", tape) as server:
+        replayed = ask_all(server)
+    assert {received.outcome for received, _ in live.values()} == {"recorded"}
+    assert {received.outcome for received, _ in replayed.values()} == {"hit"}
+    return {name: (live[name], replayed[name]) for name in names}
+
+
+@pytest.mark.parametrize("encoding", PACKED)
+def test_a_compressed_body_is_readable_and_its_headers_true(answers, tape, encoding):
+    assert tape.read_text().count(f"text: {TEXT.decode()}") == len(PACKED)
+    for received, _ in answers[encoding]:
+        assert (received.body, received.headers["content-encoding"]) == (TEXT, None)
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_a_body_comes_back_byte_for_byte(answers, name):
+    assert [received.body for received, _ in answers[name]] == [ODD[name]] * 2
+
+
+@pytest.mark.parametrize(("status", "length"), [(200, "5000"), (204, None), (304, "5000")])
+def test_answers_without_a_body_keep_their_headers(answers, status, length):
+    for received, _ in answers[str(status)]:
+        assert (received.status, received.body, received.headers["etag"]) == (status, b"", "e1")
+        assert received.headers["content-length"] == length
+
+
+def test_a_repeated_header_keeps_its_order(answers):
+    for received, _ in answers["repeated"]:
+        assert received.headers.get_all("link") == ["<b>", "<a>", "<b>"]
+
+
+def test_a_redirect_is_not_followed_and_leads_back_through_the_proxy(answers):
+    for received, url in answers["moved"]:
+        assert (received.status, received.headers["location"]) == (302, f"{url}/text?x=1")
+    for received, _ in answers["away"]:
+        assert received.headers["location"] == "https://elsewhere.test/text?x=1"
+
+
+def test_noise_stays_off_the_tape(answers, tape):
+    assert not {"date:", "server:", "host:", "accept-encoding:"} & set(tape.read_text().split())
+
+
+def test_stale_labels_in_a_tape_do_not_reach_the_client(tmp_path):
+    (tmp_path / "old.yaml").write_text(
+        "interactions:\n- request: {method: get, uri: 'https://a.test/x'}\n"
+        "  response:\n    status: {code: 200}\n    body: {string: plain}\n"
+        "    headers: {Content-Encoding: [gzip], Content-Length: ['999']}\n"
+    )
+    with serving("replay", tmp_path / "old.yaml") as server:
+        received = server.send("GET", "/x")
+    assert (received.body, received.headers["content-encoding"]) == (b"plain", None)

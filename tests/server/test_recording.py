@@ -1,0 +1,214 @@
+"""What `record` asks of the upstream, and what it leaves on disk."""
+
+import json
+import os
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import yaml
+
+from support.chat import OPENAI, chat
+from support.command import run, serving
+from support.tapes import read_tape, recording, records, write_tape
+from support.upstream import upstream
+
+
+@pytest.fixture
+def tape(tmp_path):
+    return tmp_path / "tape.yaml"
+
+
+def prompts(tape):
+    return [json.loads(r.request.body)["messages"][0]["content"] for r in read_tape(tape)]
+
+
+def ask(server, *words):
+    return [server.post(OPENAI, chat(word)).outcome for word in words]
+
+
+def test_the_upstream_gets_the_original_request_and_nothing_more(tape):
+    body = b'{ "timestamp" : 1.10, "api_key": "abc" }'
+    headers = {"authorization": "Bearer real", "x-odd": "a  b"}
+    with recording(tape, "--ignore", "body.timestamp") as server:
+        server.post("/a%2Fb//c?z=%7e&a=1+2", body, headers)
+    (seen,) = server.upstream.seen
+    assert (seen.target, seen.body) == ("/a%2Fb//c?z=%7e&a=1+2", body)
+    assert {name.lower(): value for name, value in seen.headers.items()} == headers | {
+        "host": server.upstream.url.removeprefix("http://"),
+        "accept-encoding": "identity",
+        "content-length": str(len(body)),
+    }
+
+
+@pytest.mark.parametrize(("name", "prefix"), [("", ""), ("mine=", "/~mine"), ("groq=", "/~groq")])
+def test_a_tape_replays_without_the_upstream_that_it_was_recorded_with(tape, name, prefix):
+    with (
+        upstream() as api,
+        serving("record", tape, "--upstream", f"{name}{api.url}/base") as server,
+    ):
+        server.post(f"{prefix}/x", {})
+    assert api.seen[0].target == "/base/x"
+    with serving("replay", tape) as server:
+        assert server.post(f"{prefix}/x", {}).outcome == "hit"
+        assert server.post(f"{api.url}/base/x", {}).outcome == "repeat"
+
+
+@pytest.mark.parametrize("policy", ["exact", "subset", "sequential", "anchored"])
+def test_recording_never_matches_loosely(tape, policy):
+    write_tape(tape, records(chat("delete it")))
+    with recording(tape, "--policy", policy) as server:
+        assert ask(server, "do not delete it", "delete it", "delete it") == [
+            "recorded",
+            "hit",
+            "recorded",
+        ]
+
+
+def test_a_retry_after_429_is_recorded_and_replays_without_the_wait(tape):
+    def script(call):
+        limited = len(call.server.seen) == 1
+        call.reply({}, 429 if limited else 200, [("retry-after", "30")] * limited)
+
+    with recording(tape, script=script) as server:
+        assert [server.post("/x", {}).status for _ in range(2)] == [429, 200]
+    with serving("replay", tape) as server:
+        first, second = (server.post("/x", {}) for _ in range(2))
+    assert (first.status, first.headers["retry-after"], second.status) == (429, "0", 200)
+
+
+def test_an_unreachable_upstream_is_a_502_and_is_not_recorded(tape):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        with serving("record", tape, "--upstream", url) as server:
+            refused, unknown = server.post("/x", {}), server.post("/~opnai/x", {})
+    assert (refused.status, unknown.status) == (502, 502)
+    assert f"cannot reach {url}" in refused.json()["message"]
+    assert "did you mean openai" in unknown.json()["message"]
+    assert os.listdir(tape.parent) == []
+
+
+@pytest.mark.parametrize("mode", ["missing", "all"])
+def test_recording_again_without_a_change_leaves_the_file_alone(tape, mode):
+    with upstream(lambda call: call.reply({"same": True})) as api:
+        stamps = []
+        for _ in range(2):
+            with serving(
+                "record", tape, "--upstream", api.url, "--mode", mode, "--prune"
+            ) as server:
+                ask(server, "a", "b")
+            stamps.append((tape.stat().st_mtime_ns, tape.read_bytes()))
+    assert stamps[0] == stamps[1]
+    assert len(api.seen) == (4 if mode == "all" else 2)
+    assert os.listdir(tape.parent) == [tape.name]
+
+
+def test_an_edited_prompt_costs_one_call_and_keeps_its_place_and_the_comments(tape):
+    write_tape(tape, records(chat("a"), chat("b"), chat("c")))
+    tape.write_text(tape.read_text().replace("calls:\n", "calls:\n# about a\n"))
+    with recording(tape, "--prune") as server:
+        assert ask(server, "a", "b2", "c") == ["hit", "recorded", "hit"]
+    assert prompts(tape) == ["a", "b2", "c"]
+    assert "# about a" in tape.read_text()
+
+
+def test_twenty_calls_at_once_are_stored_in_the_order_of_arrival(tape):
+    arrived, turns = threading.Semaphore(0), [threading.Event() for _ in range(20)]
+
+    def script(call):
+        arrived.release()
+        turns[int(call.seen.json()["messages"][0]["content"])].wait(30)
+        call.reply({})
+
+    with recording(tape, script=script) as server, ThreadPoolExecutor(20) as pool:
+        calls = []
+        for number in range(20):
+            calls.append(pool.submit(ask, server, str(number)))
+            assert arrived.acquire(timeout=30)
+        for turn, call in reversed(list(zip(turns, calls, strict=True))):
+            turn.set()
+            call.result()
+    assert prompts(tape) == [str(number) for number in range(20)]
+
+
+def test_kill_9_loses_nothing_and_frees_the_tape(tape):
+    write_tape(tape, records(chat("old")))
+    with recording(tape) as server:
+        ask(server, "a", "b", "c")
+        server.kill()
+    assert len(yaml.safe_load(tape.read_text())["calls"]) == 4
+    with tape.open("ab") as stream:
+        stream.write(b"\0 request:\n    method: PO")
+    with recording(tape) as server:
+        assert ask(server, "c", "d") == ["hit", "recorded"]
+    assert prompts(tape) == ["old", "a", "b", "c", "d"]
+
+
+def test_a_call_is_appended_without_rewriting_those_before_it(tape):
+    write_tape(tape, records(*(chat(str(number)) for number in range(5000))))
+    inode, before = tape.stat().st_ino, tape.read_bytes()
+    with recording(tape) as server:
+        ask(server, "new")
+    assert tape.stat().st_ino == inode
+    assert tape.read_bytes().startswith(before)
+    assert prompts(tape)[5000:] == ["new"]
+
+
+@pytest.mark.parametrize("failure", ["kill", "outage", "hang-up", "none"])
+def test_mode_all_replaces_the_tape_only_on_success(tape, failure):
+    before = write_tape(tape, records(chat("a"), chat("b"))).read_bytes()
+    with recording(tape, "--mode", "all") as server:
+        assert ask(server, "a") == ["recorded"]
+        if failure == "kill":
+            server.kill()
+        elif failure != "none":
+            outage = failure == "outage"
+            server.upstream.script = lambda call: call.reply({}, 503) if outage else call.die()
+            ask(server, "b")
+    if failure == "none":
+        assert [record.response.body for record in read_tape(tape)] == [b'{"call": 1}']
+    else:
+        assert (tape.read_bytes(), server.status != 0) == (before, True)
+        assert prompts(f"{tape}.partial")[0] == "a"
+
+
+def test_a_second_recorder_is_refused(tape):
+    with recording(tape):
+        second = run("record", tape, "--port", "0")
+    assert second.returncode == 2
+    assert "another recorder" in second.stderr
+
+
+@pytest.mark.parametrize("content", [b"", b"cassette: 1\ncalls: []", "# é\n".encode("utf-16")])
+def test_an_empty_tape_misses_and_can_be_recorded_to(tape, content):
+    tape.write_bytes(content)
+    with serving("replay", tape) as server:
+        assert ask(server, "a") == ["miss"]
+    with recording(tape) as server:
+        ask(server, "a", "b")
+    assert prompts(tape) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("interactions: []\n", "cassette convert"),
+        ("name: my settings\n", "would overwrite"),
+        ("cassette: 9\n", "upgrade"),
+        ("cassette: 1\ncalls: [\n", "invalid YAML"),
+    ],
+)
+def test_a_file_that_is_no_tape_of_ours_is_left_alone(tape, content, message):
+    tape.write_text(content)
+    done = run("record", tape, "--port", "0")
+    assert (done.returncode, message in done.stderr) == (2, True)
+    assert (tape.read_text(), os.listdir(tape.parent)) == (content, [tape.name])
+
+
+def test_a_port_in_use_changes_nothing(tape):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = run("record", tape, "--port", taken.getsockname()[1])
+    assert (done.returncode, os.listdir(tape.parent)) == (2, [])
+    assert "already in use" in done.stderr
