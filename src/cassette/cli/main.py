@@ -18,6 +18,11 @@ from cassette.render.output import say
 # an `EXAMPLE` that ends the help.
 COMMANDS = ("record", "replay", "diagnose", "lint", "diff", "parity", "show", "convert", "scrub")
 
+SUMMARY = "Record, replay and diagnose the HTTP traffic of LLM agents."
+EXIT_STATUSES = (
+    "0 is fine; 1 is a miss, a finding or a difference; 2 is could not run. "
+    "A wrapped command's own failure keeps its status."
+)
 EXIT_CANNOT_RUN = 2
 
 
@@ -33,10 +38,7 @@ def _root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Record, replay and diagnose the HTTP traffic of LLM agents.
-
-    Exit status: 0 is fine; 1 is a miss, a finding or a difference; 2 is could not run.
-    """
+    """Holds the options that come before a command."""
 
 
 def build_app(names: Iterable[str] = COMMANDS, *, completion: bool = True) -> typer.Typer:
@@ -44,13 +46,12 @@ def build_app(names: Iterable[str] = COMMANDS, *, completion: bool = True) -> ty
 
     app = typer.Typer(
         name="cassette",
-        no_args_is_help=True,
         add_completion=completion,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         epilog="Example: cassette record tape.yaml -- pytest",
     )
-    app.callback()(_root)
+    app.callback(help=f"{SUMMARY}\n\nExit status: {EXIT_STATUSES}")(_root)
     for name in names:
         module = import_module(f"cassette.cli.{name}")
         app.command(name, cls=ConfiguredCommand, epilog=f"Example: {module.EXAMPLE}")(
@@ -65,18 +66,36 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    asked = sys.argv[1] if len(sys.argv) > 1 else ""
     try:
-        app = build_app([asked], completion=False) if asked in COMMANDS else build_app()
-        app(prog_name="cassette")
-    except CassetteError as error:
-        say(f"error: {error}")
-        sys.exit(EXIT_CANNOT_RUN)
-    except RecursionError:
-        say("error: the input is nested too deeply")
+        sys.exit(_run(sys.argv[1:] or ["--help"]))
+    except Exception as error:
+        if os.environ.get("CASSETTE_TRACEBACK"):
+            raise
+        say(f"error: {_cause(error)}")
         sys.exit(EXIT_CANNOT_RUN)
     finally:
         _flush_quietly()
+
+
+def _run(args: list[str]) -> int:
+    app = build_app(args[:1], completion=False) if args[0] in COMMANDS else build_app()
+    return int(app(args, prog_name="cassette", standalone_mode=False) or 0)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, CassetteError):
+        return str(error)
+    if isinstance(error, typer.TyperException):
+        command = getattr(getattr(error, "ctx", None), "command_path", "cassette")
+        return f"{error.format_message()}\nSee `{command} --help`."
+    if isinstance(error, RecursionError):
+        return "the input is nested too deeply"
+    if isinstance(error, MemoryError):
+        return "out of memory; split the input"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'input or output failed'}: {error.strerror.lower()}"
+    # Its own message could quote a secret.
+    return f"internal fault ({type(error).__name__}); CASSETTE_TRACEBACK=1 shows where"
 
 
 def _flush_quietly() -> None:

@@ -2,10 +2,10 @@
 
 import base64
 import re
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Meta, Struct
 
 from cassette.core.eventstream import decode_frame, encode_frame
 from cassette.core.streams import Framing
@@ -20,17 +20,23 @@ _FIRST_INDENT = re.compile(rb"[\[{]\n( {1,8})\S")
 class Frame(Struct, forbid_unknown_fields=True):
     """One event of AWS's binary stream. Lengths and checksums are worked out on loading."""
 
-    headers: dict[str, str]
-    text: str
+    headers: Annotated[dict[str, str], Meta(description="The frame's headers.")]
+    text: Annotated[str, Meta(description="The frame's payload.")]
 
 
 class Body(Struct, kw_only=True, forbid_unknown_fields=True):
-    """At most one of `json`, `text` and `base64` is set. `style` is the layout of `json`."""
+    """At most one of `json`, `text` and `base64` is set."""
 
-    json: Any = UNSET
-    style: str = ""
-    text: str | None = None
-    base64: str | None = None
+    json: Annotated[Any, Meta(description="A JSON body, as a tree.")] = UNSET
+    style: Annotated[
+        str,
+        Meta(
+            description="How json is written out: compact (the default), spaced or indent-N; "
+            "then ascii, to escape other characters; then newline, to end with one."
+        ),
+    ] = ""
+    text: Annotated[str | None, Meta(description="A body of UTF-8 text.")] = None
+    base64: Annotated[str | None, Meta(description="Any other body.")] = None
 
     def payload(self) -> bytes:
         if (self.json is not UNSET) + (self.text is not None) + (self.base64 is not None) > 1:

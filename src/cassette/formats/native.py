@@ -22,28 +22,58 @@ VERSION = 1
 HEAD = f"cassette: {VERSION}\ncalls:\n"
 
 
+_Headers = Annotated[
+    dict[str, Any] | None, Meta(description="Each name's value, or its values in a list.")
+]
+_Delay = Annotated[float, Meta(ge=0, le=1e9)]
+
+
 class StoredRequest(Body, kw_only=True):
-    method: str
-    url: str
-    via: str = ""
-    headers: dict[str, Any] | None = None
+    """What the client asked, with its secrets masked."""
+
+    method: Annotated[str, Meta(description="The HTTP method.")]
+    url: Annotated[str, Meta(description="The upstream's URL, or a path that fits any host.")]
+    via: Annotated[
+        str, Meta(description="The path that the client asked the proxy for, if it is another.")
+    ] = ""
+    headers: _Headers = None
 
 
 class StoredResponse(Body, kw_only=True):
-    status: int
-    headers: dict[str, Any] | None = None
-    events: list[str | Frame] | None = None
-    separator: str | None = None
-    tail: str = ""
-    delays_ms: tuple[Annotated[float, Meta(ge=0, le=1e9)], ...] = ()
-    cut_off: bool = False
+    """What the upstream answered, decompressed. It has a body or `events`."""
+
+    status: Annotated[int, Meta(description="The HTTP status.")]
+    headers: _Headers = None
+    events: Annotated[
+        list[str | Frame] | None, Meta(description="A stream's events, without their separator.")
+    ] = None
+    separator: Annotated[
+        str | None,
+        Meta(description="What ends each event, if not a blank line (for JSON Lines, a newline)."),
+    ] = None
+    tail: Annotated[str, Meta(description="A last event that has no separator after it.")] = ""
+    delays_ms: Annotated[
+        tuple[_Delay, ...], Meta(description="The wait before each event, or before the body.")
+    ] = ()
+    cut_off: Annotated[
+        bool, Meta(description="The connection broke after this much, and does so on replay.")
+    ] = False
 
 
 class StoredCall(Struct, forbid_unknown_fields=True):
+    """One request and its response. Equal requests are answered in the order of the tape."""
+
     request: StoredRequest
     response: StoredResponse
     # Without its quotes, YAML reads this as a time.
-    recorded_at: Any = ""
+    recorded_at: Annotated[Any, Meta(description="When it was recorded, in ISO 8601.")] = ""
+
+
+class StoredTape(Struct):
+    """A YAML file of HTTP calls. Keys that begin with `_` are free for notes and anchors."""
+
+    cassette: Annotated[int, Meta(ge=1, le=VERSION, description="The format's version.")]
+    calls: Annotated[list[StoredCall] | None, Meta(description="The calls, in order.")] = None
 
 
 def read(document: Document) -> list[Record]:
@@ -54,8 +84,7 @@ def read(document: Document) -> list[Record]:
         cause = f"this tape has format version {version}, and this release reads {VERSION}"
         raise CassetteError(f"{cause}; {cure}", document.file)
     for key in document.value:
-        # Keys that begin with `_` are free for notes and for YAML anchors.
-        if key not in ("cassette", "calls") and not str(key).startswith("_"):
+        if key not in StoredTape.__struct_fields__ and not str(key).startswith("_"):
             cause = f"unknown key `{key}`{did_you_mean(str(key), ['calls'])}"
             raise CassetteError(cause, document.file)
     return read_entries(document, "calls", _read_call) if document.has("calls") else []

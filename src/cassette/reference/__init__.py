@@ -1,0 +1,1 @@
+"""Generates the man pages, schemas and rule reference from the code. Run `make reference`."""
