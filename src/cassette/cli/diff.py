@@ -1,6 +1,5 @@
 """`cassette diff`: whether two backends, documents, tapes or folders hold the same."""
 
-import gc
 import os
 from collections.abc import Callable
 from functools import partial
@@ -78,8 +77,6 @@ def command(
     """
     if [a, b, allow].count(STDIN) > 1:
         raise CassetteError("only one input can come from stdin")
-    # Documents are trees of millions of objects, and looking for cycles among them finds nothing.
-    gc.set_threshold(1_000_000)
     options = Options(
         rules=read_rules(read_document(allow).value, allow) if allow else (),
         ignore=tuple(map(parse_path, ignore or ())),
