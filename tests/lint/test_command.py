@@ -35,11 +35,13 @@ def test_a_finding_has_its_place_its_rival_and_a_witness(tmp_path):
 def test_a_broken_file_is_a_finding_and_the_rest_are_linted(tmp_path):
     (tmp_path / "a.json").write_text('{"fixtures": [\n,]}')
     (tmp_path / "b.json").write_text('{"fixtures": 3}')
+    (tmp_path / "empty.json").touch()
     (tmp_path / "package.json").write_text('{"name": "other"}')
     save(tmp_path / "c.json", [says(), says()])
     assert set(found(".", cwd=tmp_path)) == {
         ("broken-file", "./a.json", None),
         ("broken-file", "./b.json", None),
+        ("broken-file", "./empty.json", None),
         ("unreachable", "./c.json", 1),
     }
 

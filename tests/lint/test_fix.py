@@ -91,6 +91,15 @@ def test_a_misspelt_key_is_corrected_and_only_selected_rules_are_fixed(tmp_path)
     ]
 
 
+def test_one_harmful_renaming_does_not_hold_back_the_others(tmp_path):
+    entries = [calls(**HI, hasToolResult=False), says(usermessage="bye")]
+    file = save(tmp_path / "a.json", [says(user_message="yo", hasToolResult=False), *entries])
+    run("lint", file, "--fix")
+    first, _, second = matches_in(file)
+    # Corrected, the second would no longer answer the tool result.
+    assert ("userMessage" in first, "userMessage" in second) == (True, False)
+
+
 def test_fixing_a_generated_set_ends_its_relaxed_loops_adds_no_fault_and_is_final(tmp_path):
     folder = write_folder(tmp_path / "set", 300, seed=2, faults=0.5)
     before = faults(folder)

@@ -103,8 +103,6 @@ def command(
     redactor = Redactor(redact or (), keep or ())
     accepted = None if baseline is None else _load_baseline(baseline, update_baseline)
     traffic = None if requests is None else read_traffic(requests)
-    # Nearly all that is built lives to the end, so collecting would only make large runs slower.
-    gc.set_threshold(200_000, 50, 1_000)
     options = [tuple(texts or ()) for texts in (ignore, mask, redact, keep)]
     run.read(paths, TapeOptions(options[0], options[1], options[2], options[3], age))
     if traffic and not run.documents:
@@ -127,9 +125,11 @@ def command(
 
     if diff:
         left = count(len(report.findings), "finding")
-        say(f"--fix would make {count(report.fixed, 'edit')}, and leave {left}.")
+        say(f"--fix would make {count(report.fixed or 0, 'edit')}, and leave {left}.")
     else:
         _print(report, output_format, redactor, in_full)
+    # Python would otherwise walk every fixture again as it exits.
+    gc.freeze()
     if report.findings or (diff and report.fixed):
         raise typer.Exit(EXIT_FOUND)
 

@@ -42,6 +42,10 @@ def lintable(paths: list[str], broken: list[CassetteError]) -> Iterator[Opened]:
                 if file != path:
                     warn(f"{file}: passed over, as it is no tape or fixture file")
                 continue
+            # An empty YAML file is a tape with no calls yet.
+            if source.document.value is None and file != path and file.lower().endswith(".json"):
+                broken.append(CassetteError("this file is empty", file))
+                continue
             tape = source.tape
             found |= bool(tape.records) if tape else source.document.value["fixtures"] != []
             yield source

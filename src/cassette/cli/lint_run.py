@@ -61,7 +61,7 @@ class Run:
         from cassette.lint.edits import edited_texts
         from cassette.lint.repair import find_repairs
 
-        originals = self.documents
+        originals, self.report.fixed = self.documents, 0
         while remedies := find_repairs(FixtureSet(self.documents).bench, self.rules, _fixing):
             self.report.fixed += len(remedies)
             texts = edited_texts(remedies)

@@ -30,7 +30,7 @@ def fingerprint_of(finding: Finding) -> str:
     """The same after lines have shifted, replies have been reworded or the folder has moved."""
     subject = finding.subject
     about = (
-        subject.match if isinstance(subject, Fixture) else (basename(subject.file), subject.about)
+        subject.match if isinstance(subject, Fixture) else (basename(_file(finding)), subject.about)
     )
     return xxh3_64_hexdigest(canonical_bytes((finding.rule, finding.path, about)))
 
@@ -68,4 +68,8 @@ def new_findings(findings: list[Finding], baseline: Baseline) -> list[Finding]:
 
 
 def _entry(finding: Finding) -> Accepted:
-    return Accepted(finding.subject.file, finding.rule, fingerprint_of(finding))
+    return Accepted(_file(finding), finding.rule, fingerprint_of(finding))
+
+
+def _file(finding: Finding) -> str:
+    return finding.subject.file.encode(errors="backslashreplace").decode()

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cassette.core.values import Json
 from cassette.fixtures.index import Group
@@ -34,13 +35,51 @@ class _Undo(Struct):
 
 
 def find_repairs(bench: Bench, names: frozenset[str], watch: Watch = iter) -> list[Remedy]:
-    """Edits that cure findings of the named rules. The bench is left with them applied."""
+    """Edits that cure findings of the named rules. This uses the bench up."""
     workshop = _Workshop(bench)
+    if "unknown-key" in names and (renamings := _harmless_renamings(workshop.verdicts)):
+        return renamings
     for fixture in watch(bench.index.fixtures):
         for finding in workshop.verdicts[fixture]:
             if finding.rule in names:
                 workshop.cure(fixture, _fault(finding))
     return workshop.kept
+
+
+def _harmless_renamings(verdicts: Verdicts) -> list[Remedy]:
+    """All at once, or none. A slip repeated in every fixture makes each affect all the others."""
+    renamings, copies = [], dict[Fixture, Fixture]()
+    for fixture, findings in verdicts.items():
+        copies[fixture] = fixture
+        for remedy in (remedy for finding in findings for remedy in finding.remedies):
+            if remedy.typed is not None and (edited := _edited(copies[fixture], remedy)):
+                copies[fixture] = edited
+                renamings.append(remedy)
+    if not renamings:
+        return []
+    after = _Workshop(Bench(list(copies.values()))).verdicts
+    harmless = all(
+        set(map(_fault, after[copy])) <= set(map(_fault, verdicts[fixture]))
+        for fixture, copy in copies.items()
+    )
+    return renamings if harmless else []
+
+
+def _edited(fixture: Fixture, remedy: Remedy) -> Fixture | None:
+    """A copy with the edit made; None for an edit that is not ours to make."""
+    typed = fixture.written["match"]
+    if OPT_OUT in fixture.written or not fixture.layout.is_json or remedy.key in typed:
+        return None
+    keys = {key: value for key, value in typed.items() if key != remedy.typed}
+    keys[remedy.key] = remedy.value
+    try:
+        match = msgspec.convert(keys, Criteria)
+    except msgspec.ValidationError:
+        return None
+    # A step that is edited alone leaves its sequence.
+    if match.sequence_index is not None or remedy.value is None:
+        return None
+    return replace(fixture, match=match, written=fixture.written | {"match": keys})
 
 
 def _fault(finding: Finding) -> tuple[object, ...]:
@@ -67,9 +106,12 @@ class _Workshop:
         remedy: Remedy | None = first
         while remedy and len(applied) < _MOST_EDITS:
             affected = self._affected(remedy.fixture) | {patient}
-            if (undo := self._apply(remedy)) is None:
+            target = remedy.fixture
+            if (edited := _edited(target, remedy)) is None:
                 break
-            applied.append(undo)
+            applied.append(_Undo(remedy, target.match, target.written))
+            target.written = edited.written
+            self._index.rematch(target, edited.match)
             for fixture in sorted(affected, key=self._index.position.__getitem__):
                 after[fixture] = self._judge(fixture)
             left = [finding for finding in after[patient] if _fault(finding) == fault]
@@ -91,25 +133,6 @@ class _Workshop:
             if _LOOPS in before and fixture is not patient:
                 before.add(_MISSES)
             yield from (finding for finding in findings if _fault(finding) not in before)
-
-    def _apply(self, remedy: Remedy) -> _Undo | None:
-        """None for an edit that is not ours to make."""
-        fixture, typed = remedy.fixture, remedy.fixture.written["match"]
-        if OPT_OUT in fixture.written or not fixture.layout.is_json or remedy.key in typed:
-            return None
-        edited = {key: value for key, value in typed.items() if key != remedy.typed}
-        edited[remedy.key] = remedy.value
-        try:
-            match = msgspec.convert(edited, Criteria)
-        except msgspec.ValidationError:
-            return None
-        # A step that is edited alone leaves its sequence.
-        if match.sequence_index is not None or remedy.value is None:
-            return None
-        undo = _Undo(remedy, fixture.match, fixture.written)
-        fixture.written = fixture.written | {"match": edited}
-        self._index.rematch(fixture, match)
-        return undo
 
     def _affected(self, fixture: Fixture) -> set[Fixture]:
         affected = {fixture, *self._askers.get(self._index.group_of[fixture], ())}

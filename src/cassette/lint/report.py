@@ -8,14 +8,14 @@ from cassette.lint.registry import RULES
 
 
 class Report(Struct):
-    """`accepted` counts the findings that a baseline hid; `fixed` the edits of `--fix`."""
+    """`accepted` counts the findings that a baseline hid; `fixed` the edits, if any were tried."""
 
     findings: list[Finding] = []
     fixtures: int = 0
     records: int = 0
     files: int = 0
     accepted: int = 0
-    fixed: int = 0
+    fixed: int | None = None
     comparison: Comparison | None = None
 
     def by_cause(self) -> list[list[Finding]]:

@@ -71,10 +71,14 @@ def _cursor(step: Step, bench: Bench) -> int:
     steps = sum(len(sequence.steps) for group in step.ask.groups for sequence in group.sequences)
     if not steps:
         return 0
-    relaxed, strict = (list(islice(_resent(step, bench, on), steps + 1)) for on in (False, True))
-    fitting = [sends for sends, served in enumerate(relaxed) if served is step.served()]
-    fitting.sort(key=lambda sends: strict[sends] is not step.served(strict=True))
-    return fitting[0] if fitting else 0
+    served = zip(_resent(step, bench, False), _resent(step, bench, True), strict=True)
+    relaxed_fits = []
+    for sends, (relaxed, strict) in enumerate(islice(served, steps + 1)):
+        if relaxed is step.served():
+            if strict is step.served(strict=True):
+                return sends
+            relaxed_fits.append(sends)
+    return min(relaxed_fits, default=0)
 
 
 def _resent(step: Step, bench: Bench, strict: bool) -> Iterator[Fixture | None]:

@@ -62,7 +62,7 @@ def _summary(report: Report) -> Iterator[Line]:
     yield 0, f"{found or nothing} among {scope}.", "bold" if found else "bold green"
     if report.accepted:
         yield 0, f"The baseline accepts {count(report.accepted, 'finding')}.", ""
-    if report.fixed:
+    if report.fixed is not None:
         yield 0, f"--fix made {count(report.fixed, 'edit')}.", ""
     elif any(finding.remedies for finding in report.findings):
         yield 0, "--fix may cure some of them; --diff shows its edits.", ""

@@ -1,5 +1,6 @@
 """The lint report for programs: JSON, SARIF 2.1.0, and GitHub's workflow commands."""
 
+import json
 import sys
 from collections.abc import Callable
 from urllib.parse import quote
@@ -24,8 +25,15 @@ def print_data(report: Report, output_format: str, mask: Callable[[str], str]) -
         text = "".join(map(_annotation, report.findings))
     else:
         value = _sarif(report) if output_format == "sarif" else _json(report)
-        text = msgspec.json.encode(value).decode() + "\n"
+        text = _encoded(value) + "\n"
     sys.stdout.write(mask(text))
+
+
+def _encoded(value: Json) -> str:
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeEncodeError:  # a file's name that is not UTF-8
+        return json.dumps(msgspec.to_builtins(value))
 
 
 def _json(report: Report) -> Json:
@@ -36,7 +44,7 @@ def _json(report: Report) -> Json:
             "fixtures": report.fixtures,
             "records": report.records,
             "accepted": report.accepted,
-            "fixed": report.fixed,
+            "fixed": report.fixed or 0,
         },
         "strict_versus_relaxed": report.comparison,
     }
@@ -56,11 +64,7 @@ def _json_finding(finding: Finding) -> Json:
 
 
 def _json_place(subject: Place, line: int | None) -> Json:
-    return {"file": _encodable(subject.file), "line": line, "index": subject.index}
-
-
-def _encodable(file: str) -> str:
-    return file.encode(errors="backslashreplace").decode()
+    return {"file": subject.file, "line": line, "index": subject.index}
 
 
 def _sarif(report: Report) -> Json:

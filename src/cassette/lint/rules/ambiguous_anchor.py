@@ -8,9 +8,10 @@ The other policies are not affected.
 
 from collections.abc import Iterator
 
-from cassette.core.paths import Path, format_path
+from cassette.core.differences import changes
+from cassette.core.paths import format_path
 from cassette.core.tape import Record
-from cassette.core.values import Json, canonical_bytes
+from cassette.core.values import canonical_bytes
 from cassette.dialects.anchor import anchor_of
 from cassette.lint.finding import Finding
 from cassette.lint.tapes import TapeCase
@@ -29,24 +30,11 @@ def check(case: TapeCase) -> Iterator[Finding]:
         if first.request.body == request.body:
             continue
         views = [case.view.of(call.request, request.path) for call in (first, record)]
-        if path := _first_difference(views[0], views[1]):
+        if change := next(iter(changes(views[0], views[1])), None):
             yield Finding(
                 case.spot(record),
                 "Recordings that `anchored` cannot tell apart",
                 f"under --policy anchored this is the same request as call {first.index}; "
-                f"--key '{format_path(path)}' tells them apart",
+                f"--key '{format_path(change.path)}' tells them apart",
                 related=(case.spot(first),),
             )
-
-
-def _first_difference(a: Json, b: Json) -> Path | None:
-    if canonical_bytes(a) == canonical_bytes(b):
-        return None
-    if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
-        a, b = dict(enumerate(a)), dict(enumerate(b))
-    for step in a | b if isinstance(a, dict) and isinstance(b, dict) else ():
-        if step not in a or step not in b:
-            return (step,)
-        if (below := _first_difference(a[step], b[step])) is not None:
-            return (step, *below)
-    return ()

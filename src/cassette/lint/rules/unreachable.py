@@ -53,9 +53,11 @@ def check(trial: Trial) -> Iterator[Finding]:
 def _chances(trial: Trial, own: Step) -> Iterator[Step]:
     """The only steps at which the fixture could win, if it wins at any."""
     yield own
-    if own.ask.conversation.kind != "chat":
+    fixture, index = trial.fixture, trial.bench.index
+    match, asks = fixture.match, [(own.ask, trial.first_turn)]
+    twin = index.group_of[fixture].first_at.get(match.turn_index, fixture)
+    if own.ask.conversation.kind != "chat" or index.position[twin] < index.position[fixture]:
         return
-    match, asks = trial.fixture.match, [(own.ask, trial.first_turn)]
     if not trial.first_turn and match.has_tool_result is None:
         asks.append((trial.minimal(with_tool_result=True), 1))
     for ask, first_turn in asks:
