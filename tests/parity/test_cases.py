@@ -76,6 +76,10 @@ def test_a_file_without_cases_says_what_it_is(read, text, cause):
         read(text)
 
 
+def test_null_stands_for_a_field_left_out(read):
+    assert read(line(START, description=None, allowed_diff=None)) == read(line(START))
+
+
 def test_operations_that_fail_become_no_step(read):
     failing = [HELLO | {"op": "fail_before_commit"}, HELLO | {"fail": True}]
     [script] = read(line(START, *failing, HELLO | {"op": "retry_event"}))

@@ -117,3 +117,10 @@ def test_explore_finds_nothing_in_sound_backends(parity):
     status, report = parity.report("--explore", 40, on=["Files:a", "Files:b"])
     assert status == 0
     assert report["exploration"] == {"trajectories": 40, "seed": 0, "diverged": 0, "cases": []}
+
+
+def test_the_manuals_backend_works_from_the_working_folder(parity):
+    manual = (SAMPLE.parents[1] / "docs" / "parity.md").read_text("utf-8")
+    (parity.folder / "mine.py").write_text(manual.partition("```python")[2].partition("```")[0])
+    status, report = parity.report(SAMPLE, on=["mine:Lists", "Files"])
+    assert (status, report["totals"]["matched"], report["totals"]["not_applicable"]) == (0, 2, 3)

@@ -39,3 +39,11 @@ def test_each_run_case_and_backend_has_a_namespace_of_its_own(parity):
     for _ in range(2):
         parity.run(parity.cases(a=["one"], b=["two"]), on=["Untidy", "Untidy"])
     assert len(list((parity.folder / "store").glob("cassette-*-app"))) == 8
+
+
+def test_a_backend_lost_on_the_way_is_exit_2_and_what_is_left_is_named(parity):
+    done = parity.run(parity.cases(a=["one"]), on=["Vanishing"])
+    [left] = (parity.folder / "store").iterdir()
+    assert done.returncode == 2
+    assert "cannot reach it" in done.stderr
+    assert f"app names that start with {left.name.removesuffix('-app')}" in done.stderr

@@ -190,6 +190,14 @@ class Untidy(Files):
         raise PermissionError("no DELETE grant")
 
 
+class Vanishing(Untidy):
+    """Goes down after the first write."""
+
+    def connect(self):
+        if any(self.folder.iterdir()):
+            raise ConnectionRefusedError
+
+
 class Signalled(Files):
     """Gets the signal in SIGNAL in the middle of a write."""
 

@@ -7,7 +7,7 @@ from google.adk.events import Event as FrameworkEvent
 
 from cassette.core.values import Json
 from cassette.parity.backend import Event, Feature, Session
-from cassette.parity.databases import MEMORY, RedisKeys, SqlTables, is_redis
+from cassette.parity.databases import RedisKeys, SqlTables, database_at
 
 _KEY_PREFIX = "adk:session:"
 _COLUMNS = {
@@ -25,9 +25,7 @@ class Adk:
         self._live: dict[Session, Any] = {}
         self._sessions: Any = None
         self._memory: Any = None
-        self._database: RedisKeys | SqlTables | None = None
-        if target != MEMORY:
-            self._database = RedisKeys(target) if is_redis(target) else SqlTables(target)
+        self._database = database_at(target)
         self.persistent = self._database is not None and self._database.persistent
 
     @property

@@ -7,7 +7,7 @@ from agents import SQLiteSession
 
 from cassette.core.values import Json
 from cassette.parity.backend import Event, Feature, Session
-from cassette.parity.databases import MEMORY, RedisKeys, SqlTables, is_redis
+from cassette.parity.databases import RedisKeys, SqlTables, database_at
 
 _COLUMNS = {"agent_messages": ("session_id", "message_data"), "agent_sessions": ("session_id",)}
 
@@ -18,9 +18,7 @@ class Agents:
     def __init__(self, target: str) -> None:
         self._target = target
         self._open: dict[Session, Any] = {}
-        self._database: RedisKeys | SqlTables | None = None
-        if target != MEMORY:
-            self._database = RedisKeys(target) if is_redis(target) else SqlTables(target)
+        self._database = database_at(target)
         self.persistent = self._database is not None and self._database.persistent
 
     async def connect(self) -> None:

@@ -100,7 +100,7 @@ def _case(entry: Json) -> Case:
                 advice = did_you_mean(str(name), known) or f"; use one of {', '.join(known)}"
                 raise CassetteError(f"operations[{index}]: unknown op `{name}`{advice}")
     try:
-        case = msgspec.convert(entry, Case)
+        case = msgspec.convert({k: v for k, v in entry.items() if v is not None}, Case)
         msgspec.json.encode(case)
     except msgspec.ValidationError as error:
         raise CassetteError(str(error).replace("`$.", "`")) from None

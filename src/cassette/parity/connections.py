@@ -105,6 +105,9 @@ class Connection:
     def _or_cannot_run(self, lead: str) -> Iterator[None]:
         try:
             yield
+        except ModuleNotFoundError as error:
+            cause = f"it needs the module `{error.name}`; install that driver"
+            raise CassetteError(f"--backend {self.spec.label}: {cause}") from None
         except Exception as error:
             cause = ("" if isinstance(error, CassetteError) else lead) + self.caller.describe(error)
             raise CassetteError(f"--backend {self.spec.label}: {cause}") from None

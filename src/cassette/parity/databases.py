@@ -11,10 +11,6 @@ from cassette.core.errors import CassetteError
 MEMORY = "memory"
 
 
-def is_redis(target: str) -> bool:
-    return target.startswith(("redis://", "rediss://", "unix://"))
-
-
 class RedisKeys:
     persistent = True
 
@@ -85,3 +81,11 @@ class SqlTables:
         else:
             with self.engine.begin() as connection:
                 work(connection)
+
+
+def database_at(target: str) -> RedisKeys | SqlTables | None:
+    """None for `memory`. Nothing connects yet."""
+    if target == MEMORY:
+        return None
+    is_redis = target.startswith(("redis://", "rediss://", "unix://"))
+    return RedisKeys(target) if is_redis else SqlTables(target)

@@ -11,6 +11,8 @@ from cassette.snapshots.report import Report
 
 Status = Literal["match", "mismatch", "skipped", "not_applicable"]
 
+NOT_SELECTED = "not selected with --case"
+
 
 class Fault(Struct, omit_defaults=True):
     """An `error` that a backend raised, or an invariant that its snapshot breaks."""

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from cassette.parity.connections import Connection
 from cassette.parity.play import play
-from cassette.parity.report import CaseResult
+from cassette.parity.report import NOT_SELECTED, CaseResult
 from cassette.parity.script import Script
 from cassette.parity.verdict import Side, judge, skipped
 
@@ -37,7 +37,7 @@ class Run(Struct):
 
     def trial(self, script: Script) -> Trial:
         if not script.steps:
-            return Trial(script, [], skipped(script, self.names, "it writes nothing"))
+            return Trial(script, [], skipped(script, self.names, "nothing to write"))
         sides = [self.side(script, connection) for connection in self.connections]
         return Trial(script, sides, judge(script, sides))
 
@@ -45,6 +45,6 @@ class Run(Struct):
         return [
             self.trial(script)
             if not only or script.case.case_id in only
-            else Trial(script, [], skipped(script, self.names, "it was not selected"))
+            else Trial(script, [], skipped(script, self.names, NOT_SELECTED))
             for script in self.track(scripts, "Playing cases", len(scripts))
         ]

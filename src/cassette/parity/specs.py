@@ -95,7 +95,7 @@ def default_specs(folder: str) -> list[Spec]:
         url = f"sqlite:///{os.path.join(folder, 'parity.db')}"
         return [Spec(f"{family}:{MEMORY}", family, MEMORY), Spec(f"{family}:sqlite", family, url)]
     raise CassetteError(
-        f"no agent framework is installed; run `{install_command('trpc')}` (or [adk], [agents]), "
+        f"no agent framework is installed; run `{_install_command('trpc')}` (or [adk], [agents]), "
         "or give --backend module:factory"
     )
 
@@ -104,7 +104,7 @@ def _is_installed(family: str) -> bool:
     return any(metadata.distributions(name=_DISTRIBUTIONS[family]))
 
 
-def install_command(extra: str) -> str:
+def _install_command(extra: str) -> str:
     return f"pip install 'cassette-toolkit[{extra}]'"
 
 
@@ -117,7 +117,7 @@ def factory_of(spec: Spec) -> Callable[[], object]:
 
 
 def _framework_factory(spec: Spec) -> Callable[[], object]:
-    install = f"run `{install_command(spec.family)}`"
+    install = f"run `{_install_command(spec.family)}`"
     if not _is_installed(spec.family):
         raise CassetteError(f"{_DISTRIBUTIONS[spec.family]} is not installed; {install}")
     os.environ.update(_OFFLINE_FOR_FRAMEWORKS)

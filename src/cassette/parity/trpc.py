@@ -9,7 +9,7 @@ from trpc_agent_sdk.sessions._sql_session_service import SessionStorageBase
 
 from cassette.core.values import Json
 from cassette.parity.backend import Event, Session, Summarizer
-from cassette.parity.databases import MEMORY, RedisKeys, SqlTables, is_redis
+from cassette.parity.databases import RedisKeys, SqlTables, database_at
 
 
 class _Compaction(sessions.SessionSummarizer):  # type: ignore[misc]
@@ -30,16 +30,14 @@ class Trpc:
         self._summaries = sessions.SummarizerSessionManager(None, summarizer=self._compaction)
         settings = {"session_config": config, "summarizer_manager": self._summaries}
         self._live: dict[Session, Any] = {}
-        self._database: RedisKeys | SqlTables | None = None
-        if target == MEMORY:
+        self._database = database_at(target)
+        if self._database is None:
             self._sessions = sessions.InMemorySessionService(**settings)
             self._memory = memory.InMemoryMemoryService(enabled=True)
-        elif is_redis(target):
-            self._database = RedisKeys(target)
+        elif isinstance(self._database, RedisKeys):
             self._sessions = sessions.RedisSessionService(target, is_async=True, **settings)
             self._memory = memory.RedisMemoryService(target, is_async=True, enabled=True)
         else:
-            self._database = SqlTables(target)
             is_async = self._database.is_async
             # An async driver cannot reload an expired attribute on demand.
             driver = {"is_async": is_async, "expire_on_commit": not is_async}

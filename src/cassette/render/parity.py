@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cassette.parity.report import (
+    NOT_SELECTED,
     BackendResult,
     CaseResult,
     Exploration,
@@ -22,13 +23,13 @@ _CELLS = {"match": "ok", "not_applicable": "n/a", "skipped": "-"}
 def print_parity(report: ParityReport, short_names: list[str]) -> None:
     names = [backend.name for backend in report.backend_statuses]
     titles = short_names if len(set(short_names)) == len(names) else names
-    print_columns(
-        [Column("case", least=16), Column("status"), *(Column(legible(t)) for t in titles)],
-        [
-            [case.case_id, _status(case), *(_cell(case, backend) for backend in case.backends)]
-            for case in report.cases
-        ],
-    )
+    backends = [Column(legible(title), least=12) for title in titles]
+    rows = [
+        [case.case_id, _status(case), *(_cell(case, backend) for backend in case.backends)]
+        for case in report.cases
+        if case.reason != NOT_SELECTED
+    ]
+    print_columns([Column("case", least=16), Column("status"), *backends], rows)
     for case in report.cases:
         _print_case(case)
     print()
@@ -126,4 +127,4 @@ def print_exploration(exploration: Exploration) -> None:
 
 
 def _print_line(text: str, style: str = "") -> None:
-    console().print(legible(text), style=style, soft_wrap=True)
+    console().print(legible(text), style=style)
