@@ -11,7 +11,7 @@ from cassette.core.upstreams import Upstreams
 from cassette.server.listener import Listener, new_loop
 
 # How long a recorder waits at the end for upstreams to finish what they have begun.
-_DRAIN_SECONDS = 30
+DRAIN_SECONDS = 30
 _STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _OTHER_SIGNALS = [s for s in signal.Signals if s.name in ("SIGQUIT", "SIGUSR1", "SIGUSR2")]
 _UNNAMED_UPSTREAM = (
@@ -76,7 +76,7 @@ async def _with_command(listener: Listener, upstreams: Upstreams, command: list[
 async def _wind_down(listener: Listener, report: Callable[[str], None]) -> None:
     listener.stop_accepting()
     if listener.pipeline.recorder and listener.busy:
-        draining = asyncio.create_task(listener.drain(_DRAIN_SECONDS))
+        draining = asyncio.create_task(listener.drain(DRAIN_SECONDS))
         _on_signals(_STOP_SIGNALS, lambda _: draining.cancel())
         if not (await asyncio.wait([draining], timeout=1))[0]:
             report("waiting for the calls under way; stop again to cut them off")

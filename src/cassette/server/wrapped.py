@@ -44,7 +44,7 @@ def client_variables(
 class Child:
     def __init__(self, command: list[str], variables: Mapping[str, str]) -> None:
         try:
-            # The shell's further descriptors, as of `<(...)`, are the command's. Ours close on exec.
+            # The shell's other descriptors, as of `<(...)`, pass on. Ours close on exec.
             self._process = subprocess.Popen(
                 command, env={**os.environ, **variables}, close_fds=False
             )
