@@ -1,0 +1,104 @@
+"""The pytest plugin's entry. Every pytest run loads this, so the rest waits until a test asks."""
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from cassette.api import Cassette
+    from cassette.pytest_plugin.running import Runner
+
+FOLDER = "tapes"
+_FLAGS = {
+    "record": "Record the calls that the tapes lack.",
+    "record-all": "Record each test's tape afresh.",
+    "prune": "Drop the unused records of tests that pass, and orphaned tapes if all pass.",
+    "fail-unused": "Fail on unused records and orphaned tapes.",
+}
+#: Every test, also those that are then deselected, and every module that has tapes.
+COLLECTED = pytest.StashKey[list[pytest.Item | pytest.Module]]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("cassette")
+    for name, description in _FLAGS.items():
+        group.addoption(f"--cassette-{name}", action="store_true", help=description)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "cassette(tape=None, **options): replay the test's HTTP calls from its own tape, or from "
+        "`tape`. The options are those of `cassette replay`, such as ignore='body.user'.",
+    )
+    config.stash[COLLECTED] = []
+
+
+def tape_folder(module: Path) -> Path:
+    return module.parent / FOLDER / module.stem
+
+
+def wants_tape(item: pytest.Item) -> bool:
+    if item.get_closest_marker("cassette"):
+        return True
+    # A project may have a fixture of its own by this name.
+    known = getattr(item, "_fixtureinfo", None)
+    definitions = known.name2fixturedefs.get("cassette") if known else None
+    return bool(definitions) and definitions[-1].func.__module__ == __name__  # type: ignore[index]
+
+
+def _runner(config: pytest.Config) -> "Runner":
+    from cassette.pytest_plugin.running import Runner
+
+    return Runner.of(config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    if not (isinstance(collector, pytest.Module) and tape_folder(collector.path).is_dir()):
+        return (yield)
+    with _runner(collector.config).importing():
+        report = yield
+    if report.passed:
+        collector.config.stash[COLLECTED].append(collector)
+    return report
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    item.config.stash[COLLECTED].append(item)
+    if wants_tape(item):
+        _runner(item.config)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    """Under pytest-xdist the controller collects nothing, and learns of the tapes from here."""
+    if found := getattr(node, "workeroutput", {}).get("cassette"):
+        from cassette.pytest_plugin.upkeep import Upkeep
+
+        Upkeep.of(node.config).add_from_worker(found)
+
+
+@pytest.fixture(autouse=True)
+def _cassette_marker(request: pytest.FixtureRequest) -> None:
+    """Puts the tape in before the test's other fixtures make their clients."""
+    if wants_tape(request.node):
+        request.getfixturevalue("_cassette_tape")
+
+
+@pytest.fixture
+def _cassette_tape(request: pytest.FixtureRequest) -> Iterator["Cassette"]:
+    if request.config.pluginmanager.has_plugin("recording"):
+        # Its guard must be up before ours, which lets the calls to our own server through.
+        request.getfixturevalue("block_network")
+    yield from _runner(request.config).tape_for(request.node)
+
+
+@pytest.fixture
+def cassette(_cassette_tape: "Cassette") -> "Cassette":
+    """The test's own tape, which replays its HTTP calls; or records, with --cassette-record."""
+    return _cassette_tape

@@ -1,0 +1,154 @@
+"""Unused records and orphaned tapes: gathered in each process, and reported by the first."""
+
+import os
+from collections import Counter
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import msgspec
+import pytest
+from msgspec import Struct
+
+from cassette.core.errors import CassetteError, place
+from cassette.pytest_plugin import COLLECTED, FOLDER, orphans, wants_tape
+from cassette.pytest_plugin.naming import tape_of
+from cassette.render.output import count, visible
+
+if TYPE_CHECKING:
+    from cassette.api import Cassette
+
+_NAME = "cassette-upkeep"
+_MOST_LISTED = 20
+
+
+class Use(Struct):
+    """One test's use of a tape. `unused` is None unless it passed, and so made all its calls."""
+
+    file: str
+    fail_unused: bool
+    unused: list[tuple[int, str]] | None = None
+    replayed: int = 0
+    recorded: int = 0
+
+
+class Findings(Struct):
+    """`tests` counts the collected tests of each tape."""
+
+    uses: list[Use] = []
+    tests: dict[str, int] = {}
+    unclaimed: set[str] = set()
+
+
+class Upkeep:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._found = Findings()
+        self._lines: list[str] = []
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> "Upkeep":
+        upkeep = config.pluginmanager.get_plugin(_NAME)
+        if not isinstance(upkeep, cls):
+            config.pluginmanager.register(upkeep := cls(config), _NAME)
+        return upkeep
+
+    def opened(self, tape: "Cassette", *, fail_unused: bool) -> None:
+        self._found.uses.append(Use(tape.file, fail_unused))
+
+    def passed(self, tape: "Cassette") -> None:
+        use = self._found.uses[-1]
+        use.replayed, use.recorded = tape.hits, tape.recorded
+        use.unused = [(r.line or 0, f"{r.request.method} {r.request.path}") for r in tape.unused]
+
+    def add_from_worker(self, encoded: bytes) -> None:
+        theirs = msgspec.msgpack.decode(encoded, type=Findings)
+        self._found.uses += theirs.uses
+        self._found.tests |= theirs.tests
+        self._found.unclaimed |= theirs.unclaimed
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        tests: Counter[str] = Counter()
+        whole = orphans.saw_whole_modules(session)
+        for node in self._config.stash[COLLECTED]:
+            if isinstance(node, pytest.Item) and wants_tape(node):
+                try:
+                    tests[tape_of(node)] += 1
+                except CassetteError:  # which the test itself will report
+                    whole = False
+        self._found.tests = dict(tests)
+        if whole:
+            self._found.unclaimed = set(orphans.candidates(session)).difference(tests)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        found, option = self._found, self._config.option
+        if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput["cassette"] = msgspec.msgpack.encode(found)
+            return
+        if recorded := sum(use.recorded for use in found.uses):
+            replayed = sum(use.replayed for use in found.uses)
+            self._lines.append(f"{recorded:,} recorded, {replayed:,} replayed")
+        orphaned = sorted(found.unclaimed.difference(use.file for use in found.uses))
+        if option.cassette_prune and not (session.exitstatus or option.collectonly):
+            self._delete(orphaned)
+            orphaned = []
+        if option.cassette_record or option.cassette_record_all:
+            self._remove_empty_folders([use.file for use in found.uses])
+        if self._report_leftovers(orphaned):
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._lines:
+            terminalreporter.section("cassette")
+            for line in self._lines:
+                terminalreporter.line(visible(line))
+
+    def _report_leftovers(self, orphaned: list[str]) -> bool:
+        """Whether they fail the run."""
+        unused = self._unused()
+        if not (unused or orphaned):
+            return False
+        calls = [f"{place(self._shown(file), line)}: {call}" for file, line, call in unused]
+        self._list("unused record", calls)
+        self._list("orphaned tape", list(map(self._shown, orphaned)))
+        strict = {use.file for use in self._found.uses if use.fail_unused}
+        fails = self._config.option.cassette_fail_unused or any(f in strict for f, *_ in unused)
+        verdict = "error: these fail the run. " if fails else ""
+        self._lines.append(f"{verdict}To drop them, run pytest with --cassette-prune.")
+        return bool(fails)
+
+    def _delete(self, orphaned: list[str]) -> None:
+        for file in orphaned:
+            with suppress(FileNotFoundError):
+                os.unlink(file)
+        self._list("deleted orphaned tape", list(map(self._shown, orphaned)))
+        self._remove_empty_folders(orphaned)
+
+    def _unused(self) -> list[tuple[str, int, str]]:
+        """A shared tape's record is unused if all its tests passed, and none asked for it."""
+        left: dict[str, list[list[tuple[int, str]]]] = {}
+        for use in self._found.uses:
+            if use.unused is not None:
+                left.setdefault(use.file, []).append(use.unused)
+        return [
+            (file, *call)
+            for file, each in sorted(left.items())
+            if len(each) >= self._found.tests.get(file, 0)
+            for call in sorted(set(each[0]).intersection(*each[1:]))
+        ]
+
+    def _list(self, what: str, entries: list[str]) -> None:
+        most = None if self._config.option.verbose > 0 else _MOST_LISTED
+        self._lines += [f"{what}: {entry}" for entry in entries[:most]]
+        if most and (more := len(entries) - most) > 0:
+            self._lines.append(f"and {count(more, f'more {what}')}; -v lists all")
+
+    def _shown(self, file: str) -> str:
+        return file.removeprefix(os.path.join(self._config.invocation_params.dir, ""))
+
+    def _remove_empty_folders(self, tapes: list[str]) -> None:
+        """Only at the very end, as another worker may be about to record into one."""
+        for folder in set(map(os.path.dirname, tapes)):
+            if os.path.basename(above := os.path.dirname(folder)) == FOLDER:
+                with suppress(OSError):
+                    os.rmdir(folder)
+                    os.rmdir(above)

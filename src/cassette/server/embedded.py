@@ -1,0 +1,196 @@
+"""The one server inside a test process. It runs on a thread, and its tapes come and go."""
+
+import asyncio
+import atexit
+import os
+import threading
+from collections.abc import Coroutine, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, Protocol
+
+from msgspec.structs import replace
+
+from cassette.core.decisions import Answer
+from cassette.core.hosts import host_name
+from cassette.core.policies import Rules
+from cassette.core.refusals import refusal
+from cassette.core.tape import Request
+from cassette.core.upstreams import Upstreams
+from cassette.playback.deck import Deck
+from cassette.player import Player
+from cassette.redact import Redactor
+from cassette.server import environment
+from cassette.server.diversion import SERVER_THREAD, Diversion
+from cassette.server.guard import Guard
+from cassette.server.lifecycle import DRAIN_SECONDS
+from cassette.server.listener import Listener, bind, new_loop
+from cassette.server.pipeline import Pipeline
+from cassette.server.wire import Job
+from cassette.server.wrapped import ca_bundle, client_variables
+
+if TYPE_CHECKING:
+    from cassette.server.outward import Outward
+
+_OUTLIVED = "This client was made while one was in, and still leads to cassette."
+
+
+class Served(Protocol):
+    """A tape, ready to be served. Only one that records has an `outward`."""
+
+    pipeline: Pipeline
+    upstreams: Upstreams
+    passed: tuple[str, ...]
+    outward: "Outward | None"
+
+    def report(self, message: str) -> None: ...
+
+
+class Closed(Pipeline):
+    """Stands where no tape is in. It refuses each call, and keeps what it said."""
+
+    def __init__(
+        self, cure: str, redactor: Redactor, passed: Iterable[str] = (), *, replaying: bool = False
+    ) -> None:
+        self.upstreams = Upstreams()
+        super().__init__(Player(Deck((), Rules(), redactor)), self.upstreams, self.report)
+        self.pipeline: Pipeline = self
+        self.passed = tuple(passed)
+        self.replaying = replaying
+        self.outward: Outward | None = None
+        self.refused: list[str] = []
+        self._cure = cure
+
+    def report(self, message: str) -> None:
+        self.refused.append(message)
+
+    def handle(self, request: Request) -> Answer:
+        masked = self.player.deck.redactor.request(self.upstreams.named(request))
+        message = (
+            f"cassette: no tape is in for {masked.method} {masked.host}{masked.path}. {self._cure}"
+        )
+        self.report(message)
+        return Answer(refusal(400, "cassette_miss", message), "miss")
+
+
+class _Listener(Listener):
+    routes: list[environment.Route]
+
+    def serve(self, served: Served) -> None:
+        self.pipeline, self._outward, self._report = served.pipeline, served.outward, served.report
+        self.passed = [host_name(host).lstrip("*.") for host in served.passed]
+        if served.outward:
+            served.outward.own_port = self._bound.getsockname()[1]
+
+    def handle(self, request: Request, *, tunnelled: bool) -> tuple[Answer | Job, str]:
+        # A diverted call is named as if its client had read our base URL, so one tape serves both.
+        for route in self.routes if request.origin else ():
+            origin, base, mount = route.upstream.origin, route.upstream.base, route.upstream.mount
+            if request.origin == origin and request.path.startswith(f"{base}/"):
+                path = f"/~{route.name}{mount}{request.path.removeprefix(base)}"
+                headers = {**request.headers, "host": "localhost"}
+                request = replace(request, origin="", path=path, headers=headers)
+                break
+        return super().handle(request, tunnelled=tunnelled)
+
+
+class Embedded:
+    """Of the tapes that are in, the last is served. The process is led here while any is in."""
+
+    def __init__(self) -> None:
+        self._idle = Closed(_OUTLIVED, Redactor())
+        self._served: list[Served] = []
+        self._changed: dict[str, tuple[str | None, str]] = {}
+        self._lock = threading.RLock()
+        self._diverting, kept = ExitStack(), ExitStack()
+        bound = bind("127.0.0.1", 0)
+        self._listener = listener = _Listener(bound, self._idle, Guard(), self._idle.report)
+        self.url = listener.url
+        self._bundle = kept.enter_context(ca_bundle(listener, os.environ))
+        certificate = listener.authority.certificate.decode()
+        self._diversion = Diversion(bound.getsockname(), certificate, listener.is_passed)
+        self._loop = new_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(thread_name_prefix=SERVER_THREAD))
+        threading.Thread(target=self._loop.run_forever, name=SERVER_THREAD, daemon=True).start()
+        self._run(listener.start())
+        atexit.register(kept.close)
+
+    @contextmanager
+    def users_environment(self) -> Iterator[None]:
+        with self._lock:
+            self._restore_environment()
+            try:
+                yield
+            finally:
+                self._switch()
+
+    def insert(self, served: Served, *, beneath: bool = False) -> None:
+        with self._lock:
+            self._served.insert(0 if beneath else len(self._served), served)
+            try:
+                self._switch()
+            except BaseException:
+                self.eject(served)
+                raise
+
+    def eject(self, served: Served) -> None:
+        """Returns once the tape's calls are saved."""
+        with self._lock:
+            if served is self._served[-1]:
+                self._run(self._hang_up())
+            if served.outward:
+                self._run(served.outward.close())
+            self._served.remove(served)
+            self._switch()
+
+    def _switch(self) -> None:
+        self._restore_environment()
+        listener, environ = self._listener, dict(os.environ)
+        self._diverting.close()
+        served = self._served[-1] if self._served else self._idle
+        listener.serve(served)
+        listener.routes = []
+        if self._served:
+            listener.routes = environment.sdk_routes(served.upstreams, environ, listener.is_passed)
+            if isinstance(served, Closed):
+                # A client that is made now may go on to serve tests that have no tape.
+                variables = environment.dummy_keys(environ) if served.replaying else {}
+            else:
+                variables = client_variables(listener, listener.routes, self._bundle, environ)
+            self._changed = {name: (environ.get(name), value) for name, value in variables.items()}
+            os.environ.update(variables)
+            origins = [route.upstream.origin for route in listener.routes]
+            proxies = environment.outward_proxies(environ)
+            self._diverting.enter_context(self._diversion.installed(origins, proxies))
+
+    def _restore_environment(self) -> None:
+        """What the tests have set meanwhile is theirs, and stays."""
+        for name, (before, ours) in self._changed.items():
+            if os.environ.get(name) == ours:
+                if before is None:
+                    del os.environ[name]
+                else:
+                    os.environ[name] = before
+        self._changed = {}
+
+    async def _hang_up(self) -> None:
+        """A kept connection would bring a later test's calls here."""
+        await self._listener.drain(DRAIN_SECONDS if self._listener.pipeline.recorder else 0)
+        for connection in list(self._listener.connections):
+            if connection.transport:
+                connection.transport.abort()
+        await asyncio.sleep(0)
+
+    def _run(self, work: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+@cache
+def _server_of(process: int) -> Embedded:
+    return Embedded()
+
+
+def embedded() -> Embedded:
+    """A forked process has no thread of its parent's, and gets a server of its own."""
+    return _server_of(os.getpid())

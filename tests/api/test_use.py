@@ -1,0 +1,183 @@
+"""`cassette.use`, in this very process. Hosts under .test are behind the test's own proxy."""
+
+import asyncio
+import os
+import socket
+import ssl
+import subprocess
+import urllib.request
+
+import aiohttp
+import httpx
+import pytest
+import requests
+
+import cassette
+from cassette.api.options import resolve
+from cassette.cli.config import options_of
+from cassette.cli.main import build_app
+from cassette.store.settings import Settings
+from support.network import network
+
+URL = "https://api.example.test/v1/things"
+
+
+@pytest.fixture
+def net(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with network(tmp_path) as net:
+        for name, value in net.env.items():
+            monkeypatch.setenv(name, value)
+        yield net
+
+
+@pytest.fixture
+def tape(tmp_path):
+    return tmp_path / "tape.yaml"
+
+
+def call(url=URL):
+    return httpx.get(url).json().get("id")
+
+
+def test_it_records_replays_and_puts_the_process_back(net, tape):
+    before = dict(os.environ), socket.getaddrinfo, socket.socket.connect, ssl.SSLContext.wrap_bio
+    with cassette.use(tape, record=True) as recording:
+        assert call() == "call-1"
+    with cassette.use(tape) as replaying:
+        assert call() == "call-1"
+        assert b"call-1" in subprocess.check_output(["curl", "-s", URL])
+    assert (recording.recorded, replaying.hits, len(net.secure.seen)) == (1, 2, 1)
+    assert before == (
+        os.environ,
+        socket.getaddrinfo,
+        socket.socket.connect,
+        ssl.SSLContext.wrap_bio,
+    )
+    assert sorted(path.name for path in tape.parent.iterdir()) == ["roots.pem", "tape.yaml"]
+
+
+def test_clients_that_read_no_variables_are_caught(net, tape):
+    session, plain = requests.Session(), httpx.Client(trust_env=False)
+    session.trust_env = False
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    async def in_a_loop(**options):
+        async with (
+            cassette.use(tape, **options),
+            aiohttp.ClientSession() as other,
+            httpx.AsyncClient(trust_env=False) as client,
+        ):
+            # Nothing below may look a name up.
+            assert socket.getaddrinfo.__module__ == "cassette.server.diversion"
+            replies = [session.get(URL), plain.get(URL), await client.get(URL)]
+            ids = [reply.json()["id"] for reply in replies]
+            ids.append((await (await other.get(URL)).json())["id"])
+            assert opener.open("http://api.example.test:8080/").status == 200
+        return ids
+
+    assert asyncio.run(in_a_loop(record=True)) == [f"call-{n}" for n in (1, 2, 3, 4)]
+    net.forget()
+    assert asyncio.run(in_a_loop()) == [f"call-{n}" for n in (1, 2, 3, 4)]
+    assert net.proxy.seen == []
+
+
+def test_a_kept_connection_neither_leaks_out_of_a_tape_nor_into_one(net, tape, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", net.plain.url)
+    with httpx.Client(base_url=net.plain.url) as client:
+        assert client.get("/").status_code == 200
+        with pytest.raises(cassette.MissError), cassette.use(tape):
+            assert client.get("/").headers["x-cassette"] == "miss"
+        assert client.get("/").status_code == 200
+    assert len(net.plain.seen) == 2
+
+
+def test_other_loopback_servers_are_left_alone(net, tape):
+    with cassette.use(tape):
+        assert call(net.plain.url) == "call-1"
+
+
+def test_a_miss_is_raised_at_the_end_or_noted_on_the_blocks_own_error(net, tape):
+    with cassette.use(tape, record=True):
+        call(f"{URL}?page=1")
+    with pytest.raises(cassette.MissError, match=r"query\.page"), cassette.use(tape):
+        call(f"{URL}?page=2")
+    with pytest.raises(KeyError, match=r"query\.page"), cassette.use(tape):
+        raise KeyError(call(f"{URL}?page=2"))
+    with cassette.use(tape, ignore="query.page"):
+        assert call(f"{URL}?page=2") == "call-1"
+    with pytest.raises(cassette.MissError, match="unused"), cassette.use(tape, fail_unused=True):
+        pass
+
+
+def test_a_block_that_fails_changes_no_tape(net, tape):
+    with cassette.use(tape, record=True):
+        call()
+    good = tape.read_text()
+    with pytest.raises(KeyError), cassette.use(tape, record="all"):
+        raise KeyError(call())
+    assert tape.read_text() == good
+    assert not list(tape.parent.glob("*.partial"))
+
+
+def test_an_unreachable_upstream_fails_a_recording(net, tape):
+    net.proxy.script = lambda call: call.reply(b"", 403)
+    with pytest.raises(cassette.MissError, match="not recorded"), cassette.use(tape, record=True):
+        call()
+
+
+def test_the_inner_tape_is_served(net, tape):
+    with cassette.use(tape, record=True):
+        with cassette.use("inner.yaml", record=True):
+            call(f"{URL}/inner")
+        call(f"{URL}/outer")
+    assert ("outer" in tape.read_text(), "inner" in tape.read_text()) == (True, False)
+
+
+def test_a_client_that_outlives_its_tape_is_told(net, tape):
+    with cassette.use(tape):
+        client = httpx.Client()
+    with client:
+        assert "no tape is in" in client.get(URL).text
+
+
+def test_a_bad_base_url_leaves_nothing_in(net, tape, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "nonsense")
+    with pytest.raises(cassette.CassetteError, match="OPENAI_B"), cassette.use(tape, record=True):
+        pass
+    assert "CASSETTE_URL" not in os.environ
+    assert [path.name for path in tape.parent.iterdir()] == ["roots.pem"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "keywords", "message"),
+    [
+        ("", {"policy": "loose"}, "`policy`"),
+        ("", {"masks": []}, "did you mean mask?"),
+        ("", {"record": "once"}, "'missing' or 'all'"),
+        ('\nredcat = "body.user"', {}, "cassette.toml:2: unknown setting `redcat`; did you mean"),
+        ("speed = -1", {}, "cassette.toml:1: `speed`"),
+    ],
+)
+def test_a_bad_option_is_named(net, tape, settings, keywords, message):
+    (tape.parent / "cassette.toml").write_text(settings)
+    with pytest.raises(cassette.CassetteError) as raised:
+        cassette.use(tape, **keywords)
+    assert message in str(raised.value)
+
+
+def test_no_option_of_a_command_is_taken_for_a_slip():
+    from typer.main import get_command
+
+    commands = get_command(build_app()).commands
+    for name in {*commands, *(name for c in commands.values() for name in options_of(c))}:
+        try:
+            resolve(Settings("cassette.toml", "", {name: None}), recording=False)
+        except cassette.CassetteError as error:
+            assert "unknown" not in str(error)
+
+
+def test_paths_to_redact_add_up():
+    settings = Settings("cassette.toml", "", {"redact": "body.a", "mask": "uuid"})
+    chosen = resolve(settings, {"redact": ["body.b"], "mask": "date"}, recording=True)
+    assert (chosen.redact, chosen.mask) == (("body.a", "body.b"), ("date",))

@@ -1,0 +1,250 @@
+"""The marker and the fixture, in suites that a real pytest runs."""
+
+from support.network import ANSWER
+
+RECORD = "--cassette-record"
+
+
+def asking(*words, then="pass", marker=""):
+    return f"""
+        @pytest.mark.cassette{marker}
+        def test_a():
+            for words in {words!r}:
+                ask(words)
+            {then}
+    """
+
+
+def test_sdk_clients_of_any_age_record_and_replay_in_sync_and_async_tests(suite):
+    suite.write(f"""
+        import openai
+        AT_IMPORT = openai.OpenAI()
+        HI = dict(model="m", messages=[dict(role="user", content="hi")])
+
+        def said(completion):
+            return completion.choices[0].message.content
+
+        @pytest.fixture(scope="session")
+        def shared():
+            return openai.OpenAI()
+
+        @pytest.fixture
+        def fresh():
+            return openai.OpenAI()
+
+        @pytest.mark.cassette
+        def test_marker(shared):
+            for client in (AT_IMPORT, shared, openai.OpenAI()):
+                assert said(client.chat.completions.create(**HI)) == "{ANSWER}"
+
+        def test_fixture(fresh, cassette):
+            for client in (AT_IMPORT, fresh):
+                client.chat.completions.create(**HI)
+            assert (cassette.recorded, cassette.hits) == ((2, 0) if cassette.recording else (0, 2))
+
+        AT_IMPORT_ASYNC = openai.AsyncOpenAI()
+
+        @pytest.mark.asyncio
+        @pytest.mark.cassette
+        async def test_async():
+            for client in (AT_IMPORT_ASYNC, openai.AsyncOpenAI()):
+                assert said(await client.chat.completions.create(**HI)) == "{ANSWER}"
+    """)
+    assert "7 recorded" in suite.run(RECORD, plugins=["asyncio"])
+    assert list(suite.tapes) == [f"test_it/test_{n}.yaml" for n in ("async", "fixture", "marker")]
+    assert "livelive" not in str(suite.tapes)
+    assert len(suite.net.plain.seen) == 7
+    suite.net.forget()
+    assert "3 passed" in suite.run(plugins=["asyncio"])
+    assert suite.net.plain.seen == suite.net.proxy.seen == []
+
+
+def test_a_miss_fails_the_test_with_its_diagnosis_however_the_test_ends(suite):
+    endings = {"swallowed": "pass", "raised": "raise", "skipped": "pytest.skip()", "hid": "1 / 0"}
+    source = "".join(
+        f"""
+        @pytest.mark.cassette
+        def test_{name}():
+            try:
+                ask("about one ANIMAL")
+            except OSError:
+                {ending}
+        """
+        for name, ending in endings.items()
+    )
+    suite.write(source.replace("ANIMAL", "cat"))
+    suite.run(RECORD)
+    suite.write(source.replace("ANIMAL", "dog"))
+    printed = suite.run("-rN", status=1)
+    assert "4 failed in" in printed
+    for name in endings:
+        assert f"test_{name}.yaml:" in printed
+    assert printed.count("[-cat-]") == printed.count("--cassette-record") == 4
+
+
+def test_misses_in_fixtures_fail_and_a_meant_one_does_not(suite):
+    suite.write("""
+        @pytest.fixture
+        def farewell():
+            yield
+            with pytest.raises(OSError):
+                ask("bye")
+
+        @pytest.fixture(scope="module")
+        def warm():
+            with pytest.raises(OSError):
+                urllib.request.urlopen("https://api.example.test/warm")
+
+        def test_meant(cassette):
+            with pytest.raises(OSError):
+                ask("hi")
+            cassette.misses.clear()
+
+        def test_teardown(farewell, cassette): pass
+        def test_wider(warm, cassette): pass
+    """)
+    printed = suite.run(status=1)
+    assert "2 passed, 2 errors" in printed
+    assert "no tape is in for GET api.example.test/warm" in printed
+    assert suite.net.proxy.seen == []
+    assert not (suite.folder / "tapes").exists()
+
+
+def test_a_wider_fixture_may_have_a_tape_of_its_own(suite):
+    suite.write("""
+        import cassette
+
+        @pytest.fixture(scope="module")
+        def warm(request):
+            recording = request.config.getoption("--cassette-record")
+            with cassette.use("tapes/test_it/warm.yaml", record=recording):
+                yield ask("warm")
+
+        @pytest.mark.cassette
+        @pytest.mark.parametrize("n", [1, 2])
+        def test_a(warm, n):
+            assert (warm, ask("hi")) == ("call-1", f"call-{n + 1}")
+    """)
+    suite.run(RECORD)
+    assert "orphan" not in suite.run("-k", "2")
+    assert len(suite.tapes) == 3
+
+
+def test_a_failed_test_leaves_no_tape_and_never_changes_a_good_one(suite):
+    suite.write(asking("a", then="assert False"))
+    suite.run(RECORD, status=1)
+    assert not (suite.folder / "tapes").exists()
+    suite.write(asking("a"))
+    suite.run(RECORD)
+    good = suite.tapes
+    for flag, ending, status in (
+        (RECORD, "assert False", 1),
+        (f"{RECORD}-all", "pytest.skip()", 0),
+        (f"{RECORD}-all", "raise KeyboardInterrupt", 2),
+    ):
+        suite.write(asking("b", then=ending))
+        suite.run(flag, "--cassette-prune", status=status)
+        assert suite.tapes == good
+
+
+def test_an_outage_does_not_replace_a_good_tape_though_the_test_swallows_it(suite):
+    suite.write(asking("a"))
+    suite.run(RECORD)
+    good = suite.tapes
+    suite.write(asking(then="pytest.raises(OSError, ask, 'a')"))
+    suite.net.plain.script = lambda call: call.reply({}, 503)
+    assert "ended in status 503" in suite.run(f"{RECORD}-all", status=1)
+    assert suite.tapes == good
+
+
+def test_recording_again_costs_the_new_calls_and_record_all_costs_all(suite):
+    suite.write(asking("a"))
+    suite.run(RECORD)
+    suite.write(asking("a", "b"))
+    assert "1 recorded, 1 replayed" in suite.run(RECORD)
+    assert "2 recorded, 0 replayed" in suite.run(f"{RECORD}-all")
+    [tape] = suite.tapes.values()
+    assert [n for n in range(1, 5) if f"call-{n}" in tape] == [3, 4]
+
+
+def test_ids_never_become_paths_or_share_a_tape(suite):
+    suite.write(r"""
+        pytestmark = pytest.mark.cassette
+        IDS = ["a", "A", "a/b", "a:b", "a b", "../../up", "/abs", "é", "x" * 300, "x" * 301, "\0"]
+
+        @pytest.mark.parametrize("words", IDS)
+        def test_a(words):
+            ask(words)
+
+        class TestOne:
+            def test_a(self):
+                ask("one")
+    """)
+    suite.run(RECORD)
+    names = list(suite.tapes)
+    assert len({name.lower() for name in names}) == 12
+    assert {name.rpartition("/")[0] for name in names} == {"test_it"}
+    assert {"test_it/test_a[a].yaml", "test_it/TestOne.test_a.yaml"} < set(names)
+    assert len(list(suite.folder.parent.rglob("*.yaml"))) == 12
+    assert "cassette =" not in suite.run()
+
+
+def test_options_come_from_the_settings_and_the_nearest_marker(suite):
+    suite.write(asking("a"))
+    suite.run(RECORD)
+    settings = suite.folder / "cassette.toml"
+    settings.write_text('port = 1\n[replay]\nignore = "body.input"\n')
+    suite.write(asking("b"))
+    suite.run()
+    suite.write(asking("b", marker="(ignore=[])"))
+    suite.run(status=1)
+    suite.write(asking("a", marker="(polcy='subset')"))
+    assert "did you mean policy?" in suite.run(status=1)
+
+
+def test_it_coexists_with_pytest_recording(suite):
+    suite.write(f"""
+        import httpx
+
+        @pytest.fixture(scope="session")
+        def client():
+            return httpx.Client()
+
+        @pytest.mark.cassette
+        def test_ours(client):
+            ask("a")
+            client.get("https://api.example.test/ours")
+
+        @pytest.mark.vcr
+        def test_theirs(client):
+            assert "CASSETTE_URL" not in os.environ
+            client.get("{suite.net.plain.url}/theirs")
+
+        def test_neither(request):
+            if request.config.option.block_network:
+                with pytest.raises(RuntimeError, match="disabled"):
+                    httpx.get("{suite.net.plain.url}")
+    """)
+    suite.run(RECORD, "--record-mode=once", plugins=["recording"])
+    assert list(suite.tapes) == ["test_it/test_ours.yaml"]
+    assert (suite.folder / "cassettes/test_it/test_theirs.yaml").exists()
+    suite.net.forget()
+    assert "3 passed" in suite.run("--block-network", plugins=["recording"])
+    assert suite.net.plain.seen == suite.net.proxy.seen == []
+
+
+def test_unused_it_loads_nothing_and_leaves_a_projects_own_fixture_alone(suite):
+    suite.write("""
+        import sys, threading
+
+        @pytest.fixture
+        def cassette():
+            return "mine"
+
+        def test_a(cassette):
+            assert cassette == "mine"
+            loaded = {name for name in sys.modules if name.startswith(("cassette", "msgspec"))}
+            assert loaded == {"cassette", "cassette.pytest_plugin"}
+            assert threading.active_count() == 1
+    """)
+    assert "cassette =" not in suite.run("--strict-markers")
