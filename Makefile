@@ -23,6 +23,16 @@ check: .venv/installed-dev
 reference: .venv/installed
 	$(BIN)/python -m cassette.reference
 
+# Takes SEED=, ROUNDS=, ONLY=name,name and FIXTURES=folder; see tests/bench/__main__.py.
+bench: .venv/installed-dev .bench/installed
+	@PYTHONPATH=tests $(BIN)/python -m bench
+
+.bench/installed: tests/bench/peers.txt
+	$(PYTHON) -m venv .bench/venv
+	.bench/venv/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	npm install --silent --no-audit --no-fund --prefix .bench @copilotkit/aimock@1.44
+	@touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
