@@ -64,6 +64,7 @@ def _diffing(events):
 
 
 def diff():
+    """The peers compare by position, and so also report each generated id and time."""
     for events, targets in (200, (None, None)), (20_000, (2, 25)):
         files, us = _diffing(events)
         rust, plain = (

@@ -17,7 +17,6 @@ from bench.inputs import (
     peer_tape,
     prompt,
     question,
-    sentence,
     spread,
     tape,
 )
@@ -90,20 +89,15 @@ def edited(number):
 
 
 def misses():
-    def missing(side, file, count, most):
-        # Only a report that found the edited call can quote it as it was recorded.
-        numbers = spread(count, most)
-        return partial(answering, side, file, numbers, edited, _unedited)
+    def missing(side, file, numbers, expected):
+        return partial(answering, side, file, numbers, edited, lambda number: expected % number)
 
+    # vcrpy lists the first calls on the tape; cassette has to find the one that was edited.
     (theirs, *_), *found = interleaved(
-        missing(_THEIRS, peer_tape("vcrpy", 1_000), 1_000, 2),
-        *(missing(OURS, tape(count), count, 30) for count in (1_000, 10_000)),
+        missing(_THEIRS, peer_tape("vcrpy", 1_000), spread(1_000, 3), "at once, case %d."),
+        *(missing(OURS, tape(n), spread(n, 30), "{+ at once+}, case %d.") for n in (1_000, 10_000)),
     )
+    peer = "vcrpy, 1,000 calls"
     for count, target, (usual, first, *_) in zip((1_000, 10_000), (20, 1), found, strict=True):
-        peer = "vcrpy, 1,000 calls"
         yield ahead(f"Diagnosing a miss among {count:,} calls", usual, peer, theirs, target)
         yield ahead(f"The first miss among {count:,} calls", first, peer, theirs, target)
-
-
-def _unedited(number):
-    return f"{sentence(number).split()[-1]}, case {number}."

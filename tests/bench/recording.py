@@ -23,6 +23,7 @@ from bench.harness import (
 )
 from bench.inputs import question
 
+from support.fixture_sets import save, says
 from support.tapes import read_tape
 
 _WARM_UP, _ONE_BY_ONE, _STREAMED, _AT_ONCE = 300, 300, 100, 5_000
@@ -44,9 +45,10 @@ def _cassette(api):
 @contextmanager
 def _aimock(api):
     folder = Path(mkdtemp(dir="."))
+    save(folder / "seed.json", [says(userMessage="never asked")])  # or it warns of having none
     with aimock("--record", "--provider-openai", api.url, "--fixtures", folder) as server:
         yield server
-    files = folder.rglob("*.json")
+    files = folder.glob("*/*.json")
     _all_saved("aimock", sum(len(json.loads(file.read_text())["fixtures"]) for file in files))
 
 
