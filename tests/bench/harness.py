@@ -99,15 +99,20 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def listening(*command):
-    """Runs `command` with a free port as its last word, until the block ends."""
+def listening(*command, announces=False):
+    """Runs `command` with a free port as its last word, until the block ends.
+
+    One that `announces` itself is ready once it prints a line, which is later than it binds.
+    """
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     words, began = [*map(str, command), str(port)], time.perf_counter()
     with subprocess.Popen(
-        words, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, env=_ENV
+        words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=_ENV
     ) as process:
         try:
+            if announces:
+                process.stdout.readline()
             while not _accepts(port):
                 verify(process.poll() is None, f"{' '.join(words)} ended before it listened")
                 time.sleep(0.001)
@@ -122,7 +127,7 @@ def _accepts(port):
 
 
 def cassette(*args):
-    return listening(CASSETTE, *args, "--quiet", "--port")
+    return listening(CASSETTE, *args, "--quiet", "--port", announces=True)
 
 
 def aimock(*args):

@@ -1,5 +1,7 @@
 """What a running server holds."""
 
+from functools import partial
+
 from bench.harness import size, within
 from bench.inputs import tape
 from bench.load import Load
@@ -15,20 +17,16 @@ def loaded():
             yield within(work, taken, "its file", file.stat().st_size, target, size)
 
 
-def _after(load, requests):
-    while load.sent < requests:
-        load()
-    return load.server.memory("VmRSS")
-
-
-def _flat(source, load):
-    early, late = _after(load, 100_000), _after(load, 1_000_000)
-    work = f"Server memory after a million requests, {source}"
-    return within(work, late, "after 100,000", early, 1.1, size)
-
-
 def million():
-    with replay(tape(1_000)) as server:
-        yield _flat("a tape", Load(server, recorded(1_000), "spacing"))
-    with fixture_load(replay, 1_000) as load:
-        yield _flat("fixtures", load)
+    """One server has a tape and fixtures, and is asked for them in turns."""
+    with fixture_load(partial(replay, tape(1_000)), 1_000) as fixtures:
+        loads = fixtures, Load(fixtures.server, recorded(1_000), "spacing")
+
+        def after(requests):
+            while sum(load.sent for load in loads) < requests:
+                for load in loads:
+                    load()
+            return fixtures.server.memory("VmRSS")
+
+        early, late = after(100_000), after(1_000_000)
+    yield within("Server memory after a million requests", late, "after 100,000", early, 1.1, size)

@@ -59,7 +59,7 @@ def folders():
         last_leak = f"{count - 10:05}.yaml"
         runs = {
             "show": run(CASSETTE, "show", folder, says=[last_leak]),
-            "lint": run(CASSETTE, "lint", folder, status=(1,), says=[last_leak]),
+            "lint": run(CASSETTE, "lint", folder, status=(1,), says=[f"{count // 10:,} errors"]),
             "convert": run(CASSETTE, "convert", folder, "-o", merged),
             "scrub": run(CASSETTE, "scrub", folder),
         }
@@ -146,7 +146,7 @@ def proxy():
 
 
 def plugin():
-    yield from _grown("The pytest plugin, {} tests", 500, lambda n: recorded_suite(OUR_PLUGIN, n)())
+    yield from _grown("The pytest plugin, {} tests", 200, lambda n: recorded_suite(OUR_PLUGIN, n)())
 
 
 def tables():

@@ -63,7 +63,10 @@ def tapes():
             server = enter(mitmproxy(api, flows, *_MITMPROXY_REPLAY))
             loads["mitmproxy", count] = Load(server, recorded(count), "nothing", "chatcmpl-0")
         loads["aimock"] = enter(fixture_load(aimock, 10))
+        loads["ceiling"] = Load(api, recorded(10), "spacing")
         found = dict(zip(loads, rates(*loads.values()), strict=True))
+    ceiling = "a server that does no work", found["ceiling"]
+    yield ahead("Tape replay over HTTP, 10 calls", found[10], *ceiling, None, rate)
     for count in 10, 10_000, 100_000:
         work, ours = f"Tape replay over HTTP, {count:,} calls", found[count]
         if theirs := found.get(("mitmproxy", count)):
