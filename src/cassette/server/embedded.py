@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import os
 import threading
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Coroutine, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -103,18 +103,18 @@ class Embedded:
         self._served: list[Served] = []
         self._changed: dict[str, tuple[str | None, str]] = {}
         self._lock = threading.RLock()
-        self._diverting, kept = ExitStack(), ExitStack()
+        self._diverting, self._kept = ExitStack(), ExitStack()
         bound = bind("127.0.0.1", 0)
         self._listener = listener = _Listener(bound, self._idle, Guard(), self._idle.report)
         self.url = listener.url
-        self._bundle = kept.enter_context(ca_bundle(listener, os.environ))
+        self._bundles: dict[Hashable, str] = {}
         certificate = listener.authority.certificate.decode()
         self._diversion = Diversion(bound.getsockname(), certificate, listener.is_passed)
         self._loop = new_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(thread_name_prefix=SERVER_THREAD))
         threading.Thread(target=self._loop.run_forever, name=SERVER_THREAD, daemon=True).start()
         self._run(listener.start())
-        atexit.register(kept.close)
+        atexit.register(self._kept.close)
 
     @contextmanager
     def users_environment(self) -> Iterator[None]:
@@ -157,12 +157,21 @@ class Embedded:
                 # A client that is made now may go on to serve tests that have no tape.
                 variables = environment.dummy_keys(environ) if served.replaying else {}
             else:
-                variables = client_variables(listener, listener.routes, self._bundle, environ)
+                variables = client_variables(listener, listener.routes, self._bundle(), environ)
             self._changed = {name: (environ.get(name), value) for name, value in variables.items()}
             os.environ.update(variables)
             origins = [route.upstream.origin for route in listener.routes]
             proxies = environment.outward_proxies(environ)
             self._diverting.enter_context(self._diversion.installed(origins, proxies))
+
+    def _bundle(self) -> str:
+        """Only a passed host is reached directly, and shows a certificate under a public root."""
+        public = bool(self._listener.passed)
+        key = (public, *map(os.environ.get, environment.CA_BUNDLE_VARIABLES))
+        if key not in self._bundles:
+            made = ca_bundle(self._listener, os.environ, public=public)
+            self._bundles[key] = self._kept.enter_context(made)
+        return self._bundles[key]
 
     def _restore_environment(self) -> None:
         """What the tests have set meanwhile is theirs, and stays."""

@@ -137,11 +137,18 @@ def dummy_keys(environ: Mapping[str, str]) -> dict[str, str]:
     return {group[0]: _DUMMY_KEY for group in _KEYS if not any(map(environ.get, group))}
 
 
-def trusted_roots(environ: Mapping[str, str]) -> bytes:
-    """What the program trusted before, which it still needs for the hosts that it calls itself."""
-    paths = [*map(environ.get, CA_BUNDLE_VARIABLES), ssl.get_default_verify_paths().cafile]
+def trusted_roots(environ: Mapping[str, str], *, public: bool) -> bytes:
+    """What the program trusted before, which it still needs for the hosts that it calls itself.
+
+    A client loads the `public` roots once for each proxy variable, which is most of its start.
+    """
+    defaults = ssl.get_default_verify_paths()
+    system = os.path.realpath(defaults.openssl_cafile)
+    paths = [*map(environ.get, CA_BUNDLE_VARIABLES), defaults.cafile]
     roots = []
     for path in dict.fromkeys(os.path.realpath(path) for path in paths if path):
+        if path == system and not public:
+            continue
         with suppress(OSError), open(path, "rb") as stream:
             roots.append(stream.read())
     return b"\n".join(dict.fromkeys(roots))

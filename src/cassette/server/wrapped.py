@@ -17,12 +17,15 @@ _KILLED_BY_SIGNAL = 128
 
 
 @contextmanager
-def ca_bundle(listener: Listener, environ: Mapping[str, str]) -> Iterator[str]:
+def ca_bundle(
+    listener: Listener, environ: Mapping[str, str], *, public: bool = True
+) -> Iterator[str]:
     """A file of the CA's certificate and the roots trusted so far. It is on disk only meanwhile."""
     with TemporaryDirectory(prefix="cassette-") as folder:
         bundle = os.path.join(folder, "ca.pem")
         with open(bundle, "wb") as stream:
-            stream.write(listener.authority.certificate + environment.trusted_roots(environ))
+            stream.write(listener.authority.certificate)
+            stream.write(environment.trusted_roots(environ, public=public))
         yield bundle
 
 
