@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
+from itertools import zip_longest
 
 from cassette.core.decisions import Answer, Outcome
 from cassette.core.tape import HeaderPairs, Response
@@ -84,17 +85,16 @@ class Exchange:
             return self.send(response, answer.outcome)
         loop = asyncio.get_running_loop()
         due = loop.time()
-        if response.status:
-            self.start(response.status, response.headers, answer.outcome)
-        for number in range(max(len(response.chunks), len(delays))):
-            if number < len(delays) and delays[number]:
+        for delay, chunk in zip_longest(delays or [0], response.chunks):
+            if delay:
                 # Against a deadline, so that the timer's lateness does not add up.
-                due += delays[number]
+                due += delay
                 await asyncio.sleep(due - loop.time())
             if self.gone:
                 return None
-            if number < len(response.chunks):
-                await self.write(response.chunks[number])
+            if response.status and not self.started:
+                self.start(response.status, response.headers, answer.outcome)
+            await self.write(chunk or b"")
         return self.cut() if response.cut_off else self.finish()
 
     def _write(self, data: bytes) -> None:

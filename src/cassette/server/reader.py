@@ -1,0 +1,170 @@
+"""A client's bytes -> its requests. No I/O here.
+
+httptools checks the syntax and undoes chunking. Headers are read from the head as a whole, since a
+callback for each would cost more than all the matching. So the parser is fed a message at a time.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from types import SimpleNamespace
+from typing import Literal
+
+import httptools
+
+from cassette.core import limits
+from cassette.core.tape import Request
+from cassette.formats.messages import joined_headers
+
+# How the connection goes on after the answer. HTTP/1.0 has no chunks, so there a stream ends with
+# its connection.
+Manner = Literal["keep-alive", "close", "1.0", "tunnel"]
+
+_CHUNKED = -1
+# A client sends the same few lines again and again. Those of a longer head are not worth keeping.
+_LONGEST_REMEMBERED_HEAD = 4096
+
+
+class Refused(Exception):
+    def __init__(self, status: int, cause: str) -> None:
+        self.status, self.cause = status, cause
+
+
+def _header(line: bytes) -> tuple[str, str]:
+    name, _, value = line.partition(b":")
+    return name.decode("latin-1").lower(), value.strip(b" \t").decode("latin-1")
+
+
+_remembered_header = lru_cache(maxsize=512)(_header)
+
+
+class RequestReader:
+    """`origin` is set inside a tunnel, where requests name no host of their own.
+
+    `on_expect` is called when a client waits for leave to send its body.
+    """
+
+    def __init__(
+        self,
+        origin: str,
+        on_request: Callable[[Request, Manner], None],
+        on_expect: Callable[[], None],
+    ) -> None:
+        self._origin = origin
+        self._on_request = on_request
+        self._on_expect = on_expect
+        self._partial_head = bytearray()
+        self._start_line = b""
+        self._headers: dict[str, str] | None = None
+        self._left = self._chunked_bytes = 0
+        self._body: list[bytes] = []
+        self._complete: list[bool] = []
+        self._restart()
+
+    def _restart(self) -> None:
+        done = partial(self._complete.append, True)
+        callbacks = SimpleNamespace(on_body=self._body.append, on_message_complete=done)
+        self._parse = httptools.HttpRequestParser(callbacks).feed_data
+
+    def feed(self, data: bytes) -> None:
+        """Raises `Refused`, after which the connection is of no more use."""
+        at, size = 0, len(data)
+        try:
+            while at < size:
+                end = at if self._headers is not None else self._read_head(data, at)
+                if self._left == _CHUNKED:
+                    end = self._chunk_end(data, end) if end == at else end
+                else:
+                    taken = min(self._left, size - end)
+                    end, self._left = end + taken, self._left - taken
+                try:
+                    self._parse(data[at:end])
+                except httptools.HttpParserUpgrade as upgrade:
+                    return self._upgrade(data[at + upgrade.args[0] :])
+                if self._complete:
+                    self._finish()
+                elif self._headers is not None and not self._left:
+                    raise ValueError("it does not end where its head says")
+                at = end
+        except (httptools.HttpParserError, ValueError) as error:
+            if self._start_line.startswith(b"PRI * HTTP/2"):
+                cause = "gRPC and HTTP/2 are not supported; use the API's REST transport"
+                raise Refused(505, cause) from None
+            raise Refused(400, f"this is no HTTP/1.1 request: {error}") from None
+
+    def _read_head(self, data: bytes, at: int) -> int:
+        """Where the head ends in `data`; its end, if the head goes on."""
+        if self._partial_head or (end := data.find(b"\r\n\r\n", at)) < 0:
+            before = len(self._partial_head)
+            self._partial_head += data[at:]
+            found = self._partial_head.find(b"\r\n\r\n", max(before - 3, 0))
+            if found < 0 and len(self._partial_head) <= limits.HEADER_BYTES:
+                return len(data)
+            head, end = bytes(self._partial_head[:found]), at + found - before
+            self._partial_head.clear()
+        else:
+            head = data[at:end]
+        if len(head) >= limits.HEADER_BYTES:
+            raise Refused(431, f"the request's headers are over {limits.HEADER_BYTES // 1024} kB")
+        self._start_line, *lines = head.lstrip().split(b"\r\n")
+        if not self._start_line:  # blank lines may come between requests
+            return end + 4
+        read = _remembered_header if len(head) < _LONGEST_REMEMBERED_HEAD else _header
+        headers = dict(map(read, lines))
+        if len(headers) < len(lines):
+            headers = joined_headers(list(map(read, lines)))
+        self._headers = headers
+        if "transfer-encoding" in headers:
+            self._left, self._chunked_bytes = _CHUNKED, 0
+        elif (length := headers.get("content-length", "")).isdecimal():
+            self._left = _within_limit(int(length))
+        if "expect" in headers:
+            self._on_expect()
+        return end + 4
+
+    def _chunk_end(self, data: bytes, at: int) -> int:
+        """The next place where a chunked body could end: at a blank line, perhaps begun before."""
+        found = data.find(b"\n\r\n", at - 2) if at >= 2 else at - 2
+        end = len(data) if at >= 2 and found < 0 else found + 3
+        self._chunked_bytes = _within_limit(self._chunked_bytes + end - at)
+        return end
+
+    def _finish(self) -> None:
+        headers, body = self._headers or {}, b"".join(self._body)
+        self._headers, self._left = None, 0
+        self._body.clear()
+        self._complete.clear()
+        method, url, version = self._start_line.decode("latin-1").split()
+        if url[0] in "/*":
+            path, _, query = url.partition("?")
+            request = Request(method, path, query, headers, body, self._origin)
+        else:
+            request = Request.from_url(method, url, headers, body)
+        if version != "HTTP/1.1":
+            self._on_request(request, "1.0")
+        else:
+            closes = "close" in headers.get("connection", "").lower()
+            self._on_request(request, "close" if closes else "keep-alive")
+
+    def _upgrade(self, rest: bytes) -> None:
+        headers = self._headers or {}
+        method, target, _ = self._start_line.decode("latin-1").split()
+        if method == "CONNECT" and not self._origin:
+            return self._on_request(Request(method, target, "", headers), "tunnel")
+        if headers.pop("upgrade", "").lower() != "h2c":
+            raise Refused(501, "WebSocket is not supported; leave its host alone with --pass HOST")
+        # An offer of HTTP/2 may be declined, but the parser has stopped before the body.
+        lines = [
+            f"{n}: {v}\r\n" for n, v in headers.items() if n not in ("http2-settings", "expect")
+        ]
+        self._headers, self._left = None, 0
+        self._complete.clear()
+        self._restart()
+        return self.feed(
+            b"%b\r\n%b\r\n%b" % (self._start_line, "".join(lines).encode("latin-1"), rest)
+        )
+
+
+def _within_limit(size: int) -> int:
+    if size > limits.BODY_BYTES:
+        raise Refused(413, f"the request's body is over {limits.BODY_BYTES // limits.MB} MB")
+    return size
