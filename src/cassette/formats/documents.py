@@ -12,6 +12,7 @@ from cassette.core import limits
 from cassette.core.compression import decompress
 from cassette.core.errors import CassetteError
 from cassette.core.values import UNPARSABLE, Json
+from cassette.formats.yaml_batches import load_in_batches
 
 _JSON_SUFFIXES = (".json", ".har", ".jsonl")
 _CONFLICT_MARKER = re.compile(r"^<{7} .*\n(?:.*\n)*?={7}\r?$", re.M)
@@ -111,7 +112,7 @@ def parse_yaml(text: str, file: str) -> Json:
 
     try:
         try:
-            value = ryaml.loads(text)
+            value = load_in_batches(text, ryaml.loads)
         except ValueError as error:
             if isinstance(error, ryaml.ScannerError | ryaml.ParserError):
                 raise
