@@ -4,6 +4,7 @@ from collections import Counter
 
 import msgspec
 
+from cassette.core.compression import decompressed
 from cassette.core.decisions import Answer, Forward, Outcome
 from cassette.core.phrases import miss_message
 from cassette.core.redirects import through_proxy
@@ -57,7 +58,7 @@ class Player:
             return Forward(request)
         else:
             if "content-encoding" in request.headers:
-                request = self.deck.redactor.request(request)  # which decompresses it
+                request = decompressed(request)
             served = self._fixtures and self._fixtures.serve(request, test_id)
             answer = served or self._refuse(decision, request, test_id)
         self.tally[answer.outcome or "miss"] += 1

@@ -7,8 +7,11 @@ from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 
+from msgspec.structs import replace
+
 from cassette.core import limits
 from cassette.core.errors import CassetteError
+from cassette.core.tape import Request
 
 
 def decompress(data: bytes, encoding: str) -> bytes | None:
@@ -25,6 +28,14 @@ def decompress(data: bytes, encoding: str) -> bytes | None:
                 f"{name} data expands past the limit of {limits.DECOMPRESSED_BYTES // limits.MB} MB"
             )
     return data
+
+
+def decompressed(request: Request) -> Request:
+    encoding = request.headers.get("content-encoding")
+    if not encoding or (plain := decompress(request.body, encoding)) is None:
+        return request
+    headers = {name: v for name, v in request.headers.items() if name != "content-encoding"}
+    return replace(request, headers=headers, body=plain)
 
 
 def compress(data: bytes, encoding: str) -> bytes:

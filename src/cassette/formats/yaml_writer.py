@@ -8,6 +8,8 @@ import json
 import re
 from functools import lru_cache
 
+import msgspec
+
 from cassette.core import limits
 from cassette.core.values import Json
 
@@ -17,6 +19,7 @@ _BARE_START = re.compile(r"[^\W\d_]|/")
 _RESERVED = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
 # YAML limits a key that stands on its value's line to 1,024 characters.
 _LONGEST_KEY = 1000
+_LONGEST_REMEMBERED = 16_000
 
 
 class Unwritable(Exception):
@@ -41,7 +44,9 @@ def _mapping(mapping: dict[str, Json], lead: str, indent: str, out: list[str]) -
         raise Unwritable
     for key, value in mapping.items():
         kind = type(value)
-        if kind is dict and value:
+        if kind is str and len(value) < 100:
+            out.append(lead + _short_member(key, value, indent))
+        elif kind is dict and value:
             out.append(f"{lead}{_key(key)}:\n")
             _mapping(value, indent + "  ", indent + "  ", out)
         elif kind is list and not _is_numbers(value):
@@ -58,7 +63,10 @@ def _sequence(items: list[Json], lead: str, indent: str, out: list[str]) -> None
     for item in items:
         kind = type(item)
         if kind is dict and item:
-            _mapping(item, f"{lead}- ", indent + "  ", out)
+            if len(encoded := msgspec.json.encode(item)) <= _LONGEST_REMEMBERED:
+                out.append(_remembered_item(encoded, lead, indent))
+            else:
+                _mapping(item, f"{lead}- ", indent + "  ", out)
         elif kind is list and not _is_numbers(item):
             _sequence(item, f"{lead}- ", indent + "  ", out)
         else:
@@ -66,8 +74,21 @@ def _sequence(items: list[Json], lead: str, indent: str, out: list[str]) -> None
         lead = indent
 
 
+@lru_cache(maxsize=1024)
+def _remembered_item(encoded: bytes, lead: str, indent: str) -> str:
+    """Each call of an agent repeats the tools and the messages of the one before."""
+    out: list[str] = []
+    _mapping(msgspec.json.decode(encoded), f"{lead}- ", indent + "  ", out)
+    return "".join(out)
+
+
 def _is_numbers(items: list[Json]) -> bool:
     return all(type(item) in (int, float) for item in items)
+
+
+@lru_cache(maxsize=1024)
+def _short_member(key: str, text: str, indent: str) -> str:
+    return f"{_key(key)}: {_inline(text, indent)}\n"
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,130 @@
+"""Masks the parts of a call, given the places of credentials and the values seen so far."""
+
+import re
+from functools import lru_cache
+from itertools import starmap
+from urllib.parse import unquote_plus
+
+import msgspec
+from msgspec.structs import replace
+
+from cassette.core.paths import edit
+from cassette.core.streams import Framing, by_event, event_data, framing_of, with_event_data
+from cassette.core.tape import REDACTED, Request, Response
+from cassette.core.values import is_form
+from cassette.redact.credentials import COOKIE_VALUE, credential_of
+from cassette.redact.deltas import mask_across_events
+from cassette.redact.names import is_placeholder
+from cassette.redact.places import PARAMETER, Places, tree_of
+from cassette.redact.scan import find_secrets
+
+MASK = REDACTED.encode()
+
+
+class Masker:
+    """`known` holds the spellings of credentials that are masked wherever they stand.
+
+    With `placeholders`, what a person or another tool has already masked gets our mask too.
+    """
+
+    def __init__(self, places: Places, known: list[bytes]) -> None:
+        self._places = places
+        self._known = known
+        # Call after call has the same headers and path.
+        self._header = lru_cache(maxsize=256)(self._masked_header)
+        self._path = lru_cache(maxsize=64)(self.text)
+
+    def request(self, request: Request, *, placeholders: bool) -> Request:
+        body, query = request.body, request.query
+        if is_form(request.headers.get("content-type", ""), body):
+            body = self._parameters(body.decode("latin-1"), "body", placeholders).encode("latin-1")
+        return Request(
+            request.method,
+            self._path(request.path),
+            query and self.text(self._parameters(query, "query", placeholders)),
+            dict(starmap(self._header, request.headers.items())),
+            self._body(body, placeholders),
+            request.origin,
+            self._path(request.via),
+        )
+
+    def response(self, response: Response) -> Response:
+        headers = tuple(starmap(self._header, response.headers))
+        whole, framing = by_event(response), framing_of(response)
+        if framing is None:
+            chunks = tuple(map(self._body, whole.chunks))
+        else:
+            # Joined texts go first: one piece, masked alone, would hide the key's start.
+            joined = mask_across_events(whole.chunks, framing, self._spans)
+            chunks = tuple([self._event(event, framing) for event in joined])
+        if chunks == whole.chunks:
+            return replace(response, headers=headers)
+        return replace(whole, headers=headers, chunks=chunks)
+
+    def text(self, text: str) -> str:
+        return self._bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+    def _masked_header(self, name: str, value: str) -> tuple[str, str]:
+        if not self._places.is_secret_header(name):
+            if "://" in value or name == "location":
+                value = self._parameters(value, "query", placeholders=False)
+            return name, self.text(value)
+        if is_placeholder(credential_of(value)):
+            return name, value
+        if name.endswith("cookie") and "=" in value:
+            # A client needs the cookie's name and attributes, and sends back whatever it is given.
+            return name, COOKIE_VALUE.sub(REDACTED, value, count=name == "set-cookie")
+        return name, REDACTED
+
+    def _parameters(self, text: str, root: str, placeholders: bool) -> str:
+        def masked(found: re.Match[str]) -> str:
+            secret = self._places.is_secret_parameter(found[1], root) and (
+                placeholders or not is_placeholder(unquote_plus(found[2]))
+            )
+            return f"{found[1]}={REDACTED}" if secret else found[0]
+
+        return PARAMETER.sub(masked, text)
+
+    def _body(self, body: bytes, placeholders: bool = False) -> bytes:
+        if self._places.body_paths and (tree := tree_of(body)) is not None:
+            masked = tree
+            for pattern in self._places.body_paths:
+                masked = edit(masked, pattern, lambda _: REDACTED)
+            if masked != tree:
+                body = msgspec.json.encode(masked)
+        return self._bytes(body, placeholders)
+
+    def _event(self, event: bytes, framing: Framing) -> bytes:
+        """The payload is taken out only where checksums or the user's paths require it."""
+        if (framing == "aws" or self._places.body_paths) and (
+            data := event_data(event, framing)[1]
+        ):
+            if (masked := self._body(data)) != data:
+                event = with_event_data(event, framing, masked)
+            if framing == "aws":
+                return event
+        return self._bytes(event)
+
+    def _bytes(self, data: bytes, placeholders: bool = False) -> bytes:
+        spans = self._spans(data, placeholders)
+        if not spans:
+            return data
+        edges = [0, *(edge for span in spans for edge in span), len(data)]
+        return MASK.join([data[edges[n] : edges[n + 1]] for n in range(0, len(edges), 2)])
+
+    def _spans(self, data: bytes, placeholders: bool = False) -> list[tuple[int, int]]:
+        """Where the secrets are, in order and without overlaps."""
+        spans = []
+        for start, end, _ in find_secrets(data, self._places.keep):
+            if placeholders or not is_placeholder(data[start:end].decode("latin-1")):
+                spans.append((start, end))
+        for secret in self._known:
+            if data.find(secret) >= 0:
+                spans += [found.span() for found in re.finditer(re.escape(secret), data)]
+        merged: list[tuple[int, int]] = []
+        for start, end in sorted(spans):
+            if merged and start < merged[-1][1]:
+                merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+            else:
+                merged.append((start, end))
+        return merged
