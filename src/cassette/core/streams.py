@@ -21,7 +21,7 @@ _FRAMINGS: dict[str, Framing] = {
     "application/vnd.amazon.eventstream": "aws",
 }
 _EVENT_END = {"sse": re.compile(rb"\n\r?\n|\r\r"), "lines": re.compile(rb"\n")}
-_DATA_LINES = re.compile(rb"^data:[^\r\n]*(?:\r?\ndata:[^\r\n]*)*", re.M)
+_DATA_LINE = re.compile(rb"data(?:[:\r\n]|\Z)")
 
 
 @lru_cache(maxsize=256)
@@ -66,7 +66,12 @@ def with_event_data(event: bytes, framing: Framing, data: bytes) -> bytes:
         return encode_frame(frame[0], data) if frame else event
     if framing == "lines":
         return event.replace(event.strip(), data)
-    return _DATA_LINES.sub(lambda _: b"data: " + data, event, count=1)
+    lines = event.splitlines(keepends=True)
+    places = [n for n, line in enumerate(lines) if _DATA_LINE.match(line)]
+    for n in places:
+        ending = lines[n][len(lines[n].rstrip(b"\r\n")) :]
+        lines[n] = b"data: " + data + ending if n == places[-1] else b""
+    return b"".join(lines)
 
 
 def by_event(response: Response) -> Response:

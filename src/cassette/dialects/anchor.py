@@ -7,7 +7,7 @@ serve one picture's answer for another, so this reads those from the request its
 from collections.abc import Iterator
 
 from cassette.core.tape import Request
-from cassette.core.values import Json, canonical_bytes, fingerprint, parse_json
+from cassette.core.values import UNPARSABLE, Json, canonical_bytes, fingerprint, parse_json
 from cassette.dialects.model import Message
 from cassette.dialects.registry import read_conversation
 
@@ -28,7 +28,10 @@ def anchor_of(request: Request) -> tuple[dict[str, Json], int] | None:
     asked = read_conversation(request)
     if asked is None or asked.kind != "chat":
         return None
-    body = parse_json(request.body)
+    try:
+        body = parse_json(request.body)
+    except UNPARSABLE:  # in a field that the dialect passed over
+        return None
     latest = next((m for m in reversed(asked.messages) if m.role == "user" and m.text), None)
     results: list[Json] = []
     attachments: list[Json] = []

@@ -21,6 +21,8 @@ _LAST_EVENTS = (
     "message-end",
     "metadata",
 )
+# Bedrock adds this to the last event of `invoke`, whatever the model's own format.
+_BEDROCK_METRICS = "amazon-bedrock-invocationMetrics"
 
 
 class _Event(Struct, gc=False):
@@ -42,10 +44,12 @@ def is_end_marker(name: str, data: bytes) -> bool:
         return False
     try:
         event = _decode_event(data)
-        kind = unwrap_chunk({"bytes": event.bytes}).get("type") if event.bytes else event.type
+        inner = unwrap_chunk({"bytes": event.bytes}) if event.bytes else {}
+        kind = inner.get("type", event.type)
     except (*UNPARSABLE, *MISSHAPEN):
         return False
-    return event.done is True or (kind != "metadata" and kind in _LAST_EVENTS)
+    is_last_kind = kind != "metadata" and kind in _LAST_EVENTS
+    return is_last_kind or event.done is True or _BEDROCK_METRICS in inner
 
 
 def is_complete(request: Request, response: Response) -> bool:

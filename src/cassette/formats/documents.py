@@ -2,21 +2,23 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from cassette.core import limits
 from cassette.core.compression import decompress
 from cassette.core.errors import CassetteError
+from cassette.core.nesting import TOO_DEEP, check_nesting
 from cassette.core.values import UNPARSABLE, Json
 from cassette.formats.yaml_batches import load_in_batches
+from cassette.formats.yaml_bounds import check_bounds, needs_bounds
 
 _JSON_SUFFIXES = (".json", ".har", ".jsonl")
-_CONFLICT_MARKER = re.compile(r"^<{7} .*\n(?:.*\n)*?={7}\r?$", re.M)
-_ANCHOR = re.compile(r"&(?<![^\s\[{,]&)[\w-]+\s")
+_CONFLICT_MARKER = "<<<<<<< "
 # The recorder writes a call with NUL for its first byte, and mends that byte last.
 UNFINISHED_MARK = b"\0"
 _CALL_START = re.compile(rb"\n {0,4}- request:")
@@ -35,11 +37,19 @@ class Document(Struct, frozen=True):
 
 
 def decode_text(data: bytes, file: str) -> str:
+    """A file's text, unless Git has left something else in its place."""
     try:
-        return data.decode(json.detect_encoding(data))
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise CassetteError("this is not UTF-8 text; save it as UTF-8", file, line) from None
+    if text.startswith("version https://git-lfs"):
+        raise CassetteError("this is a Git LFS pointer, not the file; run `git lfs pull`", file)
+    start = 0 if text.startswith(_CONFLICT_MARKER) else text.find("\n" + _CONFLICT_MARKER)
+    if start >= 0 and text.find("\n=======", start) >= 0:
+        cause = "merge-conflict markers are left in this file; resolve the conflict"
+        raise CassetteError(cause, file, line_at(text, start + 1))
+    return text
 
 
 def parse_document(
@@ -49,20 +59,8 @@ def parse_document(
     if name.endswith(".gz"):
         data, name = _gunzip(data, file), name.removesuffix(".gz")
     text = decode_text(_without_unfinished_call(data), file)
-    if text.startswith("version https://git-lfs"):
-        raise CassetteError("this is a Git LFS pointer, not the file; run `git lfs pull`", file)
-    try:
-        if _is_json(text, name):
-            return Document(file, text, parse_json_text(text, file), read_beside)
-        return Document(file, text, parse_yaml(text, file), read_beside)
-    except CassetteError:
-        if conflict := _CONFLICT_MARKER.search(text):
-            raise CassetteError(
-                "merge-conflict markers are left in this file; resolve the conflict",
-                file,
-                line_at(text, conflict.start()),
-            ) from None
-        raise
+    parse = parse_json_text if _is_json(text, name) else parse_yaml
+    return Document(file, text, parse(text, file), read_beside)
 
 
 def line_at(text: str, offset: int) -> int:
@@ -94,34 +92,53 @@ def _without_unfinished_call(data: bytes) -> bytes:
 
 def parse_json_text(text: str, file: str, first_line: int = 1) -> Json:
     try:
-        return msgspec.json.decode(text)
+        value = msgspec.json.decode(text)
     except UNPARSABLE:
-        pass
-    # The standard parser knows the line, and reads the NaN that Python programs write.
+        # The standard parser knows the line, and reads the NaN that Python programs write.
+        with json_errors(file, first_line):
+            value = json.loads(text)
+    check_nesting(value, file)
+    return value
+
+
+@contextmanager
+def json_errors(file: str, first_line: int = 1, advice: str = "") -> Iterator[None]:
+    """Turn the standard parser's complaint into one for the user."""
     try:
-        return json.loads(text)
+        yield
     except json.JSONDecodeError as error:
-        cause = f"invalid JSON at column {error.colno}: {error.msg.lower()}"
+        cause = f"invalid JSON at column {error.colno}: {error.msg.lower()}{advice}"
         raise CassetteError(cause, file, first_line + error.lineno - 1) from None
-    except (RecursionError, ValueError):
-        raise CassetteError("this JSON is nested too deeply, or has a huge number", file) from None
+    except RecursionError:
+        raise CassetteError(TOO_DEEP, file) from None
+    except ValueError:
+        raise CassetteError("a number has too many digits to read", file) from None
 
 
 def parse_yaml(text: str, file: str) -> Json:
+    try:
+        if needs_bounds(text):
+            check_bounds(text, file)
+        value = load_in_batches(text, partial(_load_yaml, file=file))
+    except (CassetteError, MemoryError):
+        raise
+    except Exception as error:  # a tagged value of the wrong shape raises a plain error
+        raise _yaml_error(error, file) from None
+    check_nesting(value, file)
+    return value
+
+
+def _load_yaml(text: str, file: str) -> Json:
     import ryaml
 
     try:
-        try:
-            value = load_in_batches(text, ryaml.loads)
-        except ValueError as error:
-            if isinstance(error, ryaml.ScannerError | ryaml.ParserError):
-                raise
-            value = _parse_tagged_yaml(text)
-    except Exception as error:  # a tagged value of the wrong shape raises a plain error
-        raise _yaml_error(error, file) from None
-    if _ANCHOR.search(text):
-        _check_aliases(value, file)
-    return value
+        return ryaml.loads(text)
+    except (ryaml.ScannerError, ryaml.ParserError):
+        raise
+    except ValueError:
+        # This parser recurses in C, where too much depth ends the process.
+        check_bounds(text, file)
+        return _parse_tagged_yaml(text)
 
 
 def _parse_tagged_yaml(text: str) -> Json:
@@ -157,31 +174,3 @@ def _yaml_error(error: Exception, file: str) -> CassetteError:
     if found:
         return CassetteError(f"invalid YAML: {found[2]}", file, int(found[1]))
     return CassetteError(f"invalid YAML: {str(error).partition(chr(10))[0]}", file)
-
-
-def _check_aliases(value: Json, file: str) -> None:
-    """Aliases are shared, so a small file can stand for an endless or a vast value."""
-    sizes: dict[int, int | None] = {}
-    repeated = 0
-
-    def size(node: Any, depth: int) -> int:
-        nonlocal repeated
-        if not isinstance(node, dict | list | tuple):
-            return 1 + len(node) // 64 if isinstance(node, str | bytes) else 1
-        if depth > limits.NESTING:
-            raise CassetteError(f"values are nested over {limits.NESTING} levels deep", file)
-        if id(node) in sizes:
-            if (known := sizes[id(node)]) is None:
-                raise CassetteError("a YAML alias refers to a value that contains it", file)
-            repeated += known
-            if repeated > limits.ALIASED_VALUES:
-                raise CassetteError(
-                    f"YAML aliases expand to over {limits.ALIASED_VALUES:,} values", file
-                )
-            return known
-        sizes[id(node)] = None
-        members = node.values() if isinstance(node, dict) else node
-        sizes[id(node)] = total = 1 + sum(size(member, depth + 1) for member in members)
-        return total
-
-    size(value, 0)

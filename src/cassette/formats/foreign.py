@@ -26,12 +26,16 @@ def exchange(
     method: str, url: str, asked: tuple[Pairs, bytes], status: int, answered: tuple[Pairs, bytes]
 ) -> tuple[Request, Response]:
     """`asked` and `answered` each hold a message's headers and body."""
-    head = url + "".join(map("".join, asked[0] + answered[0]))
-    if not head.isascii() and _HALF_CHARACTER.search(head):
-        raise ValueError("its URL or a header holds half of a surrogate pair")
+    refuse_half_characters([(method, url), *asked[0], *answered[0]])
     request = Request.from_url(method, url, joined_headers(asked[0]), asked[1])
     pairs = [(n, _FOLD.sub(" ", v) if "\n" in v else v) for n, v in answered[0]]
     return request, stored_response(request.method, status, pairs, answered[1])
+
+
+def refuse_half_characters(pairs: Pairs) -> None:
+    head = "".join(map("".join, pairs))
+    if not head.isascii() and _HALF_CHARACTER.search(head):
+        raise ValueError("its URL or a header holds half of a surrogate pair")
 
 
 def with_content_type(pairs: Pairs, body: bytes) -> tuple[Pairs, bytes]:

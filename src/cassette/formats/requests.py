@@ -10,10 +10,12 @@ import msgspec
 from msgspec import Struct
 
 from cassette.core.errors import CassetteError
+from cassette.core.nesting import check_nesting
 from cassette.core.tape import Request
 from cassette.core.values import Json
 from cassette.formats.bodies import body_fields
-from cassette.formats.documents import line_at
+from cassette.formats.documents import json_errors, line_at
+from cassette.formats.foreign import refuse_half_characters
 from cassette.formats.messages import header_pairs, joined_headers, tree_bytes
 from cassette.formats.mooncassette import request_for
 
@@ -52,13 +54,9 @@ def read_requests(text: str, file: str) -> list[Request]:
 def _json_values(text: str, file: str) -> Iterator[tuple[int, Json]]:
     decode, end = json.JSONDecoder().raw_decode, 0
     while start := _VALUE_START.search(text, end):
-        try:
+        with json_errors(file, advice="; the request comes first, as JSON"):
             value, end = decode(text, start.start())
-        except json.JSONDecodeError as error:
-            cause = f"invalid JSON at column {error.colno}: {error.msg.lower()}"
-            raise CassetteError(
-                f"{cause}; the request comes first, as JSON", file, error.lineno
-            ) from None
+        check_nesting(value, file)
         yield start.start(), value
 
 
@@ -85,6 +83,7 @@ def _enveloped(envelope: _Envelope) -> Request:
         body = b"" if envelope.body is None else tree_bytes(envelope.body)
     headers = joined_headers(header_pairs(envelope.headers))
     method = envelope.method or ("POST" if body else "GET")
+    refuse_half_characters([(method, envelope.url), *headers.items()])
     if not envelope.url:
         return Request(method, "", "", headers, body)
     return Request.from_url(method, envelope.url, headers, body)

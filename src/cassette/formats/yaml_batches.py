@@ -20,7 +20,7 @@ def load_in_batches(text: str, load: Callable[[str], Json]) -> Json:
     first = len(text) > 2 * _BATCH_CHARACTERS and _FIRST_ITEM.search(text, 0, _BATCH_CHARACTERS)
     try:
         value = _joined(text, "\n" + first[1], load) if first else None
-    except ValueError:
+    except Exception:  # the whole text gives the error its true line, if it is one
         value = None
     return load(text) if value is None else value
 
