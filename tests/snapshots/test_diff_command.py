@@ -120,7 +120,7 @@ def test_markdown_fits_a_comment(write):
         (b'{"session_id": 1, "events": ["\xff"]}', "not UTF-8"),
         (b'{"session_id": 1, "events": [' + b"1" * 5000 + b"]}", "too many digits"),
         (b"", "bad.json: this file is empty"),
-        (b"[" * 5000 + b"]" * 5000, "nested too deeply"),
+        (b"[" * 5000 + b"]" * 5000, "nested"),
     ],
     ids=["syntax", "encoding", "number", "empty", "depth"],
 )

@@ -13,7 +13,7 @@ from cassette.player import Player
 from cassette.redact import Redactor
 from cassette.server.pipeline import Pipeline
 from cassette.store.locks import locked
-from cassette.store.sources import load_source
+from cassette.store.sources import open_source
 from cassette.store.tape_file import TapeFile
 
 if TYPE_CHECKING:
@@ -62,8 +62,9 @@ class Playing(Side):
         self._file = file
         self._how_to_record = how_to_record
         self._pruned = False
-        tape = load_source(file) if os.path.exists(file) else Tape(file, "", [])
-        if not isinstance(tape, Tape):
+        source = open_source(file) if os.path.exists(file) else None
+        tape = source.tape if source else Tape(file, "", [])
+        if tape is None:
             raise CassetteError("this is a fixture file; serve it with `cassette replay`", file)
         self._deck = Deck(tape.records, options.rules, self._redactor, repeat=not options.no_repeat)
         player = Player(self._deck, speed=options.speed)

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from cassette.cli.options import Keep, Redact, SourcePaths
-from cassette.cli.reading import opened
+from cassette.cli.reading import some_sources
 from cassette.core.compression import compress
 from cassette.core.errors import CassetteError
 from cassette.fixtures.conversion import Conversion, Target
@@ -52,7 +52,7 @@ def command(
         if named or os.path.realpath(f) != target_path
     ]
     redactor = Redactor(redact or (), keep or ())
-    for source in opened(files, "Reading"):
+    for source in some_sources(files):
         if source.tape is None:
             conversion.add_fixtures(masked_document(source.document, redactor))
         else:

@@ -3,13 +3,14 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cassette.cli import options
+from cassette.cli import options, reading
 from cassette.core.upstreams import Upstreams
 from cassette.formats.documents import decode_text
 from cassette.formats.requests import read_requests
 from cassette.playback.explain import DEFAULT_TOP
 from cassette.playback.inquiry import Inquiry
 from cassette.redact import Redactor
+from cassette.render.diagnosis import print_diagnoses
 from cassette.render.output import print_json
 from cassette.render.progress import track
 from cassette.store.files import read_bytes
@@ -57,7 +58,7 @@ def command(
     text = decode_text(read_bytes(request_file), request_file)
     upstreams = Upstreams(upstream or ())
     requests = list(map(upstreams.named, read_requests(text, request_file)))
-    sources = options.load(paths)
+    sources = reading.load(paths)
     rules = options.rules_from(policy, key, ignore, mask)
     redactor = Redactor(redact or (), keep or ())
     tapes = fixtures = None
@@ -72,7 +73,7 @@ def command(
         strict = strict_turns(context, strict_turn_index)
         fixtures = FixtureInquiry(loaded, redactor, strict=strict, cursor=cursor)
     diagnoses = []
-    for request in track(requests, "diagnosing", len(requests)):
+    for request in track(requests, "Diagnosing", len(requests)):
         diagnosis = tapes.diagnose(request, top) if tapes else None
         if fixtures and (diagnosis is None or diagnosis.status != "hit"):
             diagnosis = fixtures.diagnose(request, top, diagnosis)
@@ -81,8 +82,6 @@ def command(
     if output == "json":
         print_json(diagnoses)
     else:
-        from cassette.render.diagnosis import print_diagnoses
-
         print_diagnoses(zip(map(redactor.for_matching, requests), diagnoses, strict=True))
     if any(diagnosis.status != "hit" for diagnosis in diagnoses):
         raise typer.Exit(options.EXIT_FOUND)

@@ -33,11 +33,13 @@ def open_compared(file: str, *, plain: bool) -> Compared:
     if is_snapshot(value) or is_item_list(value):
         return Compared(file, value)
 
+    from cassette.cli.reading import reading
     from cassette.formats.detect import read_tape
 
     # A pipe can be read only once, and has no body files beside it.
     on_disk = file != STDIN and os.path.isfile(file)
-    document = read_document(file) if on_disk else parse_document(data, file)
+    with reading(file):
+        document = read_document(file) if on_disk else parse_document(data, file)
     try:
         # An empty file is an empty tape, but `null` is a value.
         tape = read_tape(document) if data.strip() != b"null" else None

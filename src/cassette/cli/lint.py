@@ -1,6 +1,5 @@
 """`cassette lint`: finds faults in fixtures and tapes."""
 
-import gc
 import os
 from typing import Annotated, Literal
 
@@ -19,7 +18,7 @@ from cassette.redact import Redactor
 from cassette.render.lint import print_diff, print_report
 from cassette.render.output import count, say
 from cassette.store.files import STDIN, read_document, write_atomically
-from cassette.store.opened import rewrite
+from cassette.store.rewriting import rewrite
 
 EXAMPLE = "cassette lint fixtures/"
 
@@ -128,8 +127,6 @@ def command(
         say(f"--fix would make {count(report.fixed or 0, 'edit')}, and leave {left}.")
     else:
         _print(report, output_format, redactor, in_full)
-    # Python would otherwise walk every fixture again as it exits.
-    gc.freeze()
     if report.findings or (diff and report.fixed):
         raise typer.Exit(EXIT_FOUND)
 

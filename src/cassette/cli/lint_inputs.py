@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from cassette.cli.reading import each_source
 from cassette.core.errors import CassetteError
 from cassette.core.tape import Request
 from cassette.formats.detect import read_tape
 from cassette.formats.documents import decode_text, parse_document
 from cassette.render.output import count, warn
-from cassette.render.progress import track
 from cassette.store.files import STDIN, read_bytes, reporting
-from cassette.store.opened import Opened, open_source
-from cassette.store.sources import load_sources, source_files
+from cassette.store.sources import Source, load_sources, source_files
 
 if TYPE_CHECKING:
     from cassette.fixtures.offline import Sent
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 _HOURS = {"h": 1, "": 24, "d": 24, "w": 7 * 24, "y": 365 * 24}
 
 
-def lintable(paths: list[str], broken: list[CassetteError]) -> Iterator[Opened]:
+def lintable(paths: list[str], broken: list[CassetteError]) -> Iterator[Source]:
     """Each file once, in load order. One that cannot be read goes to `broken`."""
     seen: set[object] = set()
     for path in paths:
@@ -32,16 +31,8 @@ def lintable(paths: list[str], broken: list[CassetteError]) -> Iterator[Opened]:
         listed = [file for file, _ in source_files([path])]
         files = [file for file in listed if _is_first_sight(file, seen)]
         found, broken_before = len(files) < len(listed), len(broken)
-        for file in track(files, "Reading", len(files)):
-            try:
-                source = open_source(file, named=False)
-            except CassetteError as error:
-                broken.append(CassetteError(error.cause, file, error.line))
-                continue
-            if source is None:
-                if file != path:
-                    warn(f"{file}: passed over, as it is no tape or fixture file")
-                continue
+        for source in each_source(((file, False) for file in files), broken):
+            file = source.document.file
             # An empty YAML file is a tape with no calls yet.
             if source.document.value is None and file != path and file.lower().endswith(".json"):
                 broken.append(CassetteError("this file is empty", file))

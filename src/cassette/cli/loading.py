@@ -4,7 +4,7 @@ import os
 
 from msgspec import Struct
 
-from cassette.cli import options
+from cassette.cli import reading
 from cassette.core.errors import CassetteError
 from cassette.core.policies import Rules
 from cassette.fixtures.schema import Fixture, read_fixtures
@@ -41,7 +41,7 @@ class Loader:
         self._fixture_files: set[str] = set()
 
     def load(self) -> Loaded:
-        sources = options.load(self.paths)
+        sources = reading.load(self.paths)
         records, documents = sources.records, sources.fixture_files
         fixtures = [fixture for document in documents for fixture in read_fixtures(document)]
         if self._needs_content and not (records or fixtures):

@@ -75,9 +75,22 @@ def main() -> None:
         sys.exit(EXIT_CANNOT_RUN)
     finally:
         _flush_quietly()
+        # Python would otherwise walk all that was loaded, several times, as it exits.
+        gc.freeze()
+
+
+def _import_ryaml_alone() -> None:
+    """ryaml imports PyYAML if it can, only to share its exceptions: a tenth of a short run."""
+    if "yaml" not in sys.modules:
+        sys.modules["yaml"] = None  # type: ignore[assignment]
+        try:
+            import_module("ryaml")
+        finally:
+            del sys.modules["yaml"]
 
 
 def _run(args: list[str]) -> int:
+    _import_ryaml_alone()
     app = build_app(args[:1], completion=False) if args[0] in COMMANDS else build_app()
     return int(app(args, prog_name="cassette", standalone_mode=False) or 0)
 

@@ -1,14 +1,10 @@
 """Arguments and options that several commands share, declared once."""
 
-import os
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from cassette.core.policies import Policy, Rules
-from cassette.render.output import warn
-from cassette.store.files import PARTIAL_SUFFIX
-from cassette.store.sources import Sources, load_sources
 
 EXIT_FOUND = 1
 
@@ -67,13 +63,3 @@ def rules_from(
     policy: Policy, keys: list[str] | None, ignore: list[str] | None, masks: list[str] | None
 ) -> Rules:
     return Rules(policy, tuple(keys or ()), tuple(ignore or ()), tuple(masks or ()))
-
-
-def load(paths: list[str]) -> Sources:
-    sources = load_sources(paths)
-    for file in sources.passed_over:
-        warn(f"{file}: passed over, as it is no tape or fixture file")
-    for tape in sources.tapes:
-        if os.path.exists(partial := tape.file + PARTIAL_SUFFIX):
-            warn(f"{partial} holds the calls of a recording that did not finish")
-    return sources

@@ -1,30 +1,59 @@
-"""Walks the sources of `show`, `convert` and `scrub`."""
+"""Reads a command's sources, and tells the user what it passes over and what takes long."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 
+from cassette.core import limits
 from cassette.core.errors import CassetteError
 from cassette.render.output import warn
-from cassette.render.progress import track
-from cassette.store.opened import Opened, open_source
+from cassette.render.progress import busy, track
+from cassette.store.files import PARTIAL_SUFFIX
+from cassette.store.sources import Source, Sources, gather, open_source, source_files
+
+# About as much YAML as is read in a second.
+_SLOW_BYTES = 20 * limits.MB
+
+# A file, and whether the user named it rather than its folder.
+Files = Iterable[tuple[str, bool]]
 
 
-def opened(
-    files: list[tuple[str, bool]], description: str, errors: list[CassetteError] | None = None
-) -> Iterator[Opened]:
+def each_source(files: Files, errors: list[CassetteError] | None = None) -> Iterator[Source]:
     """Each tape and fixture file. Given `errors`, a broken file goes there and stops nothing."""
-    found = False
-    for file, named in track(files, description, len(files)):
+    files = list(files)
+    for file, named in track(files, "Reading", len(files)):
         try:
-            source = open_source(file, named)
+            with reading(file):
+                source = open_source(file, named)
         except CassetteError as error:
             if errors is None:
                 raise
-            errors.append(error)
+            errors.append(CassetteError(error.cause, error.file or file, error.line))
             continue
         if source is None:
             warn(f"{file}: passed over, as it is no tape or fixture file")
         else:
-            found = True
             yield source
-    if not found and not errors:
+
+
+def some_sources(files: Files, errors: list[CassetteError] | None = None) -> Iterator[Source]:
+    """As `each_source`, for a command that has nothing to do without one."""
+    source = None
+    for source in each_source(files, errors):
+        yield source
+    if source is None and not errors:
         raise CassetteError("found no tape or fixture file there")
+
+
+def load(paths: list[str]) -> Sources:
+    sources = gather(each_source(source_files(paths)))
+    for tape in sources.tapes:
+        if os.path.exists(partial := tape.file + PARTIAL_SUFFIX):
+            warn(f"{partial} holds the calls of a recording that did not finish")
+    return sources
+
+
+def reading(file: str) -> AbstractContextManager[object]:
+    """A parser tells nothing of its progress, so a large file is announced beforehand."""
+    large = os.path.isfile(file) and os.path.getsize(file) > _SLOW_BYTES
+    return busy(f"Reading {file}") if large else nullcontext()

@@ -7,7 +7,7 @@ import typer
 
 from cassette.cli.main import EXIT_CANNOT_RUN
 from cassette.cli.options import EXIT_FOUND, Format, Keep, Redact
-from cassette.cli.reading import opened
+from cassette.cli.reading import some_sources
 from cassette.core.errors import CassetteError
 from cassette.formats.documents import Document
 from cassette.redact import Redactor
@@ -16,7 +16,7 @@ from cassette.redact.scrubbing import scrub
 from cassette.render.leaks import print_leaks, summarise
 from cassette.render.output import say
 from cassette.store.files import STDIN
-from cassette.store.opened import rewrite
+from cassette.store.rewriting import rewrite
 from cassette.store.sources import source_files
 
 EXAMPLE = "cassette scrub --check tests/cassettes"
@@ -42,7 +42,7 @@ def command(
     leaks: list[Leak] = []
     errors: list[CassetteError] = []
     searched = 0
-    for source in opened(list(source_files(paths)), "Searching", errors):
+    for source in some_sources(source_files(paths), errors):
         # Each file is judged alone, so that its result does not depend on what else was named.
         redactor = Redactor(redact or (), keep or ())
         try:

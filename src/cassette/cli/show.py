@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from typer import Option
 
 from cassette.cli.options import Format, Keep, Redact, SourcePaths
-from cassette.cli.reading import opened
+from cassette.cli.reading import some_sources
 from cassette.core.errors import CassetteError
 from cassette.core.tape import Record
 from cassette.dialects.registry import dialect_for
@@ -22,8 +22,7 @@ from cassette.redact.tapes import learn_user_parts, mask_all, masked_document
 from cassette.render.output import print_json, say
 from cassette.render.progress import track
 from cassette.render.show import print_conversations, print_listing
-from cassette.store.opened import Opened
-from cassette.store.sources import source_files
+from cassette.store.sources import Source, source_files
 
 EXAMPLE = "cassette show tape.yaml --call 0"
 
@@ -64,7 +63,7 @@ def command(
     wanted = Filter(model or [], status or [], url)
     shown: list[tuple[Listed, list[Speech]]] = []
     redactor, total = Redactor(redact or (), keep or ()), 0
-    for source in opened(list(source_files(sources)), "Reading"):
+    for source in some_sources(source_files(sources)):
         for listed, transcript in _entries(source, redactor, with_replies=bool(call or grep)):
             total += 1
             if wanted.accepts(listed) and (not call or listed.index in call):
@@ -88,7 +87,7 @@ def command(
         print_listing([listed for listed, _ in shown])
 
 
-def _entries(source: Opened, redactor: Redactor, *, with_replies: bool) -> Iterator[_Entry]:
+def _entries(source: Source, redactor: Redactor, *, with_replies: bool) -> Iterator[_Entry]:
     if source.tape is None:
         for fixture in read_fixtures(masked_document(source.document, redactor)):
             yield list_fixture(fixture), partial(fixture_transcript, fixture)

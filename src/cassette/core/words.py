@@ -8,7 +8,9 @@ Span = tuple[Literal["same", "old", "new", "gap"], str]
 
 _SEPARATORS = bytes(byte if chr(byte).isalnum() or byte > 127 else 32 for byte in range(256))
 # Scripts written without spaces are taken a character at a time.
-_TOKEN = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+|\s+|.", re.S)
+_TOKEN = r"(?s)[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+|\s+|."
+# The same for ASCII, without the ranges that take milliseconds to compile.
+_ASCII_TOKEN = r"(?s)\w+|\s+|."
 _CONTEXT_TOKENS = 12
 _CONTEXT_CHARACTERS = 60
 # The search costs the length times the edits. Past this many, a text counts as rewritten.
@@ -38,7 +40,7 @@ def similarity(a: str, b: str) -> float:
 
 def tokens(text: str) -> list[str]:
     """Words, runs of white space and single signs. Joined, they give the text back."""
-    return _TOKEN.findall(text)
+    return re.findall(_ASCII_TOKEN if text.isascii() else _TOKEN, text)
 
 
 def word_changes(old: str, new: str) -> list[Span]:

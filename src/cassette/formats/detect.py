@@ -1,44 +1,40 @@
 """Tells tape formats apart by their top-level keys and, where those agree, by the first call."""
 
+from importlib import import_module
+
 from cassette.core.errors import CassetteError
 from cassette.core.tape import Tape
 from cassette.core.values import Json
-from cassette.formats import (
-    cassetter,
-    go_vcr,
-    har,
-    langchain,
-    mooncassette,
-    native,
-    ruby_vcr,
-    vcrpy,
-)
 from cassette.formats.documents import Document
 
-_READERS = {
-    native.NAME: native.read,
-    "vcrpy": vcrpy.read,
-    "langchain": langchain.read,
-    "cassetter": cassetter.read,
-    "ruby-vcr": ruby_vcr.read,
-    "go-vcr": go_vcr.read,
-    "har": har.read,
-    "mooncassette": mooncassette.read,
+_NATIVE = "cassette"
+# Each module has a function `read`, and is loaded only for a tape of its format.
+_MODULES = {
+    _NATIVE: "native",
+    "vcrpy": "vcrpy",
+    "langchain": "langchain",
+    "cassetter": "cassetter",
+    "ruby-vcr": "ruby_vcr",
+    "go-vcr": "go_vcr",
+    "har": "har",
+    "mooncassette": "mooncassette",
 }
 
 
 def read_tape(document: Document) -> Tape | None:
     """The tape that a document holds; None if it is something else."""
     if document.value is None:
-        return Tape(document.file, native.NAME, [])
-    name = format_of(document)
-    return Tape(document.file, name, _READERS[name](document)) if name else None
+        return Tape(document.file, _NATIVE, [])
+    if name := format_of(document):
+        reader = import_module(f"cassette.formats.{_MODULES[name]}")
+        return Tape(document.file, name, reader.read(document))
+    return None
 
 
 def format_of(document: Document) -> str | None:
     value = document.value
     if document.has("cassette"):
-        return native.NAME
+        return _NATIVE
     if document.has("interactions"):
         if value.get("format") == "mooncassette":
             return "mooncassette"
@@ -58,6 +54,8 @@ def format_of(document: Document) -> str | None:
 
 
 def _kind_of_interactions(value: dict[str, Json]) -> str:
+    from cassette.formats import cassetter
+
     request, response = (_first(value["interactions"], side) for side in ("request", "response"))
     if "url" in request and "uri" not in request:
         return "go-vcr"

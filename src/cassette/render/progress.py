@@ -2,10 +2,11 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from time import monotonic
 from typing import TypeVar
 
-from cassette.render.output import console
+from cassette.render.output import console, visible
 
 T = TypeVar("T")
 
@@ -28,3 +29,14 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
 
     with Progress(console=console(stderr=True), transient=True, redirect_stdout=False) as progress:
         yield from progress.track(remaining, total, completed=done, description=description)
+
+
+def busy(description: str) -> AbstractContextManager[object]:
+    """For one long step."""
+    if not sys.stderr.isatty():
+        return nullcontext()
+
+    from rich.live import Live
+
+    shown, terminal = f"{visible(description)}…", console(stderr=True)
+    return Live(shown, console=terminal, auto_refresh=False, transient=True, redirect_stdout=False)

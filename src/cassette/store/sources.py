@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 
 from msgspec import Struct
 
@@ -12,12 +13,16 @@ from cassette.formats.documents import Document
 from cassette.store.files import documents_in, read_document
 
 
-class Sources(Struct):
-    """`passed_over` lists the files of a folder that hold something else."""
+class Source(Struct):
+    """`tape` is None for a fixture file."""
 
+    document: Document
+    tape: Tape | None
+
+
+class Sources(Struct):
     tapes: list[Tape] = []
     fixture_files: list[Document] = []
-    passed_over: list[str] = []
 
     @property
     def files(self) -> list[str]:
@@ -37,28 +42,31 @@ def source_files(paths: Iterable[str]) -> Iterator[tuple[str, bool]]:
             yield path, True
 
 
-def load_source(file: str, named: bool = True) -> Tape | Document | None:
-    """A tape, or a fixture file's document. Anything else is None, or an error if it was named."""
+def open_source(file: str, named: bool = True) -> Source | None:
+    """A file of another kind is None, or an error if it was named."""
     document = read_document(file)
     if document.has("fixtures"):
-        return document
-    tape = read_tape(document)
-    if tape is None and named:
+        return Source(document, None)
+    if tape := read_tape(document):
+        return Source(document, tape)
+    if named:
         raise CassetteError(f"this is no tape or fixture file: {_what_it_has(document)}", file)
-    return tape
+    return None
+
+
+def gather(opened: Iterable[Source]) -> Sources:
+    """A tape's document is let go, as it is several times the size of its records."""
+    sources = Sources()
+    for source in opened:
+        if source.tape is None:
+            sources.fixture_files.append(source.document)
+        else:
+            sources.tapes.append(source.tape)
+    return sources
 
 
 def load_sources(paths: Iterable[str]) -> Sources:
-    sources = Sources()
-    for file, named in source_files(paths):
-        source = load_source(file, named)
-        if isinstance(source, Tape):
-            sources.tapes.append(source)
-        elif source is not None:
-            sources.fixture_files.append(source)
-        else:
-            sources.passed_over.append(file)
-    return sources
+    return gather(filter(None, starmap(open_source, source_files(paths))))
 
 
 def _what_it_has(document: Document) -> str:
