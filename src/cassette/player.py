@@ -6,6 +6,7 @@ import msgspec
 
 from cassette.core.compression import decompressed
 from cassette.core.decisions import Answer, Forward, Outcome
+from cassette.core.nesting import check_json_nesting
 from cassette.core.phrases import miss_message
 from cassette.core.redirects import through_proxy
 from cassette.core.refusals import refusal
@@ -55,10 +56,12 @@ class Player:
         if type(decision) is Hit:
             answer = self._from_tape(decision, request, test_id)
         elif self._take:
+            check_json_nesting(request.body)
             return Forward(request)
         else:
             if "content-encoding" in request.headers:
                 request = decompressed(request)
+            check_json_nesting(request.body)
             served = self._fixtures and self._fixtures.serve(request, test_id)
             answer = served or self._refuse(decision, request, test_id)
         self.tally[answer.outcome or "miss"] += 1

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from cassette.core.differences import comparable
 from cassette.core.errors import CassetteError
+from cassette.core.nesting import check_json_nesting
 from cassette.core.tape import Record
 from cassette.core.values import UNPARSABLE, Json, parse_json
 from cassette.formats.documents import parse_document
@@ -28,6 +29,7 @@ class Compared(Struct):
 def open_compared(file: str, *, plain: bool) -> Compared:
     """`plain` takes for data a document that only has a tape's keys."""
     data, value = read_bytes(file), None
+    check_json_nesting(data, file)
     with suppress(*UNPARSABLE):
         value = read_sections(data, track) if data.startswith(b"{") else parse_json(data)
     if is_snapshot(value) or is_item_list(value):

@@ -31,6 +31,7 @@ _WEIGHTS: dict[Cause, float] = {
 }
 _UNRELATED_TEXT = 1.5
 _WHOLE_REQUEST = 2.0
+_SAMPLE = 4000
 
 
 def view_changes(recorded: dict[str, Json], live: dict[str, Json]) -> Iterator[Change]:
@@ -84,9 +85,34 @@ def _built_in(names: tuple[str, ...]) -> Masks:
     return Masks(names)
 
 
+def _masks(specs: tuple[str, ...]) -> Masks:
+    return _built_in(specs) if BUILT_IN.keys() >= set(specs) else Masks(specs)
+
+
+def _masks_for(text: str) -> tuple[str, ...]:
+    prefixes = sorted(set(_GENERATED_ID.findall(text)))
+    return (*BUILT_IN, *(f"{prefix}[A-Za-z0-9]+" for prefix in prefixes))
+
+
+def _part_for_good(old: str, new: str) -> bool:
+    """Whether long texts differ, even masked, where they first part. Masking an upload is slow."""
+    if max(len(old), len(new)) < 10 * _SAMPLE:
+        return False
+    from rapidfuzz.distance import Prefix
+
+    start = max(Prefix.similarity(old, new) - _SAMPLE // 10, 0)
+    samples = [text[start : start + _SAMPLE] for text in (old, new)]
+    a, b = map(_masks(_masks_for(samples[1])).apply, samples)
+    # A sample may end in the middle of a date or an id.
+    sure = min(len(a), len(b)) // 2
+    return bool(a[:sure] != b[:sure])
+
+
 def _masks_that_hide(change: Change, live: Json) -> list[str]:
     """The fewest masks under which both values agree; none if there are no such masks."""
     if type(change.old) is not type(change.new) or type(change.new) not in (str, int, float):
+        return []
+    if type(change.new) is str and _part_for_good(change.old, change.new):
         return []
     # Whether an `id` is a tool call's shows only in the keys beside it.
     key = str(change.path[-1])
@@ -94,13 +120,12 @@ def _masks_that_hide(change: Change, live: Json) -> list[str]:
     beside = dict.fromkeys(holder) if isinstance(holder, dict) else {}
 
     def agree(specs: tuple[str, ...]) -> bool:
-        masks = _built_in(specs) if BUILT_IN.keys() >= set(specs) else Masks(specs)
+        masks = _masks(specs)
         return bool(
             masks.apply({**beside, key: change.old}) == masks.apply({**beside, key: change.new})
         )
 
-    prefixes = sorted(set(_GENERATED_ID.findall(str(change.new))))
-    needed = (*BUILT_IN, *(f"{prefix}[A-Za-z0-9]+" for prefix in prefixes))
+    needed = _masks_for(str(change.new))
     if not agree(needed):
         return []
     # From the end, so that a built-in mask is kept where a pattern would do as well.

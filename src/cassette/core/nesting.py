@@ -1,5 +1,6 @@
 """Holds input to the limit on nesting, so that code may recurse over any value that was read."""
 
+import re
 from gc import get_referents
 
 from cassette.core import limits
@@ -8,6 +9,7 @@ from cassette.core.values import UNPARSABLE, Json, parse_json
 
 TOO_DEEP = f"values are nested over {limits.NESTING} levels deep"
 
+_JSON_START = re.compile(rb"\s*[\[{]")
 _SQUARE = bytes.maketrans(b"{}", b"[]")
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -24,7 +26,7 @@ def check_nesting(value: Json, file: str | None = None, line: int | None = None)
 
 def check_json_nesting(data: bytes, file: str | None = None) -> None:
     """For bytes that may be JSON, and are not going to be parsed in full."""
-    if len(data) <= limits.NESTING or not brackets_run_deeper(data, limits.NESTING):
+    if not (_JSON_START.match(data) and brackets_run_deeper(data, limits.NESTING)):
         return
     try:
         check_nesting(parse_json(data), file)

@@ -169,7 +169,9 @@ def _python_buffer(loader: Any, node: Any) -> Json:
 
 def _yaml_error(error: Exception, file: str) -> CassetteError:
     if mark := getattr(error, "problem_mark", None):
-        return CassetteError(f"invalid YAML: {getattr(error, 'problem', '')}", file, mark.line + 1)
+        problem = getattr(error, "problem", None) or ""
+        cause = TOO_DEEP if "nesting depth" in problem else f"invalid YAML: {problem}"
+        return CassetteError(cause, file, mark.line + 1)
     found = re.search(r"line (\d+) column \d+: (.*)", str(error))
     if found:
         return CassetteError(f"invalid YAML: {found[2]}", file, int(found[1]))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
+from cassette.core import limits
 from cassette.core.errors import CassetteError
 from cassette.core.paths import Path, format_path
 from cassette.core.tape import Record, Request, Response
@@ -71,7 +72,7 @@ def read_entries(document: Document, key: str, read_call: CallReader) -> list[Re
 def read_calls(
     file: str, entries: Iterable[Json], lines: Iterable[int | None], read_call: CallReader
 ) -> list[Record]:
-    records = []
+    records, room = [], limits.DECOMPRESSED_BYTES
     for index, (entry, line) in enumerate(zip(entries, lines, strict=True)):
         try:
             call = read_call(entry)
@@ -82,4 +83,8 @@ def read_calls(
             raise CassetteError(f"call {index}: {cause}", file, line) from None
         if call is not None:
             records.append(Record(*call, file, index, line))
+            # Each of many compressed bodies may be within the limit.
+            if (room := room - sum(map(len, call[1].chunks))) < 0:
+                most = limits.DECOMPRESSED_BYTES // limits.MB
+                raise CassetteError(f"its responses expand past the limit of {most} MB", file, line)
     return records

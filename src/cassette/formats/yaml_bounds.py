@@ -53,4 +53,5 @@ def check_bounds(text: str, file: str) -> None:
             elif repeated > limits.ALIASED_VALUES:
                 cause = f"YAML aliases expand to over {limits.ALIASED_VALUES:,} values"
         if cause:
-            raise CassetteError(cause, file, event.start_mark and event.start_mark.line + 1)
+            mark = event.start_mark
+            raise CassetteError(cause, file, mark.line + 1 if mark else None)
