@@ -58,7 +58,10 @@ class Conversation(Struct, gc=False):
     @property
     def turn(self) -> int:
         """How many times the assistant has spoken."""
-        return [message.role for message in self.messages].count("assistant")
+        turn = 0
+        for message in self.messages:
+            turn += message.role == "assistant"
+        return turn
 
     @property
     def system_text(self) -> str:

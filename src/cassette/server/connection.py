@@ -5,7 +5,7 @@ It knows nothing of tapes or upstreams.
 
 import asyncio
 from collections import deque
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any, Protocol, cast
 
@@ -23,6 +23,7 @@ class Host(Protocol):
     """What a connection needs from the server that accepted it."""
 
     connections: set["Connection"]
+    report: Callable[[str], None]
 
     def handle(self, request: Request, *, tunnelled: bool) -> tuple[Answer | Job, str]:
         """The answer, and finished header lines to add to it."""
@@ -80,6 +81,8 @@ class Connection(asyncio.Protocol):
                 self._reader.feed(data)
             except Refused as refused:
                 self._reader = None
+                # Many clients show nothing of a refusal's body.
+                self._host.report(f"warning: a request was refused: {refused.cause}")
                 response = refusal(refused.status, "cassette_refused", f"cassette: {refused.cause}")
                 self._serve(Answer(response), "close")
 
@@ -92,14 +95,13 @@ class Connection(asyncio.Protocol):
             self._waiting.append((work, manner))
             if len(self._waiting) == _MOST_WAITING:
                 self._transport.pause_reading()
-        elif self._transport.is_closing():
-            pass
-        elif not isinstance(work, Request):
-            self._refuse(work)
-        elif manner == "tunnel":
-            self._hand_over(work)
-        else:
-            self._answer(work, manner)
+        elif not self._transport.is_closing():
+            if not isinstance(work, Request):
+                self._refuse(work)
+            elif manner == "tunnel":
+                self._hand_over(work)
+            else:
+                self._answer(work, manner)
 
     def _answer(self, request: Request, manner: Manner) -> None:
         answer, more = self._host.handle(request, tunnelled=self._tunnelled)

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, Protocol
 from msgspec.structs import replace
 
 from cassette.core.decisions import Answer
-from cassette.core.hosts import host_name
 from cassette.core.policies import Rules
 from cassette.core.refusals import refusal
 from cassette.core.tape import Request
@@ -76,12 +75,6 @@ class Closed(Pipeline):
 
 class _Listener(Listener):
     routes: list[environment.Route]
-
-    def serve(self, served: Served) -> None:
-        self.pipeline, self._outward, self._report = served.pipeline, served.outward, served.report
-        self.passed = [host_name(host).lstrip("*.") for host in served.passed]
-        if served.outward:
-            served.outward.own_port = self._bound.getsockname()[1]
 
     def handle(self, request: Request, *, tunnelled: bool) -> tuple[Answer | Job, str]:
         # A diverted call is named as if its client had read our base URL, so one tape serves both.
@@ -149,7 +142,7 @@ class Embedded:
         listener, environ = self._listener, dict(os.environ)
         self._diverting.close()
         served = self._served[-1] if self._served else self._idle
-        listener.serve(served)
+        listener.switch(served.pipeline, served.report, served.passed, served.outward)
         listener.routes = []
         if self._served:
             listener.routes = environment.sdk_routes(served.upstreams, environ, listener.is_passed)

@@ -28,7 +28,7 @@ _BACKLOG = 4096
 
 def new_loop() -> asyncio.AbstractEventLoop:
     if sys.platform == "win32":
-        return asyncio.new_event_loop()
+        return asyncio.SelectorEventLoop()  # tunnels need `add_reader`
     import uvloop
 
     return uvloop.new_event_loop()
@@ -47,8 +47,6 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 class Listener:
-    """`pipeline` may be swapped while it runs. Only a recorder gives it an `outward`."""
-
     def __init__(
         self,
         bound: socket.socket,
@@ -60,21 +58,29 @@ class Listener:
         ca_dir: str | None = None,
         outward: "Outward | None" = None,
     ) -> None:
-        self.pipeline = pipeline
         self.connections: set[Connection] = set()
         self.requests = 0
-        self.passed = [host_name(host).lstrip("*.") for host in passed]
         self._bound = bound
         self._guard = guard
-        self._report = report
         self._ca_dir = ca_dir
-        self._outward = outward
         self._work: set[asyncio.Task[None]] = set()
         address, port = bound.getsockname()[:2]
         address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        self.switch(pipeline, report, passed, outward)
+
+    def switch(
+        self,
+        pipeline: Pipeline,
+        report: Callable[[str], None],
+        passed: Iterable[str],
+        outward: "Outward | None",
+    ) -> None:
+        """May be called while it runs. Only a recorder gives it an `outward`."""
+        self.pipeline, self.report, self._outward = pipeline, report, outward
+        self.passed = [host_name(host).lstrip("*.") for host in passed]
         if outward:
-            outward.own_port = port
+            outward.own_port = self._bound.getsockname()[1]
 
     @cached_property
     def authority(self) -> "Authority":
@@ -129,10 +135,10 @@ class Listener:
         except RecursionError:
             return Answer(_refused(400, "the request's JSON is nested too deeply")), cors
         except CassetteError as error:
-            self._report(f"error: {error}")
+            self.report(f"error: {error}")
             return Answer(_refused(400, str(error))), cors
         except Exception as error:  # one request's trouble must not end the others' run
-            self._report(f"error: internal fault: {type(error).__name__}")
+            self.report(f"error: internal fault: {type(error).__name__}")
             return Answer(_refused(500, f"internal fault: {type(error).__name__}")), cors
 
     async def tunnel(self, request: Request, transport: asyncio.Transport) -> None:
@@ -142,7 +148,7 @@ class Listener:
             refused = _refused(400, "CONNECT takes HOST:PORT")
         if refused is None:
             if not self.is_passed(host):
-                refused = await intercept(self, request.path, transport, self._report)
+                refused = await intercept(self, request.path, transport)
             elif self._outward:
                 refused = await splice(self._outward, host, int(port), transport)
             else:
@@ -166,7 +172,7 @@ class Listener:
         self._work.discard(task)
         with suppress(asyncio.CancelledError):
             if error := task.exception():
-                self._report(f"error: internal fault: {type(error).__name__}")
+                self.report(f"error: internal fault: {type(error).__name__}")
 
 
 def _refused(status: int, message: str) -> Response:

@@ -20,8 +20,8 @@ from cassette.formats.messages import joined_headers
 Manner = Literal["keep-alive", "close", "1.0", "tunnel"]
 
 _CHUNKED = -1
-# A client sends the same few lines again and again. Those of a longer head are not worth keeping.
-_LONGEST_REMEMBERED_HEAD = 4096
+_MOST_REMEMBERED = 512
+_LONGEST_REMEMBERED = 2048
 
 
 class Refused(Exception):
@@ -34,7 +34,30 @@ def _header(line: bytes) -> tuple[str, str]:
     return name.decode("latin-1").lower(), value.strip(b" \t").decode("latin-1")
 
 
-_remembered_header = lru_cache(maxsize=512)(_header)
+class _HeaderLines(dict[bytes, tuple[str, str]]):
+    """A client sends the same few lines again and again, so each is read once."""
+
+    def __missing__(self, line: bytes) -> tuple[str, str]:
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        header = _header(line)
+        if len(line) <= _LONGEST_REMEMBERED:
+            self[line] = header
+        return header
+
+
+_read_header = _HeaderLines().__getitem__
+
+
+@lru_cache(maxsize=64)
+def _read_start(line: bytes) -> tuple[str, str, str, str, bool]:
+    """The method, origin, path and query, and whether the version is 1.1."""
+    method, url, version = line.decode("latin-1").split()
+    if url[0] in "/*":
+        path, _, query = url.partition("?")
+        return method, "", path, query, version == "HTTP/1.1"
+    named = Request.from_url(method, url, {}, b"")
+    return method, named.origin, named.path, named.query, version == "HTTP/1.1"
 
 
 class RequestReader:
@@ -73,9 +96,10 @@ class RequestReader:
                 end = at if self._headers is not None else self._read_head(data, at)
                 if self._left == _CHUNKED:
                     end = self._chunk_end(data, end) if end == at else end
+                elif (end := end + self._left) > size:
+                    end, self._left = size, end - size
                 else:
-                    taken = min(self._left, size - end)
-                    end, self._left = end + taken, self._left - taken
+                    self._left = 0
                 try:
                     self._parse(data[at:end])
                 except httptools.HttpParserUpgrade as upgrade:
@@ -83,13 +107,15 @@ class RequestReader:
                 if self._complete:
                     self._finish()
                 elif self._headers is not None and not self._left:
-                    raise ValueError("it does not end where its head says")
+                    raise httptools.HttpParserError("it does not end where its head says")
                 at = end
         except (httptools.HttpParserError, ValueError) as error:
             if self._start_line.startswith(b"PRI * HTTP/2"):
                 cause = "gRPC and HTTP/2 are not supported; use the API's REST transport"
                 raise Refused(505, cause) from None
-            raise Refused(400, f"this is no HTTP/1.1 request: {error}") from None
+            # The URL parser's own message could quote a password.
+            cause = "its first line is malformed" if isinstance(error, ValueError) else str(error)
+            raise Refused(400, f"this is no HTTP/1.1 request: {cause}") from None
 
     def _read_head(self, data: bytes, at: int) -> int:
         """Where the head ends in `data`; its end, if the head goes on."""
@@ -105,13 +131,13 @@ class RequestReader:
             head = data[at:end]
         if len(head) >= limits.HEADER_BYTES:
             raise Refused(431, f"the request's headers are over {limits.HEADER_BYTES // 1024} kB")
-        self._start_line, *lines = head.lstrip().split(b"\r\n")
+        lines = head.lstrip().split(b"\r\n")
+        self._start_line = lines.pop(0)
         if not self._start_line:  # blank lines may come between requests
             return end + 4
-        read = _remembered_header if len(head) < _LONGEST_REMEMBERED_HEAD else _header
-        headers = dict(map(read, lines))
+        headers = dict(map(_read_header, lines))
         if len(headers) < len(lines):
-            headers = joined_headers(list(map(read, lines)))
+            headers = joined_headers(list(map(_header, lines)))
         self._headers = headers
         if "transfer-encoding" in headers:
             self._left, self._chunked_bytes = _CHUNKED, 0
@@ -133,17 +159,13 @@ class RequestReader:
         self._headers, self._left = None, 0
         self._body.clear()
         self._complete.clear()
-        method, url, version = self._start_line.decode("latin-1").split()
-        if url[0] in "/*":
-            path, _, query = url.partition("?")
-            request = Request(method, path, query, headers, body, self._origin)
-        else:
-            request = Request.from_url(method, url, headers, body)
-        if version != "HTTP/1.1":
-            self._on_request(request, "1.0")
-        else:
-            closes = "close" in headers.get("connection", "").lower()
-            self._on_request(request, "close" if closes else "keep-alive")
+        method, origin, path, query, is_1_1 = _read_start(self._start_line)
+        manner: Manner = "keep-alive" if is_1_1 else "1.0"
+        if is_1_1 and "close" in headers.get("connection", "").lower():
+            manner = "close"
+        self._on_request(
+            Request(method, path, query, headers, body, origin or self._origin), manner
+        )
 
     def _upgrade(self, rest: bytes) -> None:
         headers = self._headers or {}

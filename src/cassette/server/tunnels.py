@@ -3,7 +3,6 @@
 import asyncio
 import re
 import socket
-from collections.abc import Callable
 from contextlib import suppress
 from ssl import SSLContext
 from typing import TYPE_CHECKING, cast
@@ -27,7 +26,7 @@ _NO_SUCH_PROTOCOL = b"\x15\x03\x03\x00\x02\x02\x78"
 
 
 async def intercept(
-    listener: "Listener", authority: str, client: asyncio.Transport, report: Callable[[str], None]
+    listener: "Listener", authority: str, client: asyncio.Transport
 ) -> Response | None:
     """Returns a refusal if no tunnel could be opened."""
     host = host_name(authority)
@@ -50,7 +49,7 @@ async def intercept(
         connection.connection_made(client)
         client.resume_reading()
     elif _ONLY_HTTP2.search(opening):
-        report(f"error: gRPC is not supported; use the API's REST transport, or --pass {host}")
+        listener.report(f"error: gRPC is not supported; use the REST API, or --pass {host}")
         client.write(_NO_SUCH_PROTOCOL)
         client.close()
     else:
@@ -59,7 +58,7 @@ async def intercept(
                 client, Connection(listener, secure), listener.authority.context_for(host)
             )
         except (OSError, ValueError):
-            report(
+            listener.report(
                 f"warning: TLS with a client of {host} failed. It may not trust cassette's "
                 f"certificate (see --ca-dir), or have its own pinned (see --pass {host})"
             )
