@@ -7,18 +7,13 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup, TyperOption
 from typer.main import get_command
 
+from cassette.cli.help import WRAPPING, DescribedCommand
 from cassette.cli.main import COMMANDS, build_app
 from cassette.core.errors import CassetteError, did_you_mean
 from cassette.store.settings import Settings, find_settings
 
-# These run what follows `--`, which they find in their context's `obj`.
-WRAPPING = ("record", "replay")
 
-
-class ConfiguredCommand(TyperCommand):
-    def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return super().collect_usage_pieces(ctx) + ["[-- COMMAND...]"] * (self.name in WRAPPING)
-
+class ConfiguredCommand(DescribedCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if self.name in WRAPPING and "--" in args:
             args, ctx.obj = args[: args.index("--")], args[args.index("--") + 1 :]

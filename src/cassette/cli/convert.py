@@ -19,7 +19,7 @@ from cassette.store.files import STDIN, read_bytes, write_atomically
 from cassette.store.locks import locked
 from cassette.store.sources import source_files
 
-EXAMPLE = "cassette convert tests/cassettes -o tape.yaml"
+EXAMPLE = "cassette convert tape.yaml -o tape.har"
 
 _BY_EXTENSION: dict[str, Target] = {".yaml": "cassette", ".yml": "cassette", ".har": "har"}
 _PLACES_NAMED = 3
@@ -38,7 +38,7 @@ def command(
     redact: Redact = None,
     keep: Keep = None,
 ) -> None:
-    """Merge sources into a native tape, a vcrpy cassette, a HAR or aimock fixtures.
+    """Merge sources into a tape, a vcrpy cassette, a HAR or fixtures.
 
     Secrets are masked on the way, and whatever the format cannot hold is reported.
     """

@@ -49,7 +49,7 @@ def command(
     keep: options.Keep = None,
     output: options.Format = "table",
 ) -> None:
-    """Explain why a request matches a source, or what keeps it from matching.
+    """Explain why a request matches a source, or why it does not.
 
     Shows the nearest recordings with their differences, and ends with a flag that has been
     checked to turn the miss into a hit. For fixtures it says which wins and why the others

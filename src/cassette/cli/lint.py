@@ -78,8 +78,9 @@ def command(
         Option("--format", help="For people, programs, code scanning or GitHub annotations."),
     ] = "table",
 ) -> None:
-    """Find fixtures that diverge, loop or can never be served, and faults in tapes.
+    """Find faults in fixtures and tapes.
 
+    Reports fixtures that diverge, loop or can never be served, and tapes that leak or will miss.
     Fixtures are judged as one list, in load order, by asking the matcher that serves them.
     A fixture excuses itself with "_lint_ignore": ["RULE"].
     """

@@ -49,7 +49,7 @@ def build_app(names: Iterable[str] = COMMANDS, *, completion: bool = True) -> ty
         add_completion=completion,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
-        epilog="Example: cassette record tape.yaml -- pytest",
+        epilog="Example: cassette replay tape.yaml -- python agent.py",
     )
     app.callback(help=f"{SUMMARY}\n\nExit status: {EXIT_STATUSES}")(_root)
     for name in names:

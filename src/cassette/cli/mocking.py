@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Context, Option
@@ -12,9 +13,11 @@ from cassette.fixtures.reasoning import ReasoningModels
 
 DEFAULT_FOLDER = "fixtures"
 
+_option = partial(Option, rich_help_panel="Fixture options")
+
 
 def _number(*flags: str, metavar: str, help: str, least: int = 0, most: int | None = None) -> Any:
-    return Option(*flags, min=least, max=most, metavar=metavar, help=help, callback=_finite)
+    return _option(*flags, min=least, max=most, metavar=metavar, help=help, callback=_finite)
 
 
 def _finite(value: float | None) -> float | None:
@@ -24,11 +27,13 @@ def _finite(value: float | None) -> float | None:
 
 
 def _rate(name: str, fate: str) -> Any:
-    return _number(f"--chaos-{name}", metavar="RATE", help=f"The share that {fate}.", most=1)
+    return _number(
+        f"--chaos-{name}", metavar="RATE", help=f"The share, 0 to 1, that {fate}.", most=1
+    )
 
 
 FixturePaths = Annotated[
-    list[str] | None, Option("--fixtures", "-f", metavar="PATH", help="Another SOURCE.")
+    list[str] | None, _option("--fixtures", "-f", metavar="PATH", help="Another SOURCE.")
 ]
 Latency = Annotated[
     float, _number("--latency", "-l", metavar="MS", help="The wait before each fixture chunk.")
@@ -40,12 +45,12 @@ ReplaySpeed = Annotated[
     float, _number("--replay-speed", metavar="X", help="Divides every wait of a fixture.")
 ]
 Strict = Annotated[
-    bool, Option("--strict", help="Answer a fixture miss with 503, for embeddings too.")
+    bool, _option("--strict", help="Answer a fixture miss with 503, for embeddings too.")
 ]
 ValidateOnLoad = Annotated[
-    bool, Option("--validate-on-load", help="Refuse to start with nothing to serve.")
+    bool, _option("--validate-on-load", help="Refuse to start with nothing to serve.")
 ]
-Watch = Annotated[bool, Option("--watch", "-w", help="Reload the sources when they change.")]
+Watch = Annotated[bool, _option("--watch", "-w", help="Reload the sources when they change.")]
 Drop = Annotated[float | None, _rate("drop", "gets a 500")]
 Malformed = Annotated[float | None, _rate("malformed", "gets broken JSON")]
 RateLimit = Annotated[float | None, _rate("ratelimit", "gets a 429")]
@@ -54,17 +59,21 @@ ChaosLatency = Annotated[
     float | None,
     _number("--chaos-latency", metavar="MS", help="The wait before every answer.", most=30_000),
 ]
-Seed = Annotated[int | None, Option("--seed", metavar="N", help="Repeat a run's chaos and jitter.")]
+Seed = Annotated[
+    int | None, _option("--seed", metavar="N", help="Repeat a run's chaos and jitter.")
+]
 JournalMax = Annotated[
     int, _number("--journal-max", metavar="N", help="Requests in the journal; 0 keeps all.")
 ]
 CountsMax = Annotated[
     int, _number("--fixture-counts-max", metavar="N", help="Test ids counted; 0 keeps all.")
 ]
-Metrics = Annotated[bool, Option("--metrics", help="Serve Prometheus metrics at /metrics.")]
+Metrics = Annotated[bool, _option("--metrics", help="Serve Prometheus metrics at /metrics.")]
 LogLevel = Annotated[
     Literal["silent", "warn", "info", "debug"],
-    Option("--log-level", metavar="LEVEL", help="silent is --quiet; warn, info and debug are not."),
+    _option(
+        "--log-level", metavar="LEVEL", help="silent is --quiet; warn, info and debug are not."
+    ),
 ]
 
 

@@ -22,9 +22,7 @@ EXAMPLE = "cassette parity cases.jsonl --backend trpc:memory --backend trpc:sqli
 def command(
     files: Annotated[
         list[str] | None,
-        Argument(
-            metavar="[CASES]...", help="JSON Lines files. Without any, a built-in suite runs."
-        ),
+        Argument(metavar="CASES...", help="JSON Lines files. Without any, a built-in suite runs."),
     ] = None,
     backends: Annotated[
         list[str] | None,
@@ -74,8 +72,9 @@ def command(
     ] = 30,
     output: Format = "table",
 ) -> None:
-    """Play cases through agent backends, compare what each has stored, and say which is wrong.
+    """Play cases through agent backends, and say which is wrong.
 
+    Compares what each backend has stored with the others, and with what the case wrote.
     Each case writes under a fresh app name, and removes what it wrote.
     """
     from cassette.parity.connections import connected

@@ -39,14 +39,15 @@ def command(
     context: typer.Context,
     paths: Annotated[
         list[str] | None,
-        Argument(metavar="SOURCE", help="Tapes, fixture files, or folders; else ./fixtures."),
+        Argument(metavar="SOURCE...", help="Tapes, fixture files, or folders; else ./fixtures."),
     ] = None,
     no_repeat: options.NoRepeat = False,
     fail_unused: Annotated[
         bool, Option("--fail-unused", help="Exit 1 if a recording or fixture was never served.")
     ] = False,
     speed: Annotated[
-        float, Option("--speed", min=0, metavar="X", help="1 is the recorded pace; 0 is at once.")
+        float,
+        Option("--speed", min=0, metavar="X", help="Keep the recorded pace, X times as fast."),
     ] = 0,
     misses: Annotated[
         str | None,

@@ -19,7 +19,7 @@ from cassette.store.files import STDIN
 from cassette.store.rewriting import rewrite
 from cassette.store.sources import source_files
 
-EXAMPLE = "cassette scrub --check tests/cassettes"
+EXAMPLE = "cassette scrub --check tape.yaml fixtures/"
 
 
 def command(

@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Struct
@@ -22,36 +23,39 @@ if TYPE_CHECKING:
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 4010
 
-Host = Annotated[str, Option("--host", "-h", metavar="ADDRESS", help="The address to listen on.")]
+_option = partial(Option, rich_help_panel="Server options")
+
+Host = Annotated[str, _option("--host", "-h", metavar="ADDRESS", help="The address to listen on.")]
 Port = Annotated[
-    int, Option("--port", "-p", min=0, max=65535, metavar="N", help="0 picks a free port.")
+    int, _option("--port", "-p", min=0, max=65535, metavar="N", help="0 picks a free port.")
 ]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Print nothing but errors.")]
+Quiet = Annotated[bool, _option("--quiet", "-q", help="Print nothing but errors.")]
 Pass = Annotated[
     list[str] | None,
-    Option("--pass", metavar="HOST", help="Leave this host and its subdomains alone."),
+    _option("--pass", metavar="HOST", help="Leave this host and its subdomains alone."),
 ]
 CaDir = Annotated[
     str | None,
-    Option("--ca-dir", metavar="DIR", help="Keep the HTTPS proxy's CA here, for clients to trust."),
+    _option(
+        "--ca-dir", metavar="DIR", help="Keep the HTTPS proxy's CA here, for clients to trust."
+    ),
 ]
 Token = Annotated[
     str,
-    Option(
+    _option(
         "--token",
         envvar="CASSETTE_TOKEN",
         metavar="TEXT",
-        show_default=False,
         help="What callers must send to record, or to use the forward proxy.",
     ),
 ]
 AllowHost = Annotated[
     list[str] | None,
-    Option("--allow-host", metavar="NAME", help="Another name by which clients reach the server."),
+    _option("--allow-host", metavar="NAME", help="Another name by which clients reach the server."),
 ]
 AllowOrigin = Annotated[
     list[str] | None,
-    Option("--allow-origin", metavar="URL", help="Let this origin's web pages call the server."),
+    _option("--allow-origin", metavar="URL", help="Let this origin's web pages call the server."),
 ]
 
 

@@ -1,1 +1,1 @@
-"""Generates the man pages, schemas and rule reference from the code. Run `make reference`."""
+"""Generates the man pages, schemas, rule reference and picture. Run `make reference`."""

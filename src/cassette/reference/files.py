@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cassette.reference.manpages import man_pages
+from cassette.reference.picture import diagnosis_picture
 from cassette.reference.schemas import schemas
 from cassette.render.lint_manual import manual_of
 
@@ -16,4 +17,5 @@ def generated_files(root: Path) -> dict[Path, str]:
         **{root / "man" / name: text for name, text in man_pages()},
         **{root / "src" / "cassette" / "schemas" / name: text for name, text in schemas()},
         lint_page: prose + _RULES_HEADING + manual_of("all"),
+        root / "docs" / "diagnosis.svg": diagnosis_picture(root / "samples"),
     }

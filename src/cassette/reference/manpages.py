@@ -6,7 +6,7 @@ from inspect import cleandoc
 from typing import Any
 
 from cassette import __version__
-from cassette.cli.config import WRAPPING, load_command
+from cassette.cli.config import load_command
 from cassette.cli.main import COMMANDS, EXIT_STATUSES, SUMMARY
 from cassette.reference.schemas import tape_schema
 
@@ -44,36 +44,14 @@ def _overview(commands: dict[str, Any]) -> Iterator[Section]:
 
 
 def _command(name: str, command: Any) -> Iterator[Section]:
-    arguments = [p for p in command.params if p.param_type_name == "argument"]
-    options = [p for p in command.params if p.param_type_name == "option" and not p.hidden]
-    usage = ["cassette", name, "[OPTIONS]", *map(_value_name, arguments)]
-    yield "SYNOPSIS", _paragraphs(" ".join(usage + ["[-- COMMAND...]"] * (name in WRAPPING)))
+    usage = ["cassette", name, *command.collect_usage_pieces(None)]
+    yield "SYNOPSIS", _paragraphs(" ".join(usage))
     yield "DESCRIPTION", _paragraphs(command.help)
-    yield (
-        "ARGUMENTS",
-        _terms((_value_name(argument), argument.help or "") for argument in arguments),
-    )
-    yield "OPTIONS", _terms(map(_option, options))
+    for heading, terms in command.terms_by_heading().items():
+        yield heading.upper(), _terms(terms)
     yield "EXIT STATUS", _paragraphs(EXIT_STATUSES)
     yield "EXAMPLE", _paragraphs(command.epilog.removeprefix("Example: "))
     yield "SEE ALSO", _paragraphs("cassette(1), cassette-tape(5)")
-
-
-def _value_name(parameter: Any) -> str:
-    choices = parameter.type_descriptor.choices
-    return str(parameter.metavar or ("|".join(choices) if choices else parameter.name.upper()))
-
-
-def _option(option: Any) -> tuple[str, str]:
-    flags = ", ".join([*sorted(option.opts, key=len), *option.secondary_opts])
-    notes = [option.help or ""]
-    if option.multiple:
-        notes.append("May be repeated.")
-    if option.default:
-        notes.append(f"Default: {option.default}.")
-    if option.envvar:
-        notes.append(f"Also read from {option.envvar}.")
-    return flags if option.is_flag else f"{flags} {_value_name(option)}", " ".join(notes)
 
 
 def _tape() -> Iterator[Section]:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from msgspec import UNSET
 
@@ -19,10 +20,16 @@ _STATUS_STYLES = {"hit": "bold green", "miss": "bold red", "exhausted": "bold ye
 _SPAN_STYLES = {"same": "", "gap": "dim", "old": "red", "new": "bold green"}
 _COLUMNS = [Column("Path", least=24), Column("Cause"), Column("Change", least=24)]
 _TURN_RULES = ("strict", "relaxed")
-# On a terminal only. Elsewhere nothing is cut.
-_LONGEST_VALUE = 400
-_MOST_ROWS = 12
-_MOST_ROWS_OF_OTHERS = 3
+
+
+class _Room(NamedTuple):
+    """How much of a candidate a terminal shows. Elsewhere nothing is cut."""
+
+    rows: int
+    characters: int
+
+
+_NEAREST, _OTHERS = _Room(12, 400), _Room(3, 38)
 
 
 def print_diagnoses(judged: Iterable[tuple[Request, Diagnosis]]) -> None:
@@ -35,9 +42,9 @@ def print_diagnoses(judged: Iterable[tuple[Request, Diagnosis]]) -> None:
         for rank, candidate in enumerate(diagnosis.candidates):
             print()
             print_line(*_heading(candidate, rank, diagnosis))
-            most = _MOST_ROWS_OF_OTHERS if rank else _MOST_ROWS
+            room = _OTHERS if rank else _NEAREST
             if candidate.differences:
-                rows = _rows(candidate.differences, most if sys.stdout.isatty() else None)
+                rows = _rows(candidate.differences, room if sys.stdout.isatty() else None)
                 print_table(_COLUMNS, list(rows), wrap=True)
         if diagnosis.candidates:
             print()
@@ -79,19 +86,22 @@ def _heading(candidate: Candidate, rank: int, diagnosis: Diagnosis) -> Styled:
     )
 
 
-def _rows(differences: list[Difference], most: int | None) -> Iterator[list[Styled]]:
+def _rows(differences: list[Difference], room: _Room | None) -> Iterator[list[Styled]]:
+    most, longest = room or (None, None)
     for difference in differences[:most]:
-        about = f" ({visible(difference.about)})" if difference.about else ""
+        about = f"\n({visible(difference.about)})" if difference.about else ""
         where = [(visible(difference.path), ""), (about, "dim")]
-        yield [where, [(difference.cause, "yellow")], _change(difference, cut=most is not None)]
+        yield [where, [(difference.cause, "yellow")], _change(difference, longest)]
     if most is not None and len(differences) > most:
         yield [[(f"and {len(differences) - most} more", "dim")], [], []]
 
 
-def _change(difference: Difference, *, cut: bool) -> Styled:
+def _change(difference: Difference, longest: int | None) -> Styled:
+    def cut(text: str) -> str:
+        return shortened(text, longest) if longest else text
+
     def shown(value: Json) -> str:
-        text = canonical_bytes(value).decode()
-        return visible(shortened(text, _LONGEST_VALUE) if cut else text)
+        return visible(cut(canonical_bytes(value).decode()))
 
     recorded, live = difference.recorded, difference.live
     if difference.cause == "reordered":
@@ -108,7 +118,7 @@ def _change(difference: Difference, *, cut: bool) -> Styled:
     pieces = []
     for kind, words in word_changes(recorded, live):
         # The marks stay beside the colours: white space has no colour.
-        plain = marked([(kind, shortened(words, _LONGEST_VALUE) if cut else words)])
+        plain = marked([(kind, words if kind == "same" else cut(words))])
         pieces.append((visible(plain).replace("\n", "\\n"), _SPAN_STYLES[kind]))
     return pieces
 
