@@ -16,11 +16,11 @@ from cassette.core.tape import Request
 from cassette.core.upstreams import Upstreams
 from cassette.fixtures.chaos import Saboteur
 from cassette.fixtures.dice import Dice
-from cassette.fixtures.index import MAX_TEST_IDS
+from cassette.fixtures.index import CONTEXT_HEADER, MAX_TEST_IDS
 from cassette.fixtures.journal import MOST_ENTRIES, Journal, masked_json
 from cassette.fixtures.model import Chaos, Settings
 from cassette.fixtures.replies import CHUNK_SIZE
-from cassette.fixtures.service import CONTEXT_HEADER, FixtureService, Options
+from cassette.fixtures.service import FixtureService, Options
 from cassette.fixtures.verdicts import where
 from cassette.player import Player
 from cassette.redact import Redactor

@@ -1,10 +1,18 @@
 """How far one test has played a tape."""
 
 from collections.abc import Sequence
+from urllib.parse import parse_qs
 
 from cassette.core.index import Group
 from cassette.core.tape import Record, Request
 from cassette.core.upstreams import BUILT_IN
+
+
+def test_id_of(request: Request) -> str:
+    """Which test is asking, by its header or else its query; empty if it does not say."""
+    if named := request.headers.get("x-test-id"):
+        return named
+    return parse_qs(request.query).get("testId", [""])[0] if "testId" in request.query else ""
 
 
 def same_host(live: Request | None, recorded: Request) -> bool:

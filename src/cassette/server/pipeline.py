@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
-from urllib.parse import parse_qs
 
 from cassette.core.decisions import Answer, Forward
+from cassette.core.playhead import test_id_of
 from cassette.core.tape import Request
 from cassette.core.upstreams import Upstreams
 from cassette.player import Player
@@ -41,7 +41,7 @@ class Pipeline:
     def handle(self, request: Request) -> Answer | Job:
         if request.path.startswith("/~") and not request.origin:
             request = self._upstreams.named(request)
-        test_id = request.headers.get("x-test-id") or (request.query and _test_id_in(request.query))
+        test_id = test_id_of(request)
         control = self._control
         if control and (own := control.answer(request, test_id)):
             return own
@@ -54,7 +54,3 @@ class Pipeline:
             if self._on_miss and decision.outcome in ("miss", "exhausted"):
                 self._on_miss(request, decision.note)
         return control.stage.finish(request, test_id, decision) if control else decision
-
-
-def _test_id_in(query: str) -> str:
-    return parse_qs(query).get("testId", [""])[0] if "testId" in query else ""
