@@ -46,6 +46,11 @@ def test_whole_in_pieces_and_byte_by_byte(messages, data):
         assert [(r.path, r.query, r.headers["x-a"], r.body) for r in requests] == expected
 
 
+def test_a_line_with_no_version_does_not_repeat_the_request_before_it():
+    with pytest.raises(Refused):
+        read(b"POST /pay HTTP/1.1\r\n\r\n", b"GET /\n\r\n")
+
+
 @pytest.mark.parametrize(
     "wire",
     [

@@ -4,8 +4,6 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -14,8 +12,7 @@ from cassette.core.compression import decompress
 from cassette.core.errors import CassetteError
 from cassette.core.nesting import TOO_DEEP, check_nesting
 from cassette.core.values import UNPARSABLE, Json
-from cassette.formats.yaml_batches import load_in_batches
-from cassette.formats.yaml_bounds import check_bounds, needs_bounds
+from cassette.formats.yaml_reader import parse_yaml
 
 _JSON_SUFFIXES = (".json", ".har", ".jsonl")
 _CONFLICT_MARKER = "<<<<<<< "
@@ -113,66 +110,3 @@ def json_errors(file: str, first_line: int = 1, advice: str = "") -> Iterator[No
         raise CassetteError(TOO_DEEP, file) from None
     except ValueError:
         raise CassetteError("a number has too many digits to read", file) from None
-
-
-def parse_yaml(text: str, file: str) -> Json:
-    try:
-        if needs_bounds(text):
-            check_bounds(text, file)
-        value = load_in_batches(text, partial(_load_yaml, file=file))
-    except (CassetteError, MemoryError):
-        raise
-    except Exception as error:  # a tagged value of the wrong shape raises a plain error
-        raise _yaml_error(error, file) from None
-    check_nesting(value, file)
-    return value
-
-
-def _load_yaml(text: str, file: str) -> Json:
-    import ryaml
-
-    try:
-        return ryaml.loads(text)
-    except (ryaml.ScannerError, ryaml.ParserError):
-        raise
-    except ValueError:
-        # This parser recurses in C, where too much depth ends the process.
-        check_bounds(text, file)
-        return _parse_tagged_yaml(text)
-
-
-def _parse_tagged_yaml(text: str) -> Json:
-    """Read the harmless tags of Ruby and Python, and impossible dates. No tag runs anything."""
-    import yaml
-
-    class Loader(yaml.CSafeLoader):
-        pass
-
-    Loader.add_constructor("!binary", Loader.yaml_constructors["tag:yaml.org,2002:binary"])
-    for tag in ("python/unicode", "python/str", "value", "merge", "timestamp"):
-        Loader.add_constructor(
-            f"tag:yaml.org,2002:{tag}", Loader.yaml_constructors["tag:yaml.org,2002:str"]
-        )
-    Loader.add_constructor("tag:yaml.org,2002:python/tuple", _python_tuple)
-    Loader.add_constructor("tag:yaml.org,2002:python/object/new:_io.BytesIO", _python_buffer)
-    return yaml.load(text, Loader)
-
-
-def _python_tuple(loader: Any, node: Any) -> Json:
-    return loader.construct_sequence(node, deep=True)
-
-
-def _python_buffer(loader: Any, node: Any) -> Json:
-    """vcrpy stores an upload from memory as the buffer's state, which starts with its bytes."""
-    return loader.construct_mapping(node, deep=True)["state"][0]
-
-
-def _yaml_error(error: Exception, file: str) -> CassetteError:
-    if mark := getattr(error, "problem_mark", None):
-        problem = getattr(error, "problem", None) or ""
-        cause = TOO_DEEP if "nesting depth" in problem else f"invalid YAML: {problem}"
-        return CassetteError(cause, file, mark.line + 1)
-    found = re.search(r"line (\d+) column \d+: (.*)", str(error))
-    if found:
-        return CassetteError(f"invalid YAML: {found[2]}", file, int(found[1]))
-    return CassetteError(f"invalid YAML: {str(error).partition(chr(10))[0]}", file)

@@ -15,6 +15,7 @@ from cassette.formats.json_positions import item_offsets
 from cassette.formats.packing import value_at
 
 _METHOD = re.compile(r"[A-Z][A-Z_-]*")
+_UNQUOTED = re.compile(r"Expected `[^`]*\bstr\b[^`]*`, got `(?:int|float|bool|\S*date)")
 _JSON_START = re.compile(r'\s*\{\s*"')
 
 # A request, its response, and when it was recorded (ISO 8601, or empty).
@@ -26,7 +27,8 @@ CallReader = Callable[[Json], Call | None]
 
 def entry_offsets(text: str, key: str) -> list[int]:
     """Where the line of each item of a top-level YAML block list starts."""
-    opening = re.search(rf"^{key}:[ \t]*(?:#.*)?\r?\n(?:[ \t]*(?:#.*)?\r?\n)*( *)-\s", text, re.M)
+    key_line = rf"""^["']?{key}["']? *:(?: +&\S+)?"""
+    opening = re.search(rf"{key_line}(?:[ \t]*(?:#[^\r\n]*)?\r?\n)+( *)-\s", text, re.M)
     if opening is None:
         return []
     offsets = []
@@ -65,6 +67,11 @@ def entries_at(document: Document, path: Path) -> tuple[list[Json], Sequence[int
     return entries, lines_at(document.text, offsets)
 
 
+def check_method(method: str) -> None:
+    if not _METHOD.fullmatch(method):
+        raise ValueError(f"{method[:20]!r} is no HTTP method")
+
+
 def read_entries(document: Document, key: str, read_call: CallReader) -> list[Record]:
     return read_calls(document.file, *entries_at(document, (key,)), read_call)
 
@@ -76,11 +83,12 @@ def read_calls(
     for index, (entry, line) in enumerate(zip(entries, lines, strict=True)):
         try:
             call = read_call(entry)
-            if call and not _METHOD.fullmatch(call[0].method):
-                raise ValueError(f"{call[0].method[:20]!r} is no HTTP method")
+            if call:
+                check_method(call[0].method)
         except (ValueError, msgspec.ValidationError, CassetteError) as error:
             cause = str(error).replace("`$.", "`")
-            raise CassetteError(f"call {index}: {cause}", file, line) from None
+            cure = "; put it in quotes" if _UNQUOTED.match(cause) else ""
+            raise CassetteError(f"call {index}: {cause}{cure}", file, line) from None
         if call is not None:
             records.append(Record(*call, file, index, line))
             # Each of many compressed bodies may be within the limit.

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from cassette.core.errors import CassetteError
 from cassette.core.tape import Record
 from cassette.formats import native
+from cassette.formats.detect import read_tape
 from cassette.formats.documents import parse_document
 from cassette.formats.entries import entry_offsets
+from cassette.formats.yaml_bounds import has_aliases
 
 _TOP_LEVEL_LINE = re.compile(r"\n[^\s#-]")
+_NO_CALLS = re.compile(r"^(?:calls: *(?:\[ *\]|null|~)?|\.\.\.)[ \r]*\n?", re.M)
 
 
 class Layout:
@@ -17,8 +20,8 @@ class Layout:
 
     def __init__(self, text: str, records: Sequence[Record]) -> None:
         self._records = records
-        self._newline = "\r\n" if text.find("\r\n", 0, 200) >= 0 else "\n"
-        self._has_aliases = "&" in text and re.search(r"[:-] +\*\w", text) is not None
+        self._newline = "\r\n" if text.endswith("\r", 0, text.find("\n")) else "\n"
+        self._has_aliases = has_aliases(text)
         starts = entry_offsets(text, "calls")
         self.appendable = (
             len(starts) == len(records) > 0
@@ -33,6 +36,8 @@ class Layout:
             self._cut(text if text.endswith("\n") else text + self._newline, starts)
         elif self.appendable:
             self._head = text
+        elif not records:
+            self._head = _opened_for_calls(text, self._newline)
 
     def call_text(self, record: Record) -> str:
         return native.write_call(record, self._indent).replace("\n", self._newline)
@@ -40,7 +45,7 @@ class Layout:
     def text_of(self, calls: Sequence[int | Record]) -> str:
         """The tape with these calls: new records, and old ones by their positions."""
         records = [self._records[call] if isinstance(call, int) else call for call in calls]
-        if self._in_pieces or self.appendable:
+        if self._in_pieces or not self._records:
             pieces = [self._pieces[c] if isinstance(c, int) else self.call_text(c) for c in calls]
             text = self._head + "".join(pieces)
             if not self._has_aliases or _holds(text, records):
@@ -68,10 +73,21 @@ class Layout:
             start = above
 
 
+def _opened_for_calls(text: str, newline: str) -> str:
+    """A tape that has no calls yet, with its notes kept and with `calls:` for its last line."""
+    notes = _NO_CALLS.sub("", text).rstrip()
+    notes += newline if notes else ""
+    has_version = re.search("^cassette:", notes, re.M)
+    head = notes + ("calls:\n" if has_version else native.HEAD).replace("\n", newline)
+    return head if _holds(head, []) else native.HEAD
+
+
 def _holds(text: str, records: Sequence[Record]) -> bool:
-    """Whether the calls survive without an anchor that went with a dropped call."""
+    """Whether the text reads as these calls. An anchor may have gone with a dropped one."""
     try:
-        found = native.read(parse_document(text.encode(), "tape.yaml"))
+        tape = read_tape(parse_document(text.encode(), "tape.yaml"))
     except CassetteError:
         return False
-    return [r.response.body for r in found] == [r.response.body for r in records]
+    return tape is not None and [r.response.body for r in tape.records] == [
+        r.response.body for r in records
+    ]

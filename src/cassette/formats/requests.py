@@ -15,6 +15,7 @@ from cassette.core.tape import Request
 from cassette.core.values import Json
 from cassette.formats.bodies import body_fields
 from cassette.formats.documents import json_errors, line_at
+from cassette.formats.entries import check_method
 from cassette.formats.foreign import refuse_half_characters
 from cassette.formats.messages import header_pairs, joined_headers, tree_bytes
 from cassette.formats.mooncassette import request_for
@@ -54,7 +55,8 @@ def read_requests(text: str, file: str) -> list[Request]:
 def _json_values(text: str, file: str) -> Iterator[tuple[int, Json]]:
     decode, end = json.JSONDecoder().raw_decode, 0
     while start := _VALUE_START.search(text, end):
-        with json_errors(file, advice="; the request comes first, as JSON"):
+        advice = "" if start[0] == "{" else "; the request comes first, as JSON"
+        with json_errors(file, advice=advice):
             value, end = decode(text, start.start())
         check_nesting(value, file)
         yield start.start(), value
@@ -82,7 +84,8 @@ def _enveloped(envelope: _Envelope) -> Request:
     else:
         body = b"" if envelope.body is None else tree_bytes(envelope.body)
     headers = joined_headers(header_pairs(envelope.headers))
-    method = envelope.method or ("POST" if body else "GET")
+    method = envelope.method.upper() or ("POST" if body else "GET")
+    check_method(method)
     refuse_half_characters([(method, envelope.url), *headers.items()])
     if not envelope.url:
         return Request(method, "", "", headers, body)

@@ -77,7 +77,7 @@ def read_cases(file: str) -> Iterator[tuple[int | None, Case]]:
 
 def _entries(data: bytes, file: str) -> Iterator[tuple[int | None, Json]]:
     whole = decode_text(data, file)
-    if _LINE_OF_JSON.match(whole) and "\n<<<<<<< " not in whole:
+    if _LINE_OF_JSON.match(whole):
         for number, text in enumerate(whole.split("\n"), 1):
             if text.strip():
                 yield number, parse_json_text(text, file, number)

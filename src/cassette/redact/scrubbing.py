@@ -8,9 +8,10 @@ from cassette.core.tape import REDACTED
 from cassette.core.values import Json
 from cassette.formats import mooncassette
 from cassette.formats.detect import read_tape
-from cassette.formats.documents import Document, parse_json_text, parse_yaml
+from cassette.formats.documents import Document, parse_json_text
 from cassette.formats.entries import is_json
 from cassette.formats.splice import Span, masked_parts, respelled, spliced
+from cassette.formats.yaml_reader import parse_yaml
 from cassette.redact.leaks import Inspection, Leak
 from cassette.redact.redactor import Redactor
 from cassette.redact.stored import Edit

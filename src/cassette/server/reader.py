@@ -105,6 +105,8 @@ class RequestReader:
                 except httptools.HttpParserUpgrade as upgrade:
                     return self._upgrade(data[at + upgrade.args[0] :])
                 if self._complete:
+                    if self._headers is None:  # the parser takes HTTP/0.9, which has no head
+                        raise ValueError
                     self._finish()
                 elif self._headers is not None and not self._left:
                     raise httptools.HttpParserError("it does not end where its head says")

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from cassette.core.errors import CassetteError
+from cassette.core.nesting import TOO_DEEP
 from cassette.formats.documents import decode_text, line_at
 from cassette.store.files import read_bytes
 
@@ -37,10 +38,10 @@ def find_settings(start: str = ".") -> Settings | None:
 
 
 def _read(file: str) -> Settings | None:
-    text = decode_text(read_bytes(file), file)
-    shared_file = file.endswith("pyproject.toml")
-    if shared_file and "tool.cassette" not in text:
+    data, shared_file = read_bytes(file), file.endswith("pyproject.toml")
+    if shared_file and b"tool.cassette" not in data:
         return None
+    text = decode_text(data, file)
 
     import tomllib
 
@@ -48,6 +49,8 @@ def _read(file: str) -> Settings | None:
         values: Any = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise CassetteError(f"invalid TOML: {error}", file) from None
+    except RecursionError:
+        raise CassetteError(TOO_DEEP, file) from None
     if shared_file or "tool" in values:
         tools = values.get("tool")
         values = tools.get("cassette") if isinstance(tools, dict) else None
