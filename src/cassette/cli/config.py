@@ -21,7 +21,10 @@ class ConfiguredCommand(DescribedCommand):
                 raise CassetteError("no command follows the --")
         if "--help" not in args and (settings := find_settings()):
             ctx.default_map = _defaults(self, ctx, settings)
-        return super().parse_args(ctx, args)
+        ctx.allow_extra_args = self.name in WRAPPING
+        if extra := super().parse_args(ctx, args):
+            raise CassetteError(f"`{extra[0]}` is one argument too many; a command goes after --")
+        return []
 
 
 def options_of(command: Any) -> dict[str, TyperOption]:

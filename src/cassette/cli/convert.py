@@ -12,7 +12,7 @@ from cassette.core.compression import compress
 from cassette.core.errors import CassetteError
 from cassette.fixtures.conversion import Conversion, Target
 from cassette.redact import Redactor
-from cassette.redact.tapes import learn_user_parts, mask_all, masked_document
+from cassette.redact.tapes import mask_all, masked_document
 from cassette.render.output import count, say, warn
 from cassette.render.progress import track
 from cassette.store.files import STDIN, read_bytes, write_atomically
@@ -56,7 +56,6 @@ def command(
         if source.tape is None:
             conversion.add_fixtures(masked_document(source.document, redactor))
         else:
-            learn_user_parts(source.document.text, redactor)
             conversion.add_tape(source.document, source.tape)
     calls = conversion.records
     calls[:] = mask_all(track(calls, "Masking", len(calls)), redactor.record)

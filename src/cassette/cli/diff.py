@@ -127,12 +127,9 @@ def _compare_files(
         )
 
     from cassette.redact import Redactor
-    from cassette.redact.tapes import learn_user_parts
     from cassette.snapshots.tapes import compare_tapes
 
     redactor = Redactor(redact, keep)
-    for side in (old, new):
-        learn_user_parts(side.text, redactor)
     return compare_tapes(old.records, new.records, options, names, redactor, track)
 
 

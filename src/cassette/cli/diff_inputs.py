@@ -18,12 +18,11 @@ from cassette.store.files import STDIN, read_bytes, read_document
 
 
 class Compared(Struct):
-    """A tape has `records` and its `text`. Anything else has a `value`."""
+    """A tape has `records`. Anything else has a `value`."""
 
     file: str
     value: Json = None
     records: list[Record] | None = None
-    text: str = ""
 
 
 def open_compared(file: str, *, plain: bool) -> Compared:
@@ -53,5 +52,5 @@ def open_compared(file: str, *, plain: bool) -> Compared:
 
         return Compared(file, comparable(masked_document(document, Redactor()).value))
     if tape:
-        return Compared(file, records=tape.records, text=document.text)
+        return Compared(file, records=tape.records)
     return Compared(file, comparable(document.value) if value is None else value)

@@ -49,6 +49,8 @@ def build_app(names: Iterable[str] = COMMANDS, *, completion: bool = True) -> ty
         add_completion=completion,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
+        # Where -h is not --host.
+        context_settings={"help_option_names": ["--help", "-h"]},
         epilog="Example: cassette replay tape.yaml -- python agent.py",
     )
     app.callback(help=f"{SUMMARY}\n\nExit status: {EXIT_STATUSES}")(_root)
@@ -100,7 +102,7 @@ def _cause(error: Exception) -> str:
         return str(error)
     if isinstance(error, typer.TyperException):
         command = getattr(getattr(error, "ctx", None), "command_path", "cassette")
-        return f"{error.format_message()}\nSee `{command} --help`."
+        return f"{error.format_message().replace('Value error, ', '')}\nSee `{command} --help`."
     if isinstance(error, RecursionError):
         return "the input is nested too deeply"
     if isinstance(error, MemoryError):

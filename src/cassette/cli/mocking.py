@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import sys
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -82,6 +83,9 @@ def all_sources(paths: list[str] | None, flagged: list[str] | None) -> list[str]
     sources = [*(paths or ()), *(flagged or ())]
     if url := next((path for path in sources if path.startswith(("http://", "https://"))), None):
         raise CassetteError(f"replay opens no connection; download {url.partition('?')[0]} first")
+    for path in sources:
+        if not os.path.exists(path) and shutil.which(path):
+            raise CassetteError("there is no such source; a command goes after --", path)
     if not sources and not os.path.isdir(DEFAULT_FOLDER):
         raise CassetteError(f"name a tape or fixtures to serve; there is no ./{DEFAULT_FOLDER}")
     if paths and flagged:

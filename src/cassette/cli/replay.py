@@ -132,7 +132,7 @@ def command(
 
     with server.bind() as bound:
         kept = (*loaded.deck.view.headers, CONTEXT_HEADER)
-        saved = MissesFile(misses, loaded.files, kept) if misses else None
+        saved = MissesFile(misses, kept) if misses else None
 
         def on_miss(request: Request, _: str) -> None:
             if saved:

@@ -18,7 +18,7 @@ from cassette.fixtures.listing import Filter, Listed, list_call, list_fixture
 from cassette.fixtures.schema import read_fixtures
 from cassette.fixtures.transcript import Speech, call_transcript, fixture_transcript
 from cassette.redact import Redactor
-from cassette.redact.tapes import learn_user_parts, mask_all, masked_document
+from cassette.redact.tapes import mask_all, masked_document
 from cassette.render.output import print_json, say
 from cassette.render.progress import track
 from cassette.render.show import print_conversations, print_listing
@@ -92,7 +92,6 @@ def _entries(source: Source, redactor: Redactor, *, with_replies: bool) -> Itera
         for fixture in read_fixtures(masked_document(source.document, redactor)):
             yield list_fixture(fixture), partial(fixture_transcript, fixture)
         return
-    learn_user_parts(source.document.text, redactor)
 
     def mask(record: Record) -> Record:
         # Of a model's reply, a list shows only numbers. Other replies may hand out tokens.

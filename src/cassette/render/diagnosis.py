@@ -1,5 +1,6 @@
 """Diagnoses as tables: the verdict, the nearest recordings, and the cure."""
 
+import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -29,7 +30,7 @@ class _Room(NamedTuple):
     characters: int
 
 
-_NEAREST, _OTHERS = _Room(12, 400), _Room(3, 38)
+_NEAREST, _OTHERS = _Room(12, 300), _Room(3, 38)
 
 
 def print_diagnoses(judged: Iterable[tuple[Request, Diagnosis]]) -> None:
@@ -48,7 +49,16 @@ def print_diagnoses(judged: Iterable[tuple[Request, Diagnosis]]) -> None:
                 print_table(_COLUMNS, list(rows), wrap=True)
         if diagnosis.candidates:
             print()
-        print(visible(diagnosis.hint))
+        _print_hint(diagnosis.hint, shlex.join(diagnosis.cure))
+
+
+def _print_hint(hint: str, flags: str) -> None:
+    if flags and hint.endswith(flags) and sys.stdout.isatty():
+        print_line((visible(hint.removesuffix(f" {flags}")), ""))
+        # Left to the terminal to wrap, so that they can be copied in one piece.
+        print(f"  {visible(flags)}")
+    else:
+        print_line((visible(hint), ""))
 
 
 def _verdict(request: Request, diagnosis: Diagnosis) -> Styled:
@@ -98,7 +108,7 @@ def _rows(differences: list[Difference], room: _Room | None) -> Iterator[list[St
 
 def _change(difference: Difference, longest: int | None) -> Styled:
     def cut(text: str) -> str:
-        return shortened(text, longest) if longest else text
+        return shortened(text, longest) if longest and len(text) > 2 * longest else text
 
     def shown(value: Json) -> str:
         return visible(cut(canonical_bytes(value).decode()))

@@ -11,9 +11,9 @@ from cassette.render.styled import Styled, print_line, print_table
 from cassette.snapshots.report import Difference, Report
 
 _MOST_WRAPPED = 300
-_SIGNS = {"old": "- ", "new": "+ ", "words": "", "note": ""}
+_SIGNS = {"old": "-", "new": "+", "words": "", "note": ""}
 _STYLES = {"old": "red", "new": "green", "note": "dim"}
-_COLUMNS = [Column("Path", least=24), Column("Change"), Column("Values", least=24)]
+_COLUMNS = [Column("Path", least=24), Column("Change"), Column(""), Column("Values", least=24)]
 _MARKED = re.compile(r"(\[-.*?-\]|\{\+.*?\+\})")
 _MARK_STYLES = {"[-": "red", "{+": "green"}
 
@@ -39,8 +39,8 @@ def _rows(differences: list[Difference], *, whole: bool) -> Iterator[list[Styled
         for role, text in details(difference, whole=whole):
             if difference.allowed or role != "words":
                 style = "dim" if difference.allowed else _STYLES[role]
-                yield [*lead, [(_SIGNS[role] + text, style)]]
+                yield [*lead, [(_SIGNS[role], style)], [(text, style)]]
             else:
                 parts = _MARKED.split(text)
-                yield [*lead, [(part, _MARK_STYLES.get(part[:2], "")) for part in parts]]
+                yield [*lead, [], [(part, _MARK_STYLES.get(part[:2], "")) for part in parts]]
             lead = [[], []]

@@ -20,7 +20,7 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
     for item in remaining:
         yield item
         done += 1
-        if on_terminal and monotonic() > deadline:
+        if on_terminal and done != total and monotonic() > deadline:
             break
     else:
         return

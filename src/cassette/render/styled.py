@@ -15,9 +15,8 @@ Styled = Sequence[tuple[str, str]]
 
 
 def print_line(*pieces: tuple[str, str]) -> None:
-    """Left to the terminal to wrap, so that a path or a flag can be copied in one piece."""
     if sys.stdout.isatty():
-        console().print(_text(pieces), soft_wrap=True)
+        console().print(_text(pieces))
     else:
         print(_plain(pieces))
 

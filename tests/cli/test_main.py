@@ -1,0 +1,51 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cassette.cli.main import COMMANDS
+from support.command import run
+
+SAMPLES = Path(__file__).parents[2] / "samples"
+
+
+@pytest.mark.parametrize("command", [None, *COMMANDS])
+def test_help_shows_no_python_types_and_cuts_nothing_off(command):
+    shown = run(*filter(None, [command]), "--help", env={"COLUMNS": "80"}).stdout
+    body = shown.partition("\n")[2]
+    assert body
+    assert not [mark for mark in ("<str>", "list[", "{", "x>=", "...\n") if mark in body]
+
+
+def test_short_help_gives_way_to_the_host_option():
+    assert run("lint", "-h").stdout == run("lint", "--help").stdout != ""
+    assert "requires an argument" in run("replay", "-h").stderr
+
+
+@pytest.mark.parametrize("command", ["record", "replay"])
+def test_a_forgotten_separator_is_named(command, tmp_path):
+    done = run(command, "tape.yaml", "sh", "agent.sh", cwd=tmp_path)
+    assert (done.returncode, "a command goes after --" in done.stderr) == (2, True)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", ["show", "scrub", "replay", "diagnose req.json"])
+def test_a_file_of_another_kind_gets_one_wording(command):
+    done = run(*command.split(), "a.json", cwd=SAMPLES)
+    assert done.returncode == 2
+    assert done.stderr.startswith("error: a.json: this is no tape or fixture file: its keys are")
+
+
+@pytest.mark.parametrize(
+    "line", ["diagnose req.json tape.yaml", "diff a.json b.json", "lint fixtures", "show tape.yaml"]
+)
+def test_piped_output_is_plain_and_loads_no_heavy_module(line):
+    command = [sys.executable, "-X", "importtime", "-m", "cassette", *line.split()]
+    done = subprocess.run(command, cwd=SAMPLES, capture_output=True, encoding="utf-8")
+    imported = {entry.rpartition("|")[2].strip() for entry in done.stderr.splitlines()}
+    assert "msgspec" in imported
+    assert not imported & {"rich.console", "yaml.reader", "asyncio", "aiohttp"}
+    assert done.stdout
+    assert " \n" not in done.stdout
+    assert "\x1b" not in done.stdout
