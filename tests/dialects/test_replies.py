@@ -1,4 +1,5 @@
 import json
+from base64 import b64encode
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from pydantic import TypeAdapter
 
+from cassette.core.eventstream import encode_frame
 from cassette.core.streams import event_data, framing_of
 from cassette.core.tape import Response
 from cassette.dialects.endings import is_complete, is_end_marker
@@ -90,6 +92,15 @@ def test_an_error_within_a_stream_is_a_failure_and_an_end():
     broken = replace(response, chunks=(*response.chunks[:3], error))
     assert read_reply(request, broken) == Failure(200, "busy", "overloaded")
     assert is_complete(request, broken)
+
+
+def test_bedrock_ends_any_models_stream_with_its_metrics():
+    request = post("/model/amazon.titan-text-lite-v1/invoke-with-response-stream", {})
+    headers = (("content-type", "application/vnd.amazon.eventstream"),)
+    for more in ({}, {"amazon-bedrock-invocationMetrics": {"outputTokenCount": 1}}):
+        inner = b64encode(json.dumps({"outputText": "Hi", **more}).encode())
+        frame = encode_frame({":event-type": "chunk"}, b'{"bytes": "%b"}' % inner)
+        assert is_complete(request, Response(200, headers, (frame,))) == bool(more)
 
 
 def test_a_stream_of_another_api_is_never_called_incomplete():
