@@ -102,11 +102,11 @@ def test_vcrpy_json_holds_text_and_refuses_binary(awkward):
 @pytest.mark.parametrize("target", ["cassette", "vcrpy", "har", "aimock"])
 def test_sources_merge_in_order_with_secrets_masked(tmp_path, target):
     first = write_vcr(tmp_path / "z.yaml", vcr_call(question("first"), answer(f"is {TOKEN}")))
-    url = f"https://ann:{TOKEN}@a.test/v1/chat/completions?key=abc123"
+    url = f"https://ann:{TOKEN}@a.test/v1/chat/completions?key=abc123Xy"
     second = write_vcr(tmp_path / "a.json", vcr_call(question("second"), answer("ok"), url=url))
     text = converted(first, second, "-o", "-", "--to", target).stdout
     assert text.index("first") < text.index("is REDACTED") < text.index("second")
-    assert TOKEN not in text and "abc123" not in text
+    assert TOKEN not in text and "abc123Xy" not in text
 
 
 def test_an_existing_file_is_replaced_only_when_asked(awkward):

@@ -183,8 +183,8 @@ def test_a_secret_spread_over_events(tmp_path):
 
 def test_all_the_places_where_a_har_repeats_a_secret(tmp_path):
     request = {
-        "headers": har_pairs([(":path", "/?token=one1")]),
-        "queryString": har_pairs([("token", "one1")]),
+        "headers": har_pairs([(":path", "/?token=one1Qz84")]),
+        "queryString": har_pairs([("token", "one1Qz84")]),
         "cookies": har_pairs([("id", "two2")]),
         "postData": {"params": har_pairs([("password", "three3"), ("user", "ann")])},
     }
@@ -193,14 +193,14 @@ def test_all_the_places_where_a_har_repeats_a_secret(tmp_path):
         "encoding": "base64",
     }
     entries = [
-        har_entry({}, status=0, url="https://a.test/?token=one1", request=request),
+        har_entry({}, status=0, url="https://a.test/?token=one1Qz84", request=request),
         har_entry(polly, comment=f"made with {KEY}"),
         har_entry({"_file": "body.txt"}),
     ]
     (tmp_path / "body.txt").write_text(f"key: {KEY}")
     (tmp_path / "t.har").write_bytes(dumped(har_of(*entries), "t.har"))
     text = scrubbed(tmp_path / "t.har").decode()
-    assert [word for word in ("one1", "two2", "three3", KEY, "ann") if word in text] == ["ann"]
+    assert [word for word in ("one1Qz84", "two2", "three3", KEY, "ann") if word in text] == ["ann"]
     assert json.loads(text)["log"]["entries"][1]["response"]["content"]["text"] == json.dumps(
         [b64(b"REDACTED")]
     )

@@ -94,11 +94,11 @@ def test_text_stays_text_and_secrets_stay_out(tmp_path, options):
     tape = write_vcr(
         tmp_path / "t.yaml",
         vcr_call(question(prompt), answer(TOKEN)),
-        vcr_call(None, TOKEN, url=f"https://ann:{TOKEN}@a.test/?key=abc123"),
+        vcr_call(None, TOKEN, url=f"https://ann:{TOKEN}@a.test/?key=abc123Xy"),
     )
     output = run("show", tape, *options).stdout
     assert "[red]" in output and "long end" in output
-    assert not any(text in output for text in ("\x1b", TOKEN, "abc123"))
+    assert not any(text in output for text in ("\x1b", TOKEN, "abc123Xy"))
 
 
 def test_fixture_files(tmp_path):

@@ -192,3 +192,25 @@ def test_anchored_prefers_the_equal_request_and_tells_tool_results_apart():
         "body.messages[3].content.n",
         "turn 2's tool result",
     )
+
+
+def test_anchored_tells_apart_conversations_that_end_alike():
+    deck = deck_of(conversation("delete a", "yes"), conversation("buy b", "yes"), policy="anchored")
+    asked = [conversation(first, "yes", system="New.") for first in ("buy b", "buy b", "delete a")]
+    assert [served(deck, body) for body in asked] == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "live"),
+    [
+        ({"id": "prod", "args": []}, {"id": "test", "args": []}),
+        ("call_surgeon_1", "call_plumber_2"),
+    ],
+)
+def test_the_tool_call_mask_leaves_other_ids_alone(recorded, live):
+    assert served(deck_of({"x": recorded}, masks=("tool-call-id",)), {"x": live}) is None
+
+
+def test_a_key_that_masking_would_void_is_an_error():
+    with pytest.raises(CassetteError, match="--keep x-tenant-key"):
+        deck_of(request({}, headers={"x-tenant-key": "t9Xq27LmZ4"}), keys=("headers.x-tenant-key",))

@@ -91,6 +91,26 @@ def test_no_cure_is_offered_that_would_answer_another_question():
     assert (diagnosis.status, diagnosis.cure) == ("miss", [])
 
 
+@pytest.mark.parametrize(
+    ("recorded", "live"),
+    [
+        (chat("Please delete the file now"), chat("Goodbye")),
+        (chat("今天天气怎么样"), chat("请删除所有文件")),
+        ({"prompt": "a cat on a mat"}, {"prompt": "quantum tax law"}),
+        (chat("a"), chat("a", stream=True)),
+    ],
+)
+def test_no_cure_serves_another_kind_of_answer(recorded, live):
+    assert diagnose(deck_of(recorded), live).cure == []
+
+
+def test_a_cure_serves_the_record_that_it_names():
+    calls = [chat(f"What is the capital of {country}?") for country in ("France", "Spain")]
+    live = chat("What is the capital of Spain now?")
+    flag, pattern = diagnose(deck_of(*calls), live).cure
+    assert (flag, served(deck_of(*calls, masks=(pattern,)), live)) == ("--mask", 1)
+
+
 def test_a_cure_that_blurs_recordings_says_so():
     diagnosis = diagnose(deck_of(chat("a", seed=1), chat("a", seed=2)), chat("a", seed=3))
     assert "other recordings match too" in diagnosis.hint

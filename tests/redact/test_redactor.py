@@ -10,7 +10,7 @@ from cassette.core.eventstream import decode_frame, encode_frame
 from cassette.core.tape import Record, Response
 from cassette.redact import Redactor
 from support.chat import chat
-from support.tapes import JSON, deck_of, request, served
+from support.tapes import JSON, deck_of, diagnose, request, served
 
 SECRET = "plum7-Orchard9-lantern"
 SHAPED = "sk-" + "proj-Ab1" * 5
@@ -131,3 +131,64 @@ def test_a_dummy_key_may_be_a_word_of_the_prompt():
     recorded = Redactor().request(request(body, f"/x?key={SECRET}"))
     assert served(deck_of(recorded), request(body, "/x?key=a-long-dummy-key")) == 0
     assert served(deck_of(recorded), request(body, "/x")) == 0
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (request(b"", "/kv?key=colour"), request(b"", "/kv?key=size")),
+        (request(b"", "/kv?key=yearly-report.pdf"), request(b"", "/kv?key=weekly-report.pdf")),
+        (request(b"", "/price?token=ETH"), request(b"", "/price?token=BTC")),
+        (request({"assertion": "2+2=4"}), request({"assertion": "2+2=5"})),
+        (request({"prior_authorization": "approved"}), request({"prior_authorization": "denied"})),
+        (request({"is_secret": "yes"}), request({"is_secret": "no"})),
+    ],
+)
+def test_data_under_a_doubtful_name_still_counts(one, other):
+    deck = deck_of(Redactor().request(one))
+    assert (served(deck, other), served(deck, one)) == (None, 0)
+
+
+def test_googles_key_never_counts():
+    path = "/v1beta/models/m:generateContent?key="
+    assert served(deck_of(request({}, path + "one")), request({}, path + "two")) == 0
+
+
+MULTIPART = (
+    b'--b\r\nContent-Disposition: form-data; name="api_key"\r\nContent-Type: a/b\r\n\r\n%s\r\n--b--'
+)
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        request({"auth": {"api_key": SECRET}}),
+        request({"authentication": {"type": "api_key", "key": SECRET}}),
+        request({"github_token": SECRET}),
+        request(MULTIPART % SECRET.encode()),
+        request(f"<SessionToken>{SECRET}</SessionToken>".encode()),
+        request({}, f"/x?private_token={SECRET}"),
+        request({}, f"https://me:{SECRET}@a.test/x"),
+        request({}, f"https://{SECRET}:X@a.test/x"),
+        request({}, headers={"authorization": f"Any-Scheme {SECRET}"}),
+        request({}, headers={"x-auth-key-v2": SECRET}),
+    ],
+)
+def test_a_credential_is_masked_where_it_stands_and_in_its_echo(asked):
+    masked = Redactor().record(Record(asked, Response(401, (), (f"bad {SECRET}".encode(),))))
+    assert SECRET not in repr(masked.request)
+    assert masked.response.body == b"bad REDACTED"
+
+
+def test_data_is_not_taken_for_a_credential_elsewhere():
+    redactor, model = Redactor(), "claude-3-5-sonnet"
+    body = {"model": model, "page": {"token": "CiAKGjBpNDd2Nmp2Zml2"}, "token": "0" * 16}
+    assert json.loads(redactor.request(request(body, headers={"x-model-key": model})).body) == body
+
+
+def test_a_diagnosis_hides_a_credential_that_an_unmasked_tape_shows_only_later():
+    deck = deck_of(chat(f"use {SECRET} now"), request({}, "/x", headers={"x-api-key": SECRET}))
+    assert (
+        diagnose(deck, chat("use it now")).candidates[0].differences[0].recorded
+        == "use REDACTED now"
+    )

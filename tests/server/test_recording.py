@@ -156,7 +156,7 @@ def test_a_call_is_appended_without_rewriting_those_before_it(tape):
     assert prompts(tape)[5000:] == ["new"]
 
 
-@pytest.mark.parametrize("failure", ["kill", "outage", "hang-up", "none"])
+@pytest.mark.parametrize("failure", ["kill", "refusal", "hang-up", "none"])
 def test_mode_all_replaces_the_tape_only_on_success(tape, failure):
     before = write_tape(tape, records(chat("a"), chat("b"))).read_bytes()
     with recording(tape, "--mode", "all") as server:
@@ -164,8 +164,8 @@ def test_mode_all_replaces_the_tape_only_on_success(tape, failure):
         if failure == "kill":
             server.kill()
         elif failure != "none":
-            outage = failure == "outage"
-            server.upstream.script = lambda call: call.reply({}, 503) if outage else call.die()
+            refusal = failure == "refusal"
+            server.upstream.script = lambda call: call.reply({}, 400) if refusal else call.die()
             ask(server, "b")
     if failure == "none":
         assert [record.response.body for record in read_tape(tape)] == [b'{"call": 1}']
@@ -212,3 +212,26 @@ def test_a_port_in_use_changes_nothing(tape):
         done = run("record", tape, "--port", taken.getsockname()[1])
     assert (done.returncode, os.listdir(tape.parent)) == (2, [])
     assert "already in use" in done.stderr
+
+
+def test_a_tape_that_is_edited_meanwhile_loses_neither_the_edit_nor_a_call(tape):
+    with recording(tape) as server:
+        ask(server, "a")
+        os.replace(write_tape(tape.with_name("edited"), records(chat("edited"))), tape)
+        assert server.post(OPENAI, chat("b")).status == 500
+    assert (server.status, prompts(tape), prompts(f"{tape}.partial")) == (2, ["edited"], ["a"])
+
+
+def test_a_key_that_is_issued_before_it_is_used_is_masked_in_the_end(tape):
+    key = "issued7Kq2-Zx81"
+    with recording(tape, script=lambda call: call.reply({"value": key})) as server:
+        server.post("/keys", {})
+        server.post("/use", {}, {"x-api-key": key})
+    assert key not in tape.read_text()
+
+
+def test_a_refusal_of_a_masked_credential_is_not_recorded(tape):
+    with recording(tape, script=lambda call: call.reply({}, 401)) as server:
+        refused = server.post("/x", {}, {"cookie": "sid=REDACTED"})
+    assert (refused.status, "--mode all" in refused.json()["message"]) == (502, True)
+    assert not tape.exists()

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from support.chat import OPENAI, assistant, chat, user
-from support.command import run_json, serving
+from support.command import run, run_json, serving
 from support.tapes import records, request, write_tape
 
 
@@ -73,3 +73,9 @@ def test_a_loose_match_is_served_with_one_warning(tape):
     with serving("replay", tape, "--policy", "sequential") as server:
         assert server.post(OPENAI, chat("z")).json() == {"answer": 0}
     assert json.dumps("z") in server.stderr
+
+
+def test_misses_never_overwrites_another_kind_of_file(tape, tmp_path):
+    other = write_tape(tmp_path / "other.yaml", records(chat("kept")))
+    assert run("replay", "--misses", other, tape, "--port", "0").returncode == 2
+    assert "kept" in other.read_text()

@@ -120,7 +120,7 @@ def _compare_files(
         return compare_documents(old.value, new.value, options, names)
     if old.records is None or new.records is None:
         tape, other = (new, old) if old.records is None else (old, new)
-        if not tape.text.strip():
+        if tape.blank:
             raise CassetteError("this file is empty", tape.file)
         raise CassetteError(
             f"this is no tape, so it cannot be compared with {tape.file}", other.file

@@ -23,6 +23,7 @@ class Compared(Struct):
     file: str
     value: Json = None
     records: list[Record] | None = None
+    blank: bool = False
 
 
 def open_compared(file: str, *, plain: bool) -> Compared:
@@ -52,5 +53,5 @@ def open_compared(file: str, *, plain: bool) -> Compared:
 
         return Compared(file, comparable(masked_document(document, Redactor()).value))
     if tape:
-        return Compared(file, records=tape.records)
+        return Compared(file, records=tape.records, blank=not data.strip())
     return Compared(file, comparable(document.value) if value is None else value)

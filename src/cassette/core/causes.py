@@ -26,7 +26,8 @@ _WEIGHTS: dict[Cause, float] = {
     "field-removed": 0.3,
     "model-changed": 0.35,
     "item-added": 1.0,
-    "item-removed": 1.0,
+    # A later turn that has one message more is closer than an earlier one that has one less.
+    "item-removed": 0.95,
     "route-changed": 1.0,
 }
 _UNRELATED_TEXT = 1.5

@@ -8,32 +8,42 @@ from cassette.core.values import Json
 
 TOOL_CALL_ID = "tool-call-id"
 
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:[a-z]{1,6}|\.)?"
+_MONTH = (
+    r"(?:January|February|March|April|June|July|August|September|October|November|December"
+    r"|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\.?)"
+)
 _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:[a-z]{0,3}day)?,? )?"
 _DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
 _ISO_DATE = r"[12]\d{3}[-/][01]\d[-/][0-3]\d"
-_TIME = r"[0-2]?\d:[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm]\b)?(?:Z|[+-]\d\d:?\d\d)?"
+_TIME = (
+    r"(?:[0-2]\d:[0-5]\d|\d:[0-5]\d(?=:| ?[AaPp][Mm]))(?::[0-6]\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm]\b)?"
+    r"(?:Z|[+-]\d\d:?\d\d)?"
+)
 
 # In the order of application: a timestamp holds a date, and an id may hold either.
 BUILT_IN = {
     TOOL_CALL_ID: (
         r"\b(?:call|toolu|srvtoolu|tooluse|fc|chatcmpl-tool|adk)[_-]"
-        r"(?=[\w-]{0,64}[0-9A-Z])[A-Za-z0-9_-]{8,}"
+        r"(?=[\w-]{0,64}?(?=[a-z]*[0-9A-Z])[A-Za-z0-9]{8})[A-Za-z0-9_-]+"
     ),
-    "uuid": r"(?<![0-9a-fA-F])[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
+    "uuid": (
+        r"(?<![0-9a-fA-F])[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+        r"|\b[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}\b"
+    ),
     "timestamp": (
-        rf"(?<!\d)(?:{_ISO_DATE}[T ]{_TIME}|(?<!:){_TIME}"
-        r"|(?<![\w.])1[5-9]\d{8}(?:\d{3}|\.\d+)?)(?!\d)"
+        rf"(?<!\d)(?:{_ISO_DATE}[T ]{_TIME}|(?<!:){_TIME}|[12]\d{{7}}T\d{{6}}Z?"
+        r"|(?<![\w.])1[5-9]\d{8}(?:(?:\d{3}){1,3}|\.\d+)?)(?!\d)"
     ),
     "date": (
         rf"(?<!\d)(?:\b{_WEEKDAY})?(?:{_ISO_DATE}|[0-3]?\d[/.][0-3]?\d[/.][12]\d{{3}}"
-        rf"|\b{_MONTH} {_DAY},? [12]\d{{3}}|{_DAY} {_MONTH},? [12]\d{{3}})(?!\d)"
+        rf"|[0-3]?\d/[0-3]?\d/\d\d|(?:\b{_MONTH} +{_DAY}|{_DAY} {_MONTH}(?![a-z]))"
+        r"(?:,? [12]\d{3})?)(?!\d)"
     ),
 }
 _ID_FIELDS = frozenset({"tool_call_id", "tool_use_id", "call_id", "toolUseId"})
-# An `id` beside one of these belongs to a tool call or its result.
-_CALL_FIELDS = frozenset({"function", "arguments", "args"})
-_NAMED_CALL_FIELDS = frozenset({"input", "response"})
+# An `id` beside a `name` and one of these belongs to a tool call or its result.
+_CALL_FIELDS = frozenset({"arguments", "args", "input", "response"})
+_UNIX_TIMES = [(1.5 * unit, 2 * unit) for unit in (1e9, 1e12, 1e15, 1e18)]
 _DIGIT = re.compile(r"\d")
 
 
@@ -63,11 +73,7 @@ class Masks:
             return [self._walk(item, ids) for item in value]
         if kind is dict:
             return {key: self._member(value, key, ids) for key in sorted(value)}
-        if (
-            self._epochs
-            and kind in (int, float)
-            and (1.5e9 <= value < 2e9 or 1.5e12 <= value < 2e12)
-        ):
+        if self._epochs and kind in (int, float) and any(a <= value < b for a, b in _UNIX_TIMES):
             return "<timestamp>"
         return value
 
@@ -99,8 +105,8 @@ class Masks:
 def _holds_call_id(holder: dict[str, Json], key: str) -> bool:
     if key != "id":
         return key in _ID_FIELDS
-    named_call = "name" in holder and not _NAMED_CALL_FIELDS.isdisjoint(holder)
-    return named_call or not _CALL_FIELDS.isdisjoint(holder)
+    named_call = "name" in holder and not _CALL_FIELDS.isdisjoint(holder)
+    return named_call or "function" in holder
 
 
 def _numbered(call_id: str, ids: dict[str, str]) -> str:

@@ -49,7 +49,7 @@ class View:
         self, request: Request, path: str, beside: dict[str, Json], *also: Pattern
     ) -> dict[str, Json]:
         """The route and the `--key` paths, with the values `beside` them."""
-        if not (also or self.keys):
+        if not any(key[0] == "body" for key in (*also, *self.keys)):
             request = replace(request, body=b"")
         tree = self._tree(request, path)
         patterns = (("method",), ("path",), *also, *self.keys)

@@ -1,6 +1,7 @@
 """What a tape holds: HTTP calls, and nothing about what they mean."""
 
-from urllib.parse import urlsplit
+from base64 import b64encode
+from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
@@ -32,14 +33,20 @@ class Request(Struct, frozen=True, gc=False):
     def from_url(
         cls, method: str, url: str, headers: dict[str, str], body: bytes, via: str = ""
     ) -> "Request":
-        """Build from an absolute URL or a bare path. A URL's user part is dropped."""
+        """Build from an absolute URL or a bare path. A URL's user part becomes a header."""
         if url.startswith("/"):
             path, _, query = url.partition("?")
             return cls(method.upper(), path, query, headers, body, "", via)
-        parts = urlsplit(url)
+        try:
+            parts = urlsplit(url)
+        except ValueError:  # whose message could quote a password
+            raise ValueError("the URL's host is malformed") from None
         if not (parts.scheme and parts.netloc):
             raise ValueError("the URL must start with http://, https:// or /")
-        host = parts.netloc.rpartition("@")[2].lower()
+        user_part, _, host = parts.netloc.rpartition("@")
+        if user_part:
+            headers = basic_login(user_part) | headers
+        host = host.lower()
         origin = f"{parts.scheme}://{host.removesuffix(_DEFAULT_PORTS.get(parts.scheme, ''))}"
         return cls(method.upper(), parts.path or "/", parts.query, headers, body, origin, via)
 
@@ -65,6 +72,12 @@ class Request(Struct, frozen=True, gc=False):
         if self.via and (asked := split_upstream_name(self.via)[1]) != self.path:
             return asked, self.path
         return (self.path,)
+
+
+def basic_login(user_part: str) -> dict[str, str]:
+    """The header that a client sends for a URL's `user:password@`."""
+    name, _, password = unquote(user_part).partition(":")
+    return {"authorization": "Basic " + b64encode(f"{name}:{password}".encode()).decode()}
 
 
 def split_upstream_name(path: str) -> tuple[str, str]:

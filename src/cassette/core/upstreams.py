@@ -1,16 +1,14 @@
 """Where a request to the proxy is bound: `/~NAME/rest` names an upstream."""
 
 import re
-from base64 import b64encode
 from collections.abc import Iterable
-from urllib.parse import unquote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from cassette.core.errors import CassetteError
 from cassette.core.hosts import host_name, is_loopback
-from cassette.core.tape import Request, split_upstream_name
+from cassette.core.tape import Request, basic_login, split_upstream_name
 
 BUILT_IN = {
     "openai": "https://api.openai.com",
@@ -81,9 +79,7 @@ class Upstreams:
             request = _bound(request, upstream, request.path)
         if not upstream.user:
             return request
-        name, _, password = unquote(upstream.user).partition(":")
-        login = {"authorization": "Basic " + b64encode(f"{name}:{password}".encode()).decode()}
-        return replace(request, headers=login | request.headers)
+        return replace(request, headers=basic_login(upstream.user) | request.headers)
 
 
 def _bound(request: Request, upstream: Upstream, rest: str) -> Request:

@@ -7,7 +7,7 @@ from urllib.parse import quote, quote_plus, unquote, unquote_plus
 from cassette.core.errors import CassetteError
 from cassette.core.tape import REDACTED
 from cassette.redact import Redactor
-from cassette.redact.names import is_secret_parameter
+from cassette.redact.names import verdict_on
 
 # Up to the last `@`, since people paste passwords without escaping them.
 _IN_SPEC = re.compile(r"://[^:/?\[]*:(.+)@", re.DOTALL)
@@ -23,7 +23,7 @@ def _spans(spec: str) -> Iterator[tuple[int, int]]:
     if found := _IN_SPEC.search(spec) or _IN_OTHER_SPEC.search(spec):
         yield found.span(found.lastindex or 1)
     for found in _PARAMETER.finditer(spec):
-        if is_secret_parameter(found[1]) or found[1].lower() in _DRIVER_SECRETS:
+        if verdict_on(found[1]) != "harmless" or found[1].lower() in _DRIVER_SECRETS:
             yield found.span(2)
 
 

@@ -1,19 +1,25 @@
 """The `anchored` policy: records by what was last said, with the turn only breaking ties."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 
 from cassette.core.differences import Change
 from cassette.core.index import Group, Index
+from cassette.core.masks import BUILT_IN, Masks
 from cassette.core.paths import Path, find, without
-from cassette.core.playhead import first_of
+from cassette.core.playhead import first_of, same_host
 from cassette.core.policies import View
 from cassette.core.tape import Record, Request
 from cassette.core.turns import select_turn
 from cassette.core.values import UNPARSABLE, Json, canonical_bytes, parse_json
+from cassette.core.words import words
 from cassette.dialects.anchor import anchor_of
 from cassette.dialects.registry import read_conversation
+
+# Past this many records with one anchor and turn, tape order alone decides.
+_MOST_COMPARED = 200
 
 
 class Anchors:
@@ -22,6 +28,8 @@ class Anchors:
     def __init__(self, records: Iterable[Record], view: View) -> None:
         self._view = view
         self._turns: list[int] = []
+        self._volatile = Masks(BUILT_IN)
+        self._lasting_words = lru_cache(maxsize=256)(self._words_of)
         self.index = Index(self._canonicals)
         for record in records:
             self.index.append(record)
@@ -32,7 +40,8 @@ class Anchors:
         if anchored is None:
             return None
         anchor, turn = anchored
-        return self._view.part_of(request, path, anchor), turn
+        # Gemini frames a stream in two ways, chosen by this parameter.
+        return self._view.part_of(request, path, anchor, ("query", "alt")), turn
 
     def find(self, request: Request, live: Request | None) -> tuple[Group, int] | None:
         """The records that answer the request, and how many turns it is past theirs."""
@@ -44,8 +53,25 @@ class Anchors:
             turns = [t for t, g in by_turn.items() if first_of(g, records, live) is not None]
             if chosen := select_turn(turns, seen[1]):
                 turn = turns[chosen[0]]
-                return by_turn[turn], seen[1] - turn
+                return self._closest(by_turn[turn], request, live), seen[1] - turn
         return None
+
+    def _closest(self, tied: Group, request: Request, live: Request | None) -> Group:
+        """Two conversations can both end in "yes". What else they say tells them apart."""
+        if not 1 < len(tied.positions) <= _MOST_COMPARED:
+            return tied
+        records, said = self.index.records, self._lasting_words(request.body)
+        distances = {
+            at: len(said ^ self._lasting_words(records[at].request.body))
+            for at in tied.positions
+            if same_host(live, records[at].request)
+        }
+        least = min(distances.values())
+        positions = [at for at, distance in distances.items() if distance == least]
+        return Group(hash((tied.fingerprint, *positions)), tied.canonical, positions)
+
+    def _words_of(self, body: bytes) -> frozenset[bytes]:
+        return frozenset(words(canonical_bytes(self._volatile.apply(parse_json(body)))))
 
     def _canonicals(self, record: Record) -> list[bytes]:
         views = [seen for p in record.request.paths if (seen := self.view_of(record.request, p))]

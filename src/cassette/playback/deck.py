@@ -12,10 +12,12 @@ from cassette.core.index import Group, Index
 from cassette.core.paths import format_path
 from cassette.core.playhead import Playhead, first_of, same_host
 from cassette.core.policies import Rules, View
-from cassette.core.tape import Record, Request
+from cassette.core.tape import REDACTED, Record, Request
 from cassette.core.values import canonical_bytes
+from cassette.dialects.registry import dialect_for
 from cassette.playback.anchors import Anchors
 from cassette.redact import Redactor
+from cassette.redact.names import verdict_on
 
 # The oldest test's place is forgotten past this, so that a server's memory stays flat.
 _MOST_TEST_IDS = 10_000
@@ -68,9 +70,20 @@ class Deck:
         requests = [record.request for record in self.records]
         if requests and (key := self.view.unknown_key(requests)):
             raise CassetteError(f"--key {format_path(key)}: no recorded request has this path")
+        for name in self.view.headers:
+            if verdict_on(name) == "doubtful" and any(
+                r.headers.get(name) == REDACTED for r in requests
+            ):
+                raise CassetteError(
+                    f"--key headers.{name}: its values are masked as secrets, so they cannot "
+                    f"count; if they are none, record and replay with --keep {name}"
+                )
 
     def append(self, record: Record) -> int:
         masked = self.redactor.for_matching(record.request)
+        # Another tool's tape may hand out a token, and hold it unmasked in a later call.
+        if dialect_for(masked.path) is None:
+            self.redactor.learn_from(record.response)
         return self.index.append(
             record if masked == record.request else replace(record, request=masked)
         )
@@ -110,6 +123,9 @@ class Deck:
         if decision is None and self.anchors:
             decision = self._anchored_to(self.redactor.for_matching(request), head, self.anchors)
         return decision or "miss"
+
+    def are_equal(self, one: int, other: int) -> bool:
+        return self._canonicals(self.records[one]) == self._canonicals(self.records[other])
 
     def match_of(self, hit: Hit) -> Match:
         record = hit.record

@@ -50,9 +50,8 @@ class Explainer:
             if cure := find_cure(deck, request, nearest[0], rivals):
                 verdict.cure = cure.flags
                 caveat = ", and let other recordings match too," if cure.blurs else ","
-                verdict.hint += (
-                    f" To replay the nearest recording{caveat} add: {shlex.join(cure.flags)}"
-                )
+                flags = shlex.join(cure.flags)
+                verdict.hint += f" To replay the nearest recording{caveat} add: {flags}"
         return verdict
 
     def nearest(self, request: Request) -> Record | None:

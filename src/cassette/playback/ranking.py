@@ -1,6 +1,7 @@
 """Ranks records by how close they are to a live request, under the deck's policy."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from math import inf
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from cassette.core.index import Group
 from cassette.core.nearest import WordIndex
 from cassette.core.playhead import Playhead, first_of, same_host
 from cassette.core.tape import Request
-from cassette.core.values import Json, canonical_bytes, parse_json
+from cassette.core.values import UNPARSABLE, Json, canonical_bytes, parse_json
 from cassette.playback.anchors import in_request_terms
 from cassette.playback.deck import Deck
 
@@ -54,7 +55,7 @@ class Ranker:
         for group in words.shortlist(canonical, max(_SHORTLIST, top)):
             position = self._speaker_for(group, request, head)
             considered.append(position)
-            found = view_changes(parse_json(group.canonical), view)
+            found = view_changes(self._view_of(group), view)
             if anchored:
                 found = in_request_terms(found, request)
             worst = best[-1].distance if len(best) >= top else inf
@@ -66,12 +67,21 @@ class Ranker:
     def between(self, position: int, request: Request) -> Neighbour:
         """Everything that sets one record apart from a masked request."""
         view = self._deck.view
-        live, recorded = view.of(request, request.paths[0]), self._deck.records[position].request
+        live = view.of(request, request.paths[0])
+        recorded = self._deck.redactor.for_matching(self._deck.records[position].request)
         path = request.paths[0] if request.paths[0] in recorded.paths else recorded.paths[0]
         found = view_changes(view.of(recorded, path), live)
         neighbour = self._measure(position, request, found, live, len(request.body) + 1, inf)
         assert neighbour is not None
         return neighbour
+
+    def _view_of(self, group: Group) -> Json:
+        """A credential that was met after the group was loaded may stand in it."""
+        redactor = self._deck.redactor
+        with suppress(*UNPARSABLE):
+            if redactor.learned:
+                return parse_json(redactor.text(group.canonical.decode()))
+        return parse_json(group.canonical)
 
     def _speaker_for(self, group: Group, request: Request, head: Playhead) -> int:
         """Of equal recordings, the one that would be served."""

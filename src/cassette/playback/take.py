@@ -1,5 +1,6 @@
 """One recording run: what the tape is to hold when it ends, and in which order."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Hashable
 from typing import Literal
@@ -18,7 +19,8 @@ from cassette.redact import Redactor
 Mode = Literal["missing", "all"]
 
 # These say that the provider was not available, where other errors answer the request.
-_OUTAGES = (401, 403, 408, 429)
+_OUTAGES = (401, 402, 403, 408, 429)
+_VARYING_HEADER = re.compile(r"request|trace|-id$|time|latency|duration")
 
 
 class Slot(Struct):
@@ -26,6 +28,7 @@ class Slot(Struct):
 
     record: Record | None = None
     before: int | None = None
+    learned: int = 0
 
 
 class Take:
@@ -73,19 +76,32 @@ class Take:
             position = self.deck.append(record)
             self.deck.head(test_id).played.add(position)
             self.deck.played.add(position)
-        slot.record = record
+        slot.record, slot.learned = record, self.deck.redactor.learned
 
     def unused(self) -> list[int]:
         used = {at for position, at in enumerate(self._offered) if position in self.deck.played}
         return [at for at in range(len(self.old)) if at not in used]
 
     def setback(self) -> Record | None:
-        """A new call whose last try ended in an outage or a cut, unless the old one did as well."""
-        if not any(map(_is_outage, self.fresh)):
+        """A new call whose last try failed, where the old tape gives no reason to expect that."""
+        if not any(map(_failed, self.fresh)):
             return None
-        before = {self._request_key(record): _is_outage(record) for record in self.old}
+        before = {self._request_key(record): _failed(record) for record in self.old}
         last = {self._request_key(record): record for record in self.fresh}
-        return next((r for key, r in last.items() if _is_outage(r) and not before.get(key)), None)
+        # Some providers answer a bad key with a plain 400.
+        all_failed = all(map(_failed, last.values())) and not all(before.values())
+        for key, record in last.items():
+            unexpected = not before[key] if key in before else all_failed or _is_outage(record)
+            if unexpected and _failed(record):
+                return record
+        return None
+
+    def mask_again(self) -> None:
+        """A credential met late may also stand, unrecognised, in an earlier call."""
+        redactor = self.deck.redactor
+        for slot in self.slots:
+            if slot.record and slot.learned < redactor.learned:
+                slot.record = redactor.record(slot.record)
 
     def merged(self, *, prune: bool) -> list[int | Record]:
         """The old calls that stay, with the new ones among them."""
@@ -124,9 +140,13 @@ class Take:
 
     def _call_key(self, record: Record) -> Hashable:
         response = record.response
-        headers = sorted(pair for pair in response.headers if "request" not in pair[0])
+        headers = sorted(pair for pair in response.headers if not _VARYING_HEADER.search(pair[0]))
         answer = response.status, tuple(headers), response.body, response.cut_off
         return record.request.origin, self._request_key(record), answer
+
+
+def _failed(record: Record) -> bool:
+    return record.response.cut_off or record.response.status >= 400
 
 
 def _is_outage(record: Record) -> bool:

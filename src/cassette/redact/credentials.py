@@ -10,7 +10,7 @@ from urllib.parse import quote
 from cassette.redact.names import looks_generated
 
 COOKIE_VALUE = re.compile(r"(?<==)[^;]+")
-_SCHEME = re.compile(r"(?i)(?:bearer|basic|token|key|api-?key) +")
+_SCHEME = re.compile(r"[A-Za-z][\w-]* +(?=\S+$)")
 _AWS_KEY_ID = re.compile(r"AWS4-\S+ Credential=([^/]+)")
 
 
@@ -31,11 +31,14 @@ def credentials_in_header(name: str, value: str) -> Iterator[str]:
         if value[:6].lower() == "basic ":
             with suppress(ValueError):
                 user, _, password = b64decode(value[6:]).decode().partition(":")
-                yield password or user
+                # Some APIs take the key as the user, with a filler for the password.
+                yield password if len(password) > 1 else user
 
 
 def spellings(secret: str) -> set[bytes]:
     """As it is, in a URL, and in JSON."""
     in_json = json.dumps(secret)[1:-1]
-    forms = (secret, quote(secret, safe=""), quote(secret), in_json, in_json.replace("/", "\\/"))
+    in_go = re.sub("[&<>]", lambda found: f"\\u{ord(found[0]):04x}", in_json)
+    in_php = in_json.replace("/", "\\/")
+    forms = (secret, quote(secret, safe=""), quote(secret), in_json, in_go, in_php)
     return {form.encode() for form in forms}

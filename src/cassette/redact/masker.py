@@ -15,27 +15,34 @@ from cassette.core.values import is_form
 from cassette.redact.credentials import COOKIE_VALUE, credential_of
 from cassette.redact.deltas import mask_across_events
 from cassette.redact.names import is_placeholder
-from cassette.redact.places import PARAMETER, Places, tree_of
+from cassette.redact.places import PARAMETER, Places, holds_url, tree_of
 from cassette.redact.scan import find_secrets
 
 MASK = REDACTED.encode()
+# In Google's APIs, `key` is the API key however short a dummy stands in it.
+_GOOGLE = re.compile(r"\.googleapis\.com/|/v1beta|/models/[^/]+:\w+$")
+_GOOGLE_KEY = re.compile(r"(?:(?<=^key=)|(?<=&key=))[^&]+")
 
 
 class Masker:
     """`known` holds the spellings of credentials that are masked wherever they stand.
 
+    A `wary` one masks under every doubtful name, as a tape recorded with a real key may have it.
     With `placeholders`, what a person or another tool has already masked gets our mask too.
     """
 
-    def __init__(self, places: Places, known: list[bytes]) -> None:
+    def __init__(self, places: Places, known: list[bytes], *, wary: bool = False) -> None:
         self._places = places
         self._known = known
+        self._wary = wary
         # Call after call has the same headers and path.
         self._header = lru_cache(maxsize=256)(self._masked_header)
         self._path = lru_cache(maxsize=64)(self.text)
 
     def request(self, request: Request, *, placeholders: bool) -> Request:
         body, query = request.body, request.query
+        if placeholders and query and _GOOGLE.search(request.origin + request.path):
+            query = _GOOGLE_KEY.sub(REDACTED, query)
         if is_form(request.headers.get("content-type", ""), body):
             body = self._parameters(body.decode("latin-1"), "body", placeholders).encode("latin-1")
         return Request(
@@ -65,8 +72,8 @@ class Masker:
         return self._bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
     def _masked_header(self, name: str, value: str) -> tuple[str, str]:
-        if not self._places.is_secret_header(name):
-            if "://" in value or name == "location":
+        if not self._places.is_secret(name, credential_of(value), "headers"):
+            if holds_url(name, value):
                 value = self._parameters(value, "query", placeholders=False)
             return name, self.text(value)
         if is_placeholder(credential_of(value)):
@@ -78,9 +85,12 @@ class Masker:
 
     def _parameters(self, text: str, root: str, placeholders: bool) -> str:
         def masked(found: re.Match[str]) -> str:
-            secret = self._places.is_secret_parameter(found[1], root) and (
-                placeholders or not is_placeholder(unquote_plus(found[2]))
-            )
+            name, value = unquote_plus(found[1]), unquote_plus(found[2])
+            if is_placeholder(value):
+                secret = placeholders and self._places.verdict(name, root) != "harmless"
+            else:
+                wary = self._wary and self._places.verdict(name, root) == "doubtful"
+                secret = wary or self._places.is_secret(name, value, root)
             return f"{found[1]}={REDACTED}" if secret else found[0]
 
         return PARAMETER.sub(masked, text)

@@ -1,26 +1,37 @@
-"""Which names hold a credential, and which values look like one."""
+"""Which names hold a credential, and which values look like one.
+
+Masking data would make unlike requests equal, so a name such as `key` counts only with a value
+that looks the part.
+"""
 
 import re
 from functools import lru_cache
+from typing import Literal
 
-# Wherever a name ends like this, it holds a credential.
+Verdict = Literal["certain", "doubtful", "harmless"]
+
 _CERTAIN = re.compile(
     r"(?:(?:api|access|secret|private|subscription|auth|app)key"
-    r"|(?:access|refresh|auth|authorization|session|security|bearer|api|subject)token|^idtoken"
-    r"|secret|password|passwd|authorization|assertion|(?:amz|goog)(?:signature|credential))$"
+    r"|(?:access|refresh|auth|authorization|session|security|bearer|api|private|subject)token"
+    r"|(?:client|api|app|consumer|shared|signing|webhook)secret|password|passwd"
+    r"|^(?:idtoken|pwd|(?:x|proxy)?authorization|clientassertion|codeverifier)"
+    r"|(?:amz|goog)(?:signature|credential))$"
 )
-# In a URL or a form these do too. In JSON they are everyday words.
-_PARAMETERS = frozenset({"key", "token", "auth", "sig", "signature", "jwt", "codeverifier"})
-_HEADER = re.compile(r"(?:key|token|auth|signature|credentials?|cookie|jwt)$")
-_HARMLESS_HEADER = re.compile(
-    r"(?:idempotency|cache|partition|routing|public|websocket|surrogate)key$"
-    r"|(?:page|next|continuation|sync)token$|^accesscontrol"
+_DOUBTFUL = re.compile(
+    r"(?:key|token|secret|auth|authorization|assertion|^sig|signature|credentials?|cookie|jwt)$"
+    r"|apikey|authkey|^authentication$"
+)
+_HARMLESS = re.compile(
+    r"(?:idempotency|cache|partition|routing|public|websocket|surrogate|object|sort)key$"
+    r"|(?:page|next|continuation|sync|cursor|resume|request|client)token$|^accesscontrol"
 )
 _PLACEHOLDER = re.compile(
     r"(?i)\W*(?:redacted|scrubbed|filtered|masked|removed|dummy|placeholder|x{3,})?\W*"
     r"|<[^<>]*>|\$?\{+[^{}]*\}+|\$[a-z_]+|your[-_ ][-_ a-z]*"
 )
 _DIGIT = re.compile(r"\d")
+_WORDS = re.compile(r"(?:(?:[a-z]{1,14}|\d{1,8}|[a-z]?\d{1,3}[a-z]?)(?:[-_./:@]|$))+")
+_SAYS_SECRET = re.compile(r"(?i)secret|token|key|pass|auth|cred|private")
 
 
 @lru_cache(maxsize=1024)
@@ -30,20 +41,11 @@ def folded(name: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def is_secret_field(name: str) -> bool:
-    return _CERTAIN.search(folded(name)) is not None
-
-
-def is_secret_parameter(name: str) -> bool:
-    return folded(name) in _PARAMETERS or is_secret_field(name)
-
-
-@lru_cache(maxsize=1024)
-def is_secret_header(name: str) -> bool:
+def verdict_on(name: str) -> Verdict:
     plain = folded(name)
-    return is_secret_field(name) or bool(
-        _HEADER.search(plain) and not _HARMLESS_HEADER.search(plain)
-    )
+    if _CERTAIN.search(plain):
+        return "certain"
+    return "doubtful" if _DOUBTFUL.search(plain) and not _HARMLESS.search(plain) else "harmless"
 
 
 def is_placeholder(value: str) -> bool:
@@ -57,6 +59,19 @@ def is_distinctive(value: str) -> bool:
     return long_enough and not is_placeholder(value)
 
 
+def reads_as_data(value: str) -> bool:
+    """Such as `quarterly-report.pdf` or `claude-3-5-sonnet`."""
+    return _WORDS.fullmatch(value) is not None and not _SAYS_SECRET.search(value)
+
+
+def could_be_credential(value: str) -> bool:
+    """Enough for a doubtful header or parameter: any but a short value, a phrase or a path."""
+    if " " in value or (reads_as_data(value) and re.search(r"[./:@]", value)):
+        return False
+    return is_distinctive(value) or (len(value) >= 8 and _SAYS_SECRET.search(value) is not None)
+
+
 def looks_generated(value: str) -> bool:
-    """Whether a value is a secret on its looks alone, under a name that proves nothing."""
-    return len(value) >= 16 and " " not in value and _DIGIT.search(value) is not None
+    """Whether a value is a secret on its looks alone."""
+    mixed = _DIGIT.search(value) is not None and not value.isdigit()
+    return len(value) >= 16 and mixed and " " not in value and not reads_as_data(value)

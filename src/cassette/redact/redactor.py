@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from cassette.core.compression import decompressed
 from cassette.core.tape import REDACTED, Record, Request, Response
+from cassette.core.values import is_form
 from cassette.redact.credentials import spellings
 from cassette.redact.masker import MASK, Masker
 from cassette.redact.names import is_distinctive
@@ -26,6 +27,9 @@ class Redactor:
         self._places = Places(paths, keep)
         self._seen: dict[str, set[bytes]] = {}
         self._masker = self._by_name_and_shape = Masker(self._places, [])
+        self._wary = Masker(self._places, [], wary=True)
+        # Rises with each new credential, which may stand unmasked in what came before.
+        self.learned = 0
 
     def record(self, record: Record) -> Record:
         request = self.request(record.request)
@@ -40,12 +44,15 @@ class Redactor:
         return masked
 
     def response(self, response: Response) -> Response:
-        masked, places = self._masker.response(response), self._places
-        if masked != response and self._learns(
-            (*places.in_headers(response.headers), *places.at_top_of(response.body))
-        ):
+        masked = self._masker.response(response)
+        if masked != response and self.learn_from(response):
             return self._masker.response(response)
         return masked
+
+    def learn_from(self, response: Response) -> bool:
+        """Whether the response hands out a credential that is new."""
+        places = self._places
+        return self._learns((*places.in_headers(response.headers), *places.in_body(response.body)))
 
     def text(self, text: str) -> str:
         return self._masker.text(text)
@@ -63,7 +70,11 @@ class Redactor:
         if replace(masked, headers=request.headers) != request:
             masked = self._by_name_and_shape.request(request, placeholders=True)
             yield masked
-        # ...or stand, too short to notice, where the real one was found by its value.
+        # ...or be too short to look like a key, where the real one was masked for its looks...
+        if request.query or is_form(request.headers.get("content-type", ""), request.body):
+            masked = self._wary.request(request, placeholders=True)
+            yield masked
+        # ...or by its value.
         own = [
             credential
             for credential in self._credentials(request, masked)
@@ -93,5 +104,6 @@ class Redactor:
                 if len(seen) > _MOST_REMEMBERED:
                     del seen[next(iter(seen))]
         if learned:
+            self.learned += 1
             self._masker = Masker(self._places, [form for forms in seen.values() for form in forms])
         return learned

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from cassette.redact.names import folded, is_distinctive, is_secret_field, looks_generated
+from cassette.redact import names
 
 _RUN = rb"[A-Za-z0-9_-]"
 _SHAPES = {
@@ -41,26 +41,35 @@ _SHAPES = {
 }
 # A key starts a word, though an escape such as `\n` or `%20` may end in a letter.
 _WORD_START = rb"(?:(?<![A-Za-z0-9+_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\\u[0-9a-f]{4}))"
-_NAME_ENDINGS = (
+_NAME_ENDINGS: tuple[bytes, ...] = (
     b"key",
     b"token",
     b"secret",
     b"password",
     b"passwd",
-    b"authorization",
-    b"assertion",
+    b"pwd",
+    b"cookie",
 )
+_NAME_ENDINGS += (b"auth", b"authorization", b"assertion")
 
 _NAME_BEFORE = re.compile(rb"[\w.-]*")
-_JSON_VALUE = re.compile(rb'"\s*:\s*"([^"\\]*+(?:\\.[^"\\]*+)*+)"|"\r\n\r\n([^\r]+)\r\n--')
+# A member of JSON, even one that is cut off; a part of a multipart body; an element of XML.
+_FIELD_VALUE = re.compile(
+    rb'"\s*:\s*"([^"\\]*+(?:\\.[^"\\]*+)*+)(?:"|\Z)'
+    rb'|"(?:\r\n[^\r]+){0,3}\r\n\r\n([^\r]+)\r\n--'
+    rb"|>([^<\s]+)</"
+)
 _QUOTED_JSON_VALUE = re.compile(rb'\\+"\s*:\s*\\+"([^"\\\s]+)\\+"')
 _ASSIGNED_VALUE = re.compile(rb"=([\w%+/.~-]+={0,2})(?![\w(\[])")
+# What stands shortly before a bare `key` or `token` says what kind it is.
+_ABOUT_LOGIN = re.compile(rb'(?i)auth[^}]*$|"api_key"[^}]*$')
+_ABOUT_PAGES = re.compile(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob)[^}]*$")
 _BEARER_VALUE = re.compile(rb"([A-Za-z0-9_.~+/-]{20,}=*)")
 _URL_PASSWORD = re.compile(rb"[\w.%-]{0,128}:([^\s/@\"\\]{1,256})@")
 
 
 class Found(NamedTuple):
-    """`field` is the name that gave the secret away, if it was a JSON or multipart field's."""
+    """`field` is the name that gave the secret away, if it was a field's."""
 
     start: int
     end: int
@@ -69,7 +78,7 @@ class Found(NamedTuple):
 
 _TRIGGERS = [
     *_SHAPES,
-    *(ending + after for ending in _NAME_ENDINGS for after in (b'"', b"\\", b"=")),
+    *(ending + after for ending in _NAME_ENDINGS for after in (b'"', b"\\", b"=", b">")),
     b"signature=",
     b"credential=",
     b"bearer ",
@@ -100,7 +109,7 @@ def find_secrets(data: bytes, keep: frozenset[str] = frozenset()) -> Iterator[Fo
 
 def _named_value(data: bytes, name_end: int, keep: frozenset[str]) -> Found | None:
     value = (
-        _JSON_VALUE.match(data, name_end)
+        _FIELD_VALUE.match(data, name_end)
         or _QUOTED_JSON_VALUE.match(data, name_end)
         or _ASSIGNED_VALUE.match(data, name_end)
     )
@@ -109,20 +118,29 @@ def _named_value(data: bytes, name_end: int, keep: frozenset[str]) -> Found | No
     before = _NAME_BEFORE.match(data[max(name_end - 64, 0) : name_end][::-1])
     name = before[0][::-1].decode() if before else ""
     start, end = value.span(value.lastindex or 1)
-    if start == end or folded(name) in keep:
+    if start == end or names.folded(name) in keep:
         return None
-    if value.re is not _JSON_VALUE:
-        secret = is_secret_field(name) and _is_credential_in_prose(data[start:end])
+    verdict = names.verdict_on(name)
+    if value.re is not _FIELD_VALUE:
+        secret = verdict == "certain" and _is_credential_in_prose(data[start:end])
         return Found(start, end) if secret else None
-    # A bare `token` is a logprob's, unless its value is nothing like a piece of a word.
-    if is_secret_field(name) or (
-        name == "token" and looks_generated(data[start:end].decode("latin-1"))
-    ):
-        return Found(start, end, name)
-    return None
+    if verdict == "doubtful":
+        lead = data[max(name_end - 80, 0) : name_end]
+        secret = _is_doubtful_secret(name.lower(), data[start:end].decode("latin-1"), lead)
+        return Found(start, end, name) if secret else None
+    return Found(start, end, name) if verdict == "certain" else None
+
+
+def _is_doubtful_secret(name: str, value: str, lead: bytes) -> bool:
+    """In a body these names are everyday words, so the value has to speak for itself."""
+    if name.endswith("key"):
+        return names.looks_generated(value) and _ABOUT_LOGIN.search(lead) is not None
+    if name == "token":
+        return names.looks_generated(value) and not _ABOUT_PAGES.search(lead)
+    return names.could_be_credential(value) and not names.reads_as_data(value)
 
 
 def _is_credential_in_prose(value: bytes) -> bool:
     """Prompts and replies are full of code samples, which must stay as they are."""
     text = value.decode("latin-1")
-    return is_distinctive(text) and any(character.isdigit() for character in text)
+    return names.is_distinctive(text) and any(character.isdigit() for character in text)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from cassette.core.compression import compress
 from cassette.core.eventstream import decode_frame, encode_frame
 from cassette.core.paths import Path
-from cassette.core.tape import REDACTED, Request, Response
+from cassette.core.tape import REDACTED, Request, Response, basic_login
 from cassette.core.values import Json
 from cassette.formats import har
 from cassette.formats.anatomy import Field, StoredMessage
@@ -28,7 +28,6 @@ from cassette.formats.packing import (
 )
 from cassette.redact.names import is_placeholder
 from cassette.redact.redactor import Redactor
-from cassette.redact.tapes import learn_user_part
 
 _USER_PART = re.compile(r"^(\w+://)([^/?#]*)@")
 _DATA_LINE = re.compile(r"^data: ?([^\r\n]*)", re.M)
@@ -71,7 +70,7 @@ def masked_url(url: str, redactor: Redactor) -> str:
     if found := _USER_PART.match(url):
         user, _, password = found[2].partition(":")
         if not is_placeholder(unquote(password or user)):
-            learn_user_part(found[2], redactor)
+            redactor.request(Request("GET", "/", headers=basic_login(found[2])))
             url = f"{found[1]}{re.sub('[^:]+', REDACTED, found[2])}@{url[found.end() :]}"
     address, mark, query = url.partition("?")
     masked = redactor.request(Request("GET", address, query))

@@ -6,7 +6,7 @@ from functools import partial
 from cassette.core.decisions import Answer
 from cassette.core.errors import CassetteError, did_you_mean
 from cassette.core.refusals import refusal
-from cassette.core.tape import REDACTED, Request, Response
+from cassette.core.tape import Request, Response
 from cassette.core.upstreams import BUILT_IN, Upstreams
 from cassette.playback.take import Slot
 from cassette.server.outward import BROKEN, Outward
@@ -32,9 +32,6 @@ class Recorder:
         request = self._upstreams.outgoing(request)
         if not request.origin:
             return Answer(self._failure(502, request, self._no_upstream(request.upstream_name)))
-        if request.headers.get("authorization", "").endswith(f" {REDACTED}"):
-            cause = "its token is a masked one from the tape; record afresh with --mode all"
-            return Answer(self._failure(502, request, cause))
         return partial(self._relay, request, self.recording.take.reserve())
 
     def pass_on(self, request: Request) -> Job:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from cassette.core.errors import CassetteError
 from cassette.core.policies import Rules
-from cassette.core.tape import Record, Request, Response
+from cassette.core.tape import REDACTED, Record, Request, Response
 from cassette.playback.take import Mode, Slot, Take
 from cassette.redact import Redactor
 from cassette.store.files import PARTIAL_SUFFIX
@@ -41,7 +41,7 @@ class Recording:
             self.tape = self.spool = TapeFile(file)
             self.take = Take(self.tape.records, mode, rules, redactor)
             if self.tape.records and (aside or mode == "all"):
-                self.spool = TapeFile(file + PARTIAL_SUFFIX)
+                self.spool = TapeFile(file + PARTIAL_SUFFIX, like=file)
             opened.callback(self.spool.close)
             self._opened = opened.pop_all()
 
@@ -58,6 +58,8 @@ class Recording:
 
     def save(self, slot: Slot, request: Request, response: Response) -> None:
         """Saving a slot again amends it when the run ends."""
+        if response.status in (401, 403) and any(REDACTED in v for v in request.headers.values()):
+            raise CassetteError("it sent a credential that the tape had masked; use --mode all")
         now = datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
         record = self.take.for_tape(Record(request, response, now, self.tape.file))
         if slot.record is None:
@@ -71,16 +73,18 @@ class Recording:
     def finish(self, *, failure: str = "", prune: bool = False) -> Ending:
         """`failure` is the caller's reason to think that the run went wrong."""
         take, aside = self.take, self.spool is not self.tape
+        take.mask_again()
         ending = Ending(self.tape.file, len(take.fresh), len(self.failures))
         if take.old and (prune or take.mode == "all"):
             ending.held_back = failure or self._own_failure()
         elif aside:
             ending.held_back = failure
         if ending.held_back and aside:
-            ending.set_aside_in = self.spool.file if take.fresh else ""
-            return ending
+            return self._set_aside(ending, ending.held_back)
         prune = prune and not ending.held_back
         calls = take.afresh() if take.mode == "all" else take.merged(prune=prune)
+        if self.tape.was_changed():
+            return self._set_aside(ending, "the tape was changed by another program")
         self.tape.settle(calls)
         if aside:
             self.spool.remove()
@@ -88,6 +92,17 @@ class Recording:
             kept = {call for call in calls if isinstance(call, int)}
             ending.dropped = len(take.old) - len(kept)
             ending.unused = len(kept.intersection(take.unused()))
+        return ending
+
+    def _set_aside(self, ending: Ending, reason: str) -> Ending:
+        ending.held_back = reason
+        if fresh := self.take.fresh:
+            file = self.tape.file
+            kept = (
+                self.spool if self.spool is not self.tape else TapeFile(file + PARTIAL_SUFFIX, file)
+            )
+            kept.settle([*range(len(kept.records)), *fresh])
+            ending.set_aside_in = kept.file
         return ending
 
     def _own_failure(self) -> str:

@@ -67,8 +67,8 @@ def documents_in(folder: str, _above: tuple[str, ...] = ()) -> Iterator[str]:
             yield from documents_in(entry.path, (*_above, real))
 
 
-def write_atomically(file: str, data: bytes) -> None:
-    """Replace a file whole or not at all, keeping its permissions and any link to it."""
+def write_atomically(file: str, data: bytes, like: str | None = None) -> None:
+    """Replace a file whole or not at all. It keeps its links, and its permissions or `like`'s."""
     target = os.path.realpath(file)
     folder, name = os.path.split(target)
     draft = os.path.join(folder, f".{name}.{os.getpid()}.tmp")
@@ -79,7 +79,7 @@ def write_atomically(file: str, data: bytes) -> None:
         try:
             with open(draft, "wb") as stream:
                 with suppress(FileNotFoundError):
-                    os.chmod(draft, os.stat(target).st_mode)
+                    os.chmod(draft, os.stat(like or target).st_mode)
                 stream.write(data)
                 stream.flush()
                 os.fsync(stream.fileno())

@@ -1,21 +1,20 @@
 """The file of requests that missed, as JSON Lines for `diagnose`."""
 
 import os
-from collections.abc import Iterable
 
 from cassette.core.errors import CassetteError
 from cassette.core.noise import quiet_request
 from cassette.core.tape import Request
 from cassette.formats.requests import write_request
-from cassette.store.files import reporting
+from cassette.store.files import read_bytes, reporting
 
 
 class MissesFile:
     """It starts empty, so that it never shows an earlier run's misses."""
 
-    def __init__(self, file: str, sources: Iterable[str], kept_headers: tuple[str, ...]) -> None:
-        if os.path.exists(file) and any(os.path.samefile(file, source) for source in sources):
-            raise CassetteError("--misses would overwrite this source; name another file", file)
+    def __init__(self, file: str, kept_headers: tuple[str, ...]) -> None:
+        if os.path.isfile(file) and read_bytes(file).lstrip()[:10] not in (b"", b'{"method":'):
+            raise CassetteError("--misses would overwrite this file; name another", file)
         self._file = file
         self._kept_headers = kept_headers
         self._write("wb", b"")

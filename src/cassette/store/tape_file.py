@@ -15,10 +15,15 @@ from cassette.store.files import DOCUMENT_SUFFIXES, read_bytes, reporting, write
 
 
 class TapeFile:
-    """`records` are those that it held when it was opened. The file is made by the first call."""
+    """`records` are those that it held when it was opened.
 
-    def __init__(self, file: str) -> None:
+    The file is made by the first call, with the permissions of the file that it is `like`.
+    """
+
+    def __init__(self, file: str, like: str | None = None) -> None:
         self.file = file
+        self._like = like
+        self._as_left = _identity(file)
         data = read_bytes(file) if os.path.exists(file) else b""
         document = parse_document(data, file)
         tape = read_tape(document)
@@ -46,6 +51,8 @@ class TapeFile:
 
     def append(self, record: Record) -> None:
         with reporting("write it", self.file):
+            if self.was_changed():
+                raise CassetteError("another program has changed it; record again", self.file)
             stream = self._stream or self._open()
             data = self._layout.call_text(record).encode()
             end = stream.seek(0, os.SEEK_END)
@@ -59,14 +66,20 @@ class TapeFile:
             except OSError:
                 stream.truncate(end)
                 raise
+            finally:
+                self._as_left = _identity(stream.fileno())
         self._on_disk.append(record)
+
+    def was_changed(self) -> bool:
+        """As by an editor or a checkout. Writing on would lose their changes, or our calls."""
+        return _identity(self.file) != self._as_left
 
     def settle(self, calls: Sequence[int | Record]) -> bool:
         """Make the file hold exactly these calls; whether that took a rewrite."""
         self.close()
         if list(calls) == self._on_disk and (os.path.exists(self.file) or not calls):
             return False
-        write_atomically(self.file, self._layout.text_of(calls).encode())
+        write_atomically(self.file, self._layout.text_of(calls).encode(), self._like)
         return True
 
     def close(self) -> None:
@@ -83,7 +96,15 @@ class TapeFile:
     def _open(self) -> FileIO:
         if not self._appendable:
             text = self._layout.text_of(self._on_disk)
-            write_atomically(self.file, text.encode())
+            write_atomically(self.file, text.encode(), self._like)
             self._layout = Layout(text, self.records)
         self._stream = FileIO(self.file, "r+")
         return self._stream
+
+
+def _identity(file: str | int) -> tuple[int, int, int] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
