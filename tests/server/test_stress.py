@@ -4,7 +4,7 @@ import json
 import resource
 import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -40,8 +40,21 @@ def test_a_full_disk_is_loud_and_leaves_the_tape_whole(tape):
     assert (server.status, "cannot write it" in server.stderr) == (2, True)
 
 
+@contextmanager
+def few_open_files():
+    """As in a shell on macOS."""
+    usual = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, usual)
+
+
 def test_many_connections_record_at_once(tape, count=200):
-    with recording(tape, script=echo) as server, ExitStack() as stack:
+    with ExitStack() as stack:
+        with few_open_files():
+            server = stack.enter_context(recording(tape, script=echo))
         connections = {str(n): server.connect() for n in range(count)}
         for connection in connections.values():
             stack.callback(connection.close)

@@ -4,7 +4,9 @@ import asyncio
 import gc
 import os
 import signal
+import sys
 from collections.abc import Callable, Coroutine, Iterable
+from contextlib import suppress
 from typing import Any
 
 from cassette.core.upstreams import Upstreams
@@ -12,6 +14,8 @@ from cassette.server.listener import Listener, new_loop
 
 # How long a recorder waits at the end for upstreams to finish what they have begun.
 DRAIN_SECONDS = 30
+# As many as macOS grants.
+_OPEN_FILES = 10_240
 _STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _OTHER_SIGNALS = [s for s in signal.Signals if s.name in ("SIGQUIT", "SIGUSR1", "SIGUSR2")]
 _UNNAMED_UPSTREAM = (
@@ -32,8 +36,21 @@ def run(
     """Returns the command's exit status, or 0 without one. `background` runs meanwhile."""
     # The loaded tapes live as long as the server, so the collector need not walk them again.
     gc.freeze()
+    _allow_many_sockets()
     with asyncio.Runner(loop_factory=new_loop) as runner:
         return runner.run(_serve(listener, upstreams, command, report, background))
+
+
+def _allow_many_sockets() -> None:
+    """A call that is being recorded takes two, and shells allow only 256 or 1,024 at first."""
+    if sys.platform != "win32":
+        import resource
+
+        now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _OPEN_FILES)
+        if 0 < now < wanted:
+            with suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 async def _serve(
