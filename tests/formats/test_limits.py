@@ -9,9 +9,11 @@ from cassette.core.causes import cause_of
 from cassette.core.compression import compress
 from cassette.core.differences import Change
 from cassette.core.errors import CassetteError
+from cassette.core.tape import Record, Request, Response
 from cassette.formats.detect import read_tape
 from cassette.formats.documents import parse_document
 from cassette.formats.requests import read_requests
+from cassette.store.tape_file import TapeFile
 from support.command import run
 from support.tapes import recording
 
@@ -105,6 +107,17 @@ def test_a_file_over_the_limit(tmp_path):
         file.truncate(limits.FILE_BYTES + 1)
     done = run("show", tmp_path / "t.yaml")
     assert (done.returncode, "over the limit of 256 MB" in done.stderr) == (2, True)
+
+
+def test_a_tape_never_grows_past_what_can_be_read(monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "FILE_BYTES", 1000)
+    file = TapeFile(str(tmp_path / "t.yaml"))
+    record = Record(Request("GET", "/"), Response(200, (), (b"a" * 600,)))
+    file.append(record)
+    with pytest.raises(CassetteError, match="would grow past"):
+        file.append(record)
+    file.close()
+    assert len(TapeFile(file.file).records) == 1
 
 
 @pytest.mark.parametrize(("now", "cause"), [("2025-11-30", "volatile"), ("dawn", "text-changed")])

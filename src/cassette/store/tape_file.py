@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from io import FileIO
 
+from cassette.core import limits
 from cassette.core.errors import CassetteError
 from cassette.core.tape import Record
 from cassette.formats import native
@@ -56,6 +57,9 @@ class TapeFile:
             stream = self._stream or self._open()
             data = self._layout.call_text(record).encode()
             end = stream.seek(0, os.SEEK_END)
+            if end + len(data) > limits.FILE_BYTES:
+                cause = f"it would grow past {limits.FILE_BYTES // limits.MB} MB; record to another"
+                raise CassetteError(cause, self.file)
             try:
                 # A crash can split a write. Readers pass over a call until its first byte is right.
                 pending = memoryview(UNFINISHED_MARK + data[1:])
