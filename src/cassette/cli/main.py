@@ -99,7 +99,10 @@ def _run(args: list[str]) -> int:
 
 def _cause(error: Exception) -> str:
     if isinstance(error, CassetteError):
-        return str(error)
+        from cassette.redact import Redactor
+
+        # A parser's complaint may quote the value that it stumbled on.
+        return Redactor().text(str(error))
     if isinstance(error, typer.TyperException):
         command = getattr(getattr(error, "ctx", None), "command_path", "cassette")
         return f"{error.format_message().replace('Value error, ', '')}\nSee `{command} --help`."

@@ -82,7 +82,7 @@ def _enveloped(envelope: _Envelope) -> Request:
     elif isinstance(envelope.body, str):
         body = envelope.body.encode()
     else:
-        body = b"" if envelope.body is None else tree_bytes(envelope.body)
+        body = b"" if envelope.body is None else tree_bytes(envelope.body, escaped=True)
     headers = joined_headers(header_pairs(envelope.headers))
     method = envelope.method.upper() or ("POST" if body else "GET")
     check_method(method)

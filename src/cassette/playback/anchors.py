@@ -120,7 +120,8 @@ def in_request_terms(found: Iterable[Change], request: Request) -> Iterator[Chan
         elif root == "user_text" and user:
             path = _place_of_text(body, user.at, user.text, rest)
         elif root in ("user_text", "tool_results", "attachments"):
-            path = ("body", *(user.at if user and root == "attachments" else ()))
+            whole = messages[-1].at[:1] if messages else ()
+            path = ("body", *(user.at if user and root == "attachments" else whole))
         else:
             path = change.path
         yield replace(change, path=path)

@@ -106,7 +106,9 @@ def _path_to_ignore(finding: Finding) -> Path:
 
 
 def _pattern_for(change: Change) -> str:
-    """A regex for the changed words in either form, with one on each side; empty if too long."""
+    """A regex for the changed words in either form, with one on each side; empty if too many."""
+    if similarity(change.old, change.new) < _UNRELATED:
+        return ""
     old, new = tokens(change.old), tokens(change.new)
     before = _common(old, new)
     after = _common(old[before:][::-1], new[before:][::-1])

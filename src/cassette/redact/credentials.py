@@ -38,7 +38,12 @@ def credentials_in_header(name: str, value: str) -> Iterator[str]:
 def spellings(secret: str) -> set[bytes]:
     """As it is, in a URL, and in JSON."""
     in_json = json.dumps(secret)[1:-1]
-    in_go = re.sub("[&<>]", lambda found: f"\\u{ord(found[0]):04x}", in_json)
+    # Go's encoder and Gson escape what is special in HTML.
+    html_safe = (re.sub(signs, _unicode_escape, in_json) for signs in ("[&<>]", "[&<>=']"))
     in_php = in_json.replace("/", "\\/")
-    forms = (secret, quote(secret, safe=""), quote(secret), in_json, in_go, in_php)
+    forms = (secret, quote(secret, safe=""), quote(secret), in_json, in_php, *html_safe)
     return {form.encode() for form in forms}
+
+
+def _unicode_escape(found: re.Match[str]) -> str:
+    return f"\\u{ord(found[0]):04x}"
