@@ -21,10 +21,19 @@ class ConfiguredCommand(DescribedCommand):
                 raise CassetteError("no command follows the --")
         if "--help" not in args and (settings := find_settings()):
             ctx.default_map = _defaults(self, ctx, settings)
+        for option in options_of(self).values():
+            _trust_default(option)
         ctx.allow_extra_args = self.name in WRAPPING
         if extra := super().parse_args(ctx, args):
             raise CassetteError(f"`{extra[0]}` is one argument too many; a command goes after --")
         return []
+
+
+def _trust_default(option: Any) -> None:
+    """Typer would build a validator for each option that is left out, which slows the start."""
+    if not option.required:
+        check, default = option.process_value, option.default
+        option.process_value = lambda ctx, value: value if value is default else check(ctx, value)
 
 
 def options_of(command: Any) -> dict[str, TyperOption]:

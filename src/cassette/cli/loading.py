@@ -34,7 +34,7 @@ class Loader:
         needs_content: bool,
     ) -> None:
         self.paths = paths
-        self.redactor = redactor
+        self._redactor = redactor
         self._rules = rules
         self._repeat = repeat
         self._needs_content = needs_content
@@ -50,7 +50,7 @@ class Loader:
         fixture_files = {document.file for document in documents}
         for file in filter(os.path.exists, self._fixture_files - fixture_files):
             raise CassetteError("it no longer has a `fixtures` array", file)
-        deck = Deck(records, self._rules, self.redactor, repeat=self._repeat)
+        deck = Deck(records, self._rules, self._redactor, repeat=self._repeat)
         self._fixture_files = fixture_files
         return Loaded(
             sources.files, deck, fixtures, bool(records or (sources.tapes and not documents))

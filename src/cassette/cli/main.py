@@ -63,8 +63,6 @@ def build_app(names: Iterable[str] = COMMANDS, *, completion: bool = True) -> ty
 
 
 def main() -> None:
-    # Loading makes millions of objects, and next to no garbage.
-    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

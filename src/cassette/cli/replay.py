@@ -30,7 +30,6 @@ from cassette.server.control import Control
 from cassette.server.pipeline import Pipeline
 from cassette.server.stage import Stage
 from cassette.server.watch import Watcher
-from cassette.store.misses import MissesFile
 
 EXAMPLE = "cassette replay tape.yaml -- python agent.py"
 
@@ -131,13 +130,7 @@ def command(
         server.report(f"reloaded {count(len(again.files), 'file')}")
 
     with server.bind() as bound:
-        kept = (*loaded.deck.view.headers, CONTEXT_HEADER)
-        saved = MissesFile(misses, kept) if misses else None
-
-        def on_miss(request: Request, _: str) -> None:
-            if saved:
-                saved.add(loader.redactor.for_matching(request))
-
+        on_miss = _saving_to(misses, loaded) if misses else None
         pipeline = Pipeline(player, upstreams, server.report, control=control, on_miss=on_miss)
         watching = [partial(watcher.run, loader.load, use, server.report)] if watcher else []
         status = server.run(bound, pipeline, upstreams, background=watching)
@@ -145,6 +138,14 @@ def command(
         server.report(f"to repeat this run's chaos and jitter, pass --seed {dice.seed}")
     found = _sum_up(stage, server.report, fail_unused)
     raise typer.Exit(status or (options.EXIT_FOUND if found else 0))
+
+
+def _saving_to(file: str, loaded: Loaded) -> Callable[[Request, str], None]:
+    from cassette.store.misses import MissesFile
+
+    saved = MissesFile(file, (*loaded.deck.view.headers, CONTEXT_HEADER))
+    redactor = loaded.deck.redactor
+    return lambda request, _: saved.add(redactor.for_matching(request))
 
 
 def _sum_up(stage: Stage, report: Callable[[str], None], fail_unused: bool) -> bool:

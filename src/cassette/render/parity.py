@@ -14,7 +14,8 @@ from cassette.parity.report import (
 from cassette.render.columns import Column, print_columns
 from cassette.render.diff import print_report
 from cassette.render.diff_text import legible
-from cassette.render.output import console, count, print_json, say
+from cassette.render.output import count, print_json, say
+from cassette.render.styled import print_line
 from cassette.snapshots.report import Report
 
 _CELLS = {"match": "ok", "not_applicable": "n/a", "skipped": "-"}
@@ -29,7 +30,7 @@ def print_parity(report: ParityReport, short_names: list[str]) -> None:
         for case in report.cases
         if case.reason != NOT_SELECTED
     ]
-    print_columns([Column("case", least=16), Column("status"), *backends], rows)
+    print_columns([Column("Case", least=16), Column("Status"), *backends], rows)
     for case in report.cases:
         _print_case(case)
     print()
@@ -97,7 +98,7 @@ def print_self_test(result: SelfTest) -> None:
         _print_line("nothing was tested, as no backend gave a snapshot")
         return
     print_columns(
-        [Column("fault"), Column("injected", numeric=True), Column("detected", numeric=True)],
+        [Column("Fault"), Column("Injected", numeric=True), Column("Detected", numeric=True)],
         [[kind, f"{t.injected:,}", f"{t.detected:,}"] for kind, t in result.faults.items()],
     )
     injected = sum(tally.injected for tally in result.faults.values())
@@ -127,4 +128,4 @@ def print_exploration(exploration: Exploration) -> None:
 
 
 def _print_line(text: str, style: str = "") -> None:
-    console().print(legible(text), style=style)
+    print_line((legible(text), style))

@@ -10,6 +10,7 @@ from cassette.core.alignment import Alignment, align
 from cassette.core.differences import changes
 from cassette.core.masks import TOOL_CALL_ID, Masks
 from cassette.core.paths import Path, Pattern
+from cassette.core.policies import ROOTS
 from cassette.core.tape import Record
 from cassette.core.values import Json, canonical_bytes, fingerprint
 from cassette.core.words import overlap, words
@@ -22,8 +23,6 @@ from cassette.snapshots.repeats import once_each
 from cassette.snapshots.report import Finding, Report
 from cassette.snapshots.stored import Progress
 from cassette.snapshots.verdict import Options, conclude
-
-_REQUEST_ROOTS = ("method", "host", "path", "query", "headers", "body")
 
 
 def compare_tapes(
@@ -63,7 +62,7 @@ def compare_tapes(
 
 def _in_every_call(pattern: Pattern) -> Pattern:
     """`body.seed` and `response.usage` are short for those places in `calls[*]`."""
-    if pattern[0] in _REQUEST_ROOTS:
+    if pattern[0] in ROOTS:
         return ("calls", None, "request", *pattern)
     return ("calls", None, *pattern) if pattern[0] in ("request", "response") else pattern
 
