@@ -1,3 +1,5 @@
+import os
+import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -5,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from cassette.cli.main import COMMANDS
-from support.command import run
+from support.command import CASSETTE, run
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 
@@ -49,3 +51,25 @@ def test_piped_output_is_plain_and_loads_no_heavy_module(line):
     assert done.stdout
     assert " \n" not in done.stdout
     assert "\x1b" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("cassette dia", "diagnose"), ("cassette record a b --pru", "--prune")]
+)
+def test_completion(typed, offered):
+    asking = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    assert run(env={"_CASSETTE_COMPLETE": "complete_bash", **asking}).stdout.split() == [offered]
+
+
+def test_a_large_file_is_announced_on_a_terminal_only(tmp_path):
+    tape = tmp_path / "large.yaml"
+    tape.write_bytes((SAMPLES / "tape.yaml").read_bytes() + (b"#" * 1023 + b"\n") * 21 * 1024)
+    screen, line = pty.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(line, "wb") as terminal:
+        command = [*CASSETTE, "diagnose", SAMPLES / "req.json", tape.name]
+        subprocess.run(
+            command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=terminal, env={"TERM": "xterm"}
+        )
+        os.write(line, b"end")
+        assert b"Reading large.yaml" in shown.read(4096)
+    assert run("diagnose", SAMPLES / "req.json", tape).stderr == ""

@@ -24,9 +24,10 @@ class ConfiguredCommand(DescribedCommand):
         for option in options_of(self).values():
             _trust_default(option)
         ctx.allow_extra_args = self.name in WRAPPING
-        if extra := super().parse_args(ctx, args):
+        extra = super().parse_args(ctx, args)
+        if extra and not ctx.resilient_parsing:
             raise CassetteError(f"`{extra[0]}` is one argument too many; a command goes after --")
-        return []
+        return extra
 
 
 def _trust_default(option: Any) -> None:
