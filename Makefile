@@ -12,7 +12,8 @@ test: .venv/installed-dev
 
 # The agent frameworks hold other SDKs' versions back, so they get an environment of their own.
 test-backends: .venv-extras/installed
-	REQUIRE_BACKENDS=1 .venv-extras/bin/pytest -n auto tests/parity
+	REQUIRE_BACKENDS=1 .venv-extras/bin/pytest -n auto tests/parity \
+		"tests/test_docs.py::test_each_help_example_runs[parity]"
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ from types import TracebackType
 from msgspec import Struct
 
 from cassette.core.errors import CassetteError
+from cassette.core.playhead import test_id_of
 from cassette.core.policies import Rules
 from cassette.core.tape import REDACTED, Record, Request, Response
 from cassette.playback.take import Mode, Slot, Take
@@ -68,7 +69,7 @@ class Recording:
             except CassetteError:
                 self.write_failed = True
                 raise
-        self.take.fill(slot, record, request.headers.get("x-test-id", ""))
+        self.take.fill(slot, record, test_id_of(request))
 
     def finish(self, *, failure: str = "", prune: bool = False) -> Ending:
         """`failure` is the caller's reason to think that the run went wrong."""
