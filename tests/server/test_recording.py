@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -235,3 +236,20 @@ def test_a_refusal_of_a_masked_credential_is_not_recorded(tape):
         refused = server.post("/x", {}, {"cookie": "sid=REDACTED"})
     assert (refused.status, "--mode all" in refused.json()["message"]) == (502, True)
     assert not tape.exists()
+
+
+def test_a_body_that_comes_in_pieces_keeps_its_length(tape):
+    def script(call):
+        call.head(200, [("content-length", "4")])
+        for piece in (b"ab", b"cd"):
+            time.sleep(0.05)
+            call.wfile.write(piece)
+
+    with recording(tape, script=script) as server:
+        received = server.send("GET", "/file")
+    assert (received.body, received.headers["content-length"]) == (b"abcd", "4")
+
+
+def test_a_test_id_in_the_query_scopes_a_recording_too(tape):
+    with recording(tape) as server:
+        assert [server.post("/x?testId=a", {}).outcome for _ in range(2)] == ["recorded"] * 2

@@ -28,6 +28,7 @@ class Relay:
         self._request = request
         self._exchange = exchange
         self._save = save
+        self._outcome: Outcome | None = "recorded" if save else None
         self._since = monotonic()
         self._chunks: list[bytes] = []
         self._delays: list[float] = []
@@ -37,19 +38,10 @@ class Relay:
 
     async def run(self, upstream: aiohttp.ClientResponse) -> bool:
         """Whether the answer was whole."""
-        self._head = head = Response(upstream.status, self._headers(upstream))
-        shown = through_proxy(head, self._request, self._request)
-        outcome: Outcome | None = "recorded" if self._save else None
-        if upstream.content.is_eof() and not upstream.content.exception():
-            self._take(upstream.content.read_nowait())
-        if upstream.content.at_eof() and self._ends_well(upstream):
-            self._store()
-            self._exchange.send(replace(shown, chunks=tuple(self._chunks)), outcome)
-            return True
-        self._exchange.start(shown.status, shown.headers, outcome)
+        self._head = Response(upstream.status, self._headers(upstream))
+        self._shown = through_proxy(self._head, self._request, self._request)
         try:
-            await self._exchange.write(b"".join(self._chunks))
-            await self._stream(upstream, framing_of(head))
+            await self._read(upstream, framing_of(self._head))
             whole = self._ends_well(upstream)
         except BROKEN:
             whole = self._saved_bytes >= 0
@@ -57,19 +49,34 @@ class Relay:
             self._store(cut_off=self._saved_bytes < 0)
             raise
         self._store(cut_off=not whole)
-        if whole:
+        if not whole:
+            await self._pass_on(b"")
+            self._exchange.cut()
+        elif self._exchange.started:
             self._exchange.finish()
         else:
-            self._exchange.cut()
+            self._exchange.send(replace(self._shown, chunks=tuple(self._chunks)), self._outcome)
         return whole
 
-    async def _stream(self, upstream: aiohttp.ClientResponse, framing: Framing | None) -> None:
-        async for chunk in upstream.content.iter_any():
+    async def _read(self, upstream: aiohttp.ClientResponse, framing: Framing | None) -> None:
+        """A body of known length that is no stream is held until it is whole, and so keeps it."""
+        content = upstream.content
+        live = framing or not self._save or "content-length" not in upstream.headers
+        if live and not content.is_eof() and not content.total_bytes:
+            await self._pass_on(b"")
+        while chunk := await content.readany():
             self._take(chunk)
-            # Clients hang up at the end marker, and take the call for done.
-            if framing and self._save and self._completes_end_marker(chunk, framing):
-                self._store()
-            await self._exchange.write(chunk)
+            if live and (self._exchange.started or not content.at_eof()):
+                # Clients hang up at the end marker, and take the call for done.
+                if framing and self._save and self._completes_end_marker(chunk, framing):
+                    self._store()
+                await self._pass_on(chunk)
+
+    async def _pass_on(self, chunk: bytes) -> None:
+        if not self._exchange.started:
+            self._exchange.start(self._shown.status, self._shown.headers, self._outcome)
+            chunk = b"".join(self._chunks)
+        await self._exchange.write(chunk)
 
     def _take(self, chunk: bytes) -> None:
         self._bytes += len(chunk)
@@ -92,8 +99,9 @@ class Relay:
     def _ends_well(self, upstream: aiohttp.ClientResponse) -> bool:
         """A body with no length ends when the connection does, as it also would in a crash."""
         framed = "content-length" in upstream.headers or "transfer-encoding" in upstream.headers
-        so_far = replace(self._head, chunks=tuple(self._chunks))
-        return framed or not self._save or is_complete(self._request, so_far)
+        if framed or not self._save:
+            return True
+        return is_complete(self._request, replace(self._head, chunks=tuple(self._chunks)))
 
     def _store(self, *, cut_off: bool = False) -> None:
         if self._save is None or self._saved_bytes == self._bytes:
