@@ -56,6 +56,14 @@ def test_a_payload_is_replaced_whole_wherever_its_lines_stand():
     assert event_data(with_event_data(event, "sse", b"{}"), "sse") == ("e", b"{}")
 
 
+@pytest.mark.parametrize(("method", "status"), [("HEAD", 200), ("GET", 204), ("GET", 304)])
+def test_events_are_dropped_where_http_allows_no_body(method, status):
+    call = {"request": {"method": method, "url": "/"}}
+    call["response"] = {"status": status, "events": ["data: 1"]}
+    data = json.dumps({"cassette": 1, "calls": [call]}).encode()
+    assert read_tape(parse_document(data, "t.yaml")).records[0].response.body == b""
+
+
 def test_a_body_that_is_no_utf_8_has_no_anchor():
     body = json.dumps(question("Hi", user="?")).encode().replace(b"?", b"\xff")
     assert anchor_of(Request("POST", OPENAI, body=body)) is None

@@ -83,7 +83,11 @@ def stored_response(
     for name, value in headers:
         if not _HEADER_NAME.fullmatch(name) or _LINE_BREAK.search(value):
             raise ValueError(f"the header {name!r} has a character that HTTP does not allow")
-    return Response(status, headers, (body,) if body and status != 204 else ())
+    return Response(status, headers, (body,) if body and has_body(method, status) else ())
+
+
+def has_body(method: str, status: int) -> bool:
+    return method.upper() != "HEAD" and status not in (204, 304)
 
 
 def utf8_text(body: bytes) -> str | None:

@@ -14,7 +14,7 @@ from cassette.core.values import Json
 from cassette.formats.bodies import Body, Frame, body_fields, event_chunks, event_fields
 from cassette.formats.documents import Document
 from cassette.formats.entries import Call, read_entries
-from cassette.formats.messages import header_pairs, joined_headers, stored_response
+from cassette.formats.messages import has_body, header_pairs, joined_headers, stored_response
 from cassette.formats.yaml_writer import Unwritable, write_item
 
 NAME = "cassette"
@@ -105,7 +105,7 @@ def _read_call(entry: Json) -> Call:
 def _read_response(stored: StoredResponse, method: str) -> Response:
     plain = stored_response(method, stored.status, header_pairs(stored.headers), stored.payload())
     chunks = plain.chunks
-    if stored.events is not None:
+    if stored.events is not None and has_body(method, plain.status):
         if chunks:
             raise ValueError("a response takes `events` or a body, not both")
         chunks = event_chunks(stored.events, stored.separator, stored.tail, framing_of(plain))
