@@ -64,6 +64,12 @@ def test_events_are_dropped_where_http_allows_no_body(method, status):
     assert read_tape(parse_document(data, "t.yaml")).records[0].response.body == b""
 
 
+@pytest.mark.parametrize("url", ["https://ann@/a", "https://:443/a"])
+def test_a_url_needs_a_host(url):
+    with pytest.raises(ValueError, match="names no host"):
+        Request.from_url("GET", url, {}, b"")
+
+
 def test_a_body_that_is_no_utf_8_has_no_anchor():
     body = json.dumps(question("Hi", user="?")).encode().replace(b"?", b"\xff")
     assert anchor_of(Request("POST", OPENAI, body=body)) is None

@@ -44,6 +44,8 @@ class Request(Struct, frozen=True, gc=False):
         if not (parts.scheme and parts.netloc):
             raise ValueError("the URL must start with http://, https:// or /")
         user_part, _, host = parts.netloc.rpartition("@")
+        if not host.partition(":")[0]:
+            raise ValueError("the URL names no host")
         if user_part:
             headers = basic_login(user_part) | headers
         host = host.lower()
