@@ -61,7 +61,6 @@ class Player:
         else:
             if "content-encoding" in request.headers:
                 request = decompressed(request)
-            check_json_nesting(request.body)
             served = self._fixtures and self._fixtures.serve(request, test_id)
             answer = served or self._refuse(decision, request, test_id)
         self.tally[answer.outcome or "miss"] += 1
@@ -70,7 +69,10 @@ class Player:
     def _from_tape(self, hit: Hit, request: Request, test_id: str) -> Answer:
         if self._take:
             self._take.replayed(hit.position)
-        response = through_proxy(self._paced(hit.record.response), request, hit.record.request)
+        response = hit.record.response
+        if response.delays_ms or response.status >= 400:
+            response = self._paced(response)
+        response = through_proxy(response, request, hit.record.request)
         answer = Answer(response, "repeat" if hit.repeat else "hit", self.deck.match_of(hit))
         if hit.loose and (drift := (hit.position, hit.drift)) not in self._warned:
             self._warned.add(drift)
@@ -78,6 +80,7 @@ class Player:
         return answer
 
     def _refuse(self, decision: Decision, request: Request, test_id: str) -> Answer:
+        check_json_nesting(request.body)
         fixtures, redactor = self._fixtures, self.deck.redactor
         if fixtures and not self._taped:
             return refuse(fixtures, request, test_id, redactor)

@@ -71,16 +71,13 @@ decode_request = Decoder(ChatRequest).decode
 
 
 def read_messages(request: ChatRequest) -> list[Message]:
-    return [
-        Message(
-            _ROLES.get(message.role, "other"),
-            text_of(message.content),
-            message.tool_call_id,
-            _read_calls(message.tool_calls) if message.tool_calls else (),
-            ("messages", position),
-        )
-        for position, message in enumerate(request.messages)
-    ]
+    messages = []
+    for position, message in enumerate(request.messages):
+        text = message.content if type(message.content) is str else text_of(message.content)
+        calls = _read_calls(message.tool_calls) if message.tool_calls else ()
+        role = _ROLES.get(message.role, "other")
+        messages.append(Message(role, text, message.tool_call_id, calls, ("messages", position)))
+    return messages
 
 
 def _read_calls(calls: list[_Call]) -> tuple[ToolCall, ...]:

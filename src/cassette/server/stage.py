@@ -27,7 +27,8 @@ class Stage(Struct):
     counts: Counter[tuple[str, str, int]] | None = None
 
     def finish(self, request: Request, test_id: str, answer: Answer) -> Answer:
-        fixture = answer.fixture if isinstance(answer, Served) else None
+        served = answer if type(answer) is Served else None
+        fixture = served.fixture if served else None
         own, action = fixture.settings.chaos if fixture else None, None
         if self.saboteur.applies(request, own):
             answer.response, action = self.saboteur.strike(request, answer.response, own, test_id)
@@ -35,7 +36,7 @@ class Stage(Struct):
         if self.counts is not None:
             self.counts[request.method, _label(request.path), entry.status] += 1
         # A tape's headers stay as they were recorded.
-        if isinstance(answer, Served):
+        if served:
             sent = answer.response
             headers = (*sent.headers, ("x-request-id", entry.request_id))
             answer.response = Response(
