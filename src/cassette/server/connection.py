@@ -12,6 +12,7 @@ from typing import Any, Protocol, cast
 from cassette.core.decisions import Answer
 from cassette.core.refusals import refusal
 from cassette.core.tape import Request
+from cassette.server.batch import Batch
 from cassette.server.reader import Manner, Refused, RequestReader
 from cassette.server.wire import Exchange, Job, whole
 
@@ -24,6 +25,7 @@ class Host(Protocol):
 
     connections: set["Connection"]
     report: Callable[[str], None]
+    batch: Batch
 
     def handle(self, request: Request, *, tunnelled: bool) -> tuple[Answer | Job, str]:
         """The answer, and finished header lines to add to it."""
@@ -47,7 +49,7 @@ class Connection(asyncio.Protocol):
         self._waiting: deque[tuple[Request | Answer, Manner]] = deque()
         self._busy = self._blocked = self._hung_up = False
         self._early = b""
-        self._soon = asyncio.get_running_loop().call_soon
+        self._soon = host.batch.add
         self.transport: asyncio.Transport | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -62,8 +64,13 @@ class Connection(asyncio.Protocol):
         self._writable.set()
 
     def eof_received(self) -> bool:
+        self._soon(self._hang_up)
+        return not self._tunnelled
+
+    def _hang_up(self) -> None:
+        """What the client has asked is still answered."""
         self._hung_up = True
-        return bool(self._busy or self._waiting) and not self._tunnelled
+        self._serve_waiting()
 
     def pause_writing(self) -> None:
         self._blocked = True
@@ -77,7 +84,11 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self.transport is None:  # TLS can deliver the first request with the handshake
             self._early += data
-        elif self._reader is not None:
+        else:
+            self._soon(self._read, data)
+
+    def _read(self, data: bytes) -> None:
+        if self._reader is not None:
             try:
                 self._reader.feed(data)
             except Refused as refused:
@@ -114,8 +125,6 @@ class Connection(asyncio.Protocol):
         elif (response := answer.response).delays_ms or response.cut_off:
             self._start(partial(Exchange.play, answer=answer), request.method, more, manner)
         else:
-            # Sent once the other ready connections are served too. A send between two requests
-            # leaves the processor's caches cold, which under load costs a fifth of the rate.
             self._soon(self._finish, manner, whole(response, answer.outcome, request.method, more))
 
     def _finish(self, manner: Manner, rest: bytes = b"") -> None:

@@ -13,6 +13,7 @@ from cassette.core.errors import CassetteError
 from cassette.core.hosts import host_name
 from cassette.core.refusals import refusal
 from cassette.core.tape import Request, Response
+from cassette.server.batch import Batch
 from cassette.server.connection import Connection
 from cassette.server.guard import Guard
 from cassette.server.pipeline import Pipeline
@@ -59,6 +60,7 @@ class Listener:
         outward: "Outward | None" = None,
     ) -> None:
         self.connections: set[Connection] = set()
+        self.batch = Batch()
         self.requests = 0
         self._bound = bound
         self._guard = guard
