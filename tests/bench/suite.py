@@ -34,6 +34,9 @@ def recorded_suite(side, count):
     file = Path(f"test_{marker}_{count}.py")
     file.write_text(_TESTS.format(marker=marker, count=count, body=asking("Move booking ")))
 
+    # vcrpy's workers race to make this folder.
+    Path("cassettes", file.stem).mkdir(parents=True, exist_ok=True)
+
     def pytest(*flags):
         env = {"OPENAI_API_KEY": "sk-bench-0123456789", "OPENAI_BASE_URL": f"{api.url}/v1"}
         return run(

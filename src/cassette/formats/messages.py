@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import date, datetime
+from functools import lru_cache
 
 from cassette.core.compression import decompress, is_known
 from cassette.core.tape import Response
@@ -30,13 +31,19 @@ _LINE_BREAK = re.compile(r"[\r\n\0]")
 def header_pairs(headers: dict[Json, Json] | None) -> list[tuple[str, str]]:
     """From a mapping of each name to a value or a list of values."""
     return [
-        (
-            (name if type(name) is str else header_text("name", name)).lower(),
+        _shared_pair(
+            name if type(name) is str else header_text("name", name),
             value if type(value) is str else header_text(name, value),
         )
         for name, values in (headers or {}).items()
         for value in (values if type(values) is list else (values,))
     ]
+
+
+@lru_cache(maxsize=256)
+def _shared_pair(name: str, value: str) -> tuple[str, str]:
+    """Calls repeat their headers, and a copy for each would outweigh a small body."""
+    return name.lower(), value
 
 
 def header_text(name: str, value: Json) -> str:
