@@ -1,5 +1,6 @@
 """`cassette diff`: whether two backends, documents, tapes or folders hold the same."""
 
+import gc
 import os
 from collections.abc import Callable
 from functools import partial
@@ -75,6 +76,8 @@ def command(
     Generated ids and times may differ as long as they tell the same story.
     --mask, --redact and --keep apply to tapes.
     """
+    # Comparing makes no cycles, so a collection could only walk what is still in use.
+    gc.disable()
     if [a, b, allow].count(STDIN) > 1:
         raise CassetteError("only one input can come from stdin")
     options = Options(

@@ -3,6 +3,7 @@
 Python's `==` takes `True` for `1`, so everything that compares values compares these bytes.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -27,9 +28,7 @@ parse_json = msgspec.json.Decoder(float_hook=_number).decode
 # Key order and spacing are gone. Equal for equal values only if they came from `parse_json`.
 canonical_bytes = msgspec.json.Encoder(order="sorted").encode
 
-
-def fingerprint(canonical: bytes) -> int:
-    return xxh3_128_intdigest(canonical)
+fingerprint: Callable[[bytes], int] = xxh3_128_intdigest
 
 
 def embedded_json(text: str) -> Json:

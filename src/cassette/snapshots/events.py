@@ -42,15 +42,15 @@ class Events:
         self._columns: dict[str, list[Json]] = {
             field: [] for field in (*self.id_fields, "timestamp", names.long_running_tool_ids)
         }
-        self._roles: dict[str, Role] = {
-            names.function_call: "call",
-            names.function_response: "result",
-        }
+        self._roles: tuple[tuple[str, Role], ...] = (
+            (names.function_call, "call"),
+            (names.function_response, "result"),
+        )
         self.mentions: dict[int, list[Mention]] = {}
         self.temporary: list[Path] = []
         self.keys: list[int] = []
         found: list[Mention] = []
-        columns, fresh = self._columns.items(), isinstance(items, StoredList)
+        columns, fresh = tuple(self._columns.items()), isinstance(items, StoredList)
         for index, item in enumerate(items):
             if type(item) is dict:
                 event = item if fresh else item.copy()
@@ -98,8 +98,8 @@ class Events:
     def _split_parts(self, parts: list[Json], found: list[Mention]) -> list[Json]:
         parts = parts.copy()
         for position, part in enumerate(parts):
-            for field, role in self._roles.items():
-                if type(part) is dict and type(part.get(field)) is dict:
+            for field, role in self._roles if type(part) is dict else ():
+                if type(part.get(field)) is dict:
                     owner = part[field].copy()
                     _take(owner, ("content", "parts", position, field, "id"), role, found)
                     parts[position] = part = {**part, field: owner}
