@@ -13,6 +13,12 @@ from cassette.core.errors import CassetteError, did_you_mean
 from cassette.store.settings import Settings, find_settings
 
 
+class Root(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _spare_validator(self.get_help_option(ctx))
+        return super().parse_args(ctx, args)
+
+
 class ConfiguredCommand(DescribedCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if self.name in WRAPPING and "--" in args:
@@ -21,8 +27,8 @@ class ConfiguredCommand(DescribedCommand):
                 raise CassetteError("no command follows the --")
         if "--help" not in args and (settings := find_settings()):
             ctx.default_map = _defaults(self, ctx, settings)
-        for option in options_of(self).values():
-            _trust_default(option)
+        for parameter in self.get_params(ctx):
+            _spare_validator(parameter)
         ctx.allow_extra_args = self.name in WRAPPING
         extra = super().parse_args(ctx, args)
         if extra and not ctx.resilient_parsing:
@@ -30,11 +36,29 @@ class ConfiguredCommand(DescribedCommand):
         return extra
 
 
-def _trust_default(option: Any) -> None:
-    """Typer would build a validator for each option that is left out, which slows the start."""
-    if not option.required:
-        check, default = option.process_value, option.default
-        option.process_value = lambda ctx, value: value if value is default else check(ctx, value)
+def _spare_validator(parameter: Any) -> None:
+    """Typer validates with pydantic, whose import is a third of a short run.
+
+    A default, plain text, a flag and a right choice need no validating. Anything else still is.
+    """
+    check, kind = parameter.process_value, parameter.type_descriptor
+
+    def is_plain(item: object) -> bool:
+        if kind.choices is not None:
+            return item in kind.choices
+        return kind.item_type is type(item) and type(item) in (str, bool)
+
+    def process(ctx: Any, value: Any) -> Any:
+        if value is parameter.default and not parameter.required:
+            return value
+        if parameter.callback is None and value:
+            if not kind.is_variadic:
+                return value if is_plain(value) else check(ctx, value)
+            if isinstance(value, list | tuple) and all(map(is_plain, value)):
+                return list(value)
+        return check(ctx, value)
+
+    parameter.process_value = process
 
 
 def options_of(command: Any) -> dict[str, TyperOption]:

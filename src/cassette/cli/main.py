@@ -42,10 +42,11 @@ def _root(
 
 
 def build_app(names: Iterable[str] = COMMANDS, *, completion: bool = True) -> typer.Typer:
-    from cassette.cli.config import ConfiguredCommand
+    from cassette.cli.config import ConfiguredCommand, Root
 
     app = typer.Typer(
         name="cassette",
+        cls=Root,
         add_completion=completion,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
