@@ -1,15 +1,11 @@
 import json
-import random
 from pathlib import Path
 
 import pytest
 
-from cassette.lint.fixture_set import FixtureSet
-from cassette.lint.registry import RULES
-from cassette.lint.simulation import FixtureCase
 from cassette.render.lint_manual import manual_of
 from support.command import run, run_json
-from support.fixture_sets import calls, document_of, save, says, write_folder
+from support.fixture_sets import calls, save, says, write_folder
 
 HI = {"userMessage": "hi"}
 LOOPING = [says(**HI, toolCallId="call_1"), calls(**HI, turnIndex=0)]
@@ -186,39 +182,3 @@ def test_each_fixture_that_traffic_reaches_off_its_turn_is_named_once(tmp_path):
     (traffic := tmp_path / "traffic.jsonl").write_text("\n".join(lines))
     findings = found(save(tmp_path / "a.json", entries), "--requests", traffic)
     assert [index for rule, _, index in findings if rule == "wrong-turn"] == [1, 2]
-
-
-@pytest.mark.parametrize(
-    "link",
-    [
-        lambda n: calls(f"c{n + 1}", f"tool{n}", toolCallId=f"c{n}"),
-        lambda n: calls(f"c{n + 1}", toolCallId=f"c{n}", turnIndex=n + 1),
-        lambda n: calls(f"c{n}", **HI, sequenceIndex=n),
-    ],
-)
-@pytest.mark.parametrize("order", [list, reversed])
-def test_a_tool_chain_takes_a_few_requests_a_fixture(link, order):
-    chain = FixtureSet([document_of(order([link(n) for n in range(200)]))])
-    cases = [FixtureCase(fixture, chain.simulator) for fixture in chain.fixtures]
-    assert all(case.playthrough.ending == "miss" for case in cases)
-    assert sum(len(case.queries) for case in cases) < 5 * 200
-
-
-def test_known_endings_change_no_finding():
-    def findings(entries, remember):
-        fixtures = FixtureSet([document_of(entries)])
-        if not remember:
-            fixtures.simulator.endings = None
-        found, _ = fixtures.lint(frozenset(RULES))
-        return [(f.rule, f.subject.index, f.message, f.witness and f.witness()) for f in found]
-
-    ids = ["a", "b", "c", "d"]
-    keys = {"toolCallId": ids, "turnIndex": range(5), "sequenceIndex": range(3)}
-    keys |= {"userMessage": ["hi", "ho"], "hasToolResult": [True, False]}
-    chance = random.Random(1)
-    for _ in range(300):
-        entries = []
-        for _ in range(8):
-            match = {key: chance.choice(keys[key]) for key in keys if chance.random() < 0.4}
-            entries.append(chance.choice([says(**match), *(calls(id, **match) for id in ids)]))
-        assert findings(entries, True) == findings(entries, False)

@@ -135,12 +135,15 @@ class _FixSearch:
 
     def __init__(self, simulator: Simulator) -> None:
         self.kept: list[Remedy] = []
-        simulator.endings = None
         self._simulator = simulator
         self._index = simulator.index
         self._rules = fixture_rules(_GUARDS)
-        # For each group, the fixtures whose cases made a request that matched it.
-        self._dependents: dict[FixtureGroup, set[Fixture]] = {}
+        # For each group, the cases that made a request that matched it.
+        self._dependents: dict[FixtureGroup, set[FixtureCase]] = {}
+        # For each case, those that took their ending from it.
+        self._followers: dict[FixtureCase, list[FixtureCase]] = {}
+        # Remedies that called for edits without end. A chain's every finding offers the same one.
+        self._endless: set[tuple[Fixture, str]] = set()
         self.findings = {fixture: self._check(fixture) for fixture in self._index.fixtures}
 
     def cure(self, fixture: Fixture, fault: Fault) -> None:
@@ -149,6 +152,8 @@ class _FixSearch:
             if _fault(finding) != fault:
                 continue
             for remedy in finding.remedies:
+                if (remedy.fixture, remedy.key) in self._endless:
+                    continue
                 if self._attempt(remedy, fixture, fault):
                     return
 
@@ -156,20 +161,26 @@ class _FixSearch:
         """Makes an edit, and those that it calls for in turn. Keeps them all, or undoes them."""
         applied: list[_Undo] = []
         after: FindingsByFixture = {}
+        affected: set[Fixture] = set()
         remedy: Remedy | None = first
         while remedy is not None and len(applied) < _MOST_EDITS:
             target = remedy.fixture
             edited = _edited(target, remedy)
             if edited is None:
                 break
-            affected = self._affected(target) | {faulty}
+            affected |= self._affected(target)
             applied.append(_Undo(remedy, target.match, target.written))
             target.written = edited.written
-            self._index.rematch(target, edited.match)
-            for fixture in sorted(affected, key=lambda fixture: self._index.position[fixture]):
-                after[fixture] = self._check(fixture)
-
-            remaining = [finding for finding in after[faulty] if _fault(finding) == fault]
+            self._simulator.rematch(target, edited.match)
+            own = self._check(faulty)
+            remaining = [finding for finding in own if _fault(finding) == fault]
+            remedy = next(_remedies(remaining), None)
+            # The others, which may be many, wait until the fault itself calls for no more edits.
+            if remedy is not None:
+                continue
+            for fixture in sorted(affected | {faulty}, key=self._index.position.__getitem__):
+                after[fixture] = own if fixture is faulty else self._check(fixture)
+            affected.clear()
             remaining += self._new_findings(after, faulty)
             if not remaining:
                 self.findings |= after
@@ -177,9 +188,11 @@ class _FixSearch:
                 return True
             remedy = next(_remedies(remaining), None)
 
+        if len(applied) == _MOST_EDITS:
+            self._endless.add((first.fixture, first.key))
         for undo in reversed(applied):
             undo.remedy.fixture.written = undo.written
-            self._index.rematch(undo.remedy.fixture, undo.match)
+            self._simulator.rematch(undo.remedy.fixture, undo.match)
         return False
 
     def _new_findings(self, after: FindingsByFixture, faulty: Fixture) -> Iterator[Finding]:
@@ -195,7 +208,14 @@ class _FixSearch:
     def _affected(self, fixture: Fixture) -> set[Fixture]:
         """The fixtures whose findings may change when this one is edited."""
         affected = {fixture}
-        affected.update(self._dependents.get(self._index.group_of[fixture], ()))
+        waiting = list(self._dependents.get(self._index.group_of[fixture], ()))
+        seen = set()
+        while waiting:
+            case = waiting.pop()
+            if case not in seen:
+                seen.add(case)
+                affected.add(case.fixture)
+                waiting += self._followers[case]
         for call in self._simulator.calls[fixture]:
             for group in self._index.groups_asking.get(("toolCallId", call.id), ()):
                 affected.update(group.fixtures)
@@ -204,9 +224,19 @@ class _FixSearch:
     def _check(self, fixture: Fixture) -> list[Finding]:
         case = FixtureCase(fixture, self._simulator)
         findings = check_fixture(case, self._rules)
-        for query in case.queries:
-            for group in query.groups:
-                self._dependents.setdefault(group, set()).add(fixture)
+        self._followers[case] = []
+        waiting = [case]
+        while waiting:
+            follower = waiting.pop()
+            for query in follower.queries:
+                for group in query.groups:
+                    self._dependents.setdefault(group, set()).add(follower)
+            for joined in follower.joined:
+                # A rule may have played a case of its own.
+                if joined not in self._followers:
+                    self._followers[joined] = []
+                    waiting.append(joined)
+                self._followers[joined].append(follower)
         return findings
 
 

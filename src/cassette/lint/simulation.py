@@ -4,6 +4,8 @@ A minimal request holds what the `match` asks for, and nothing that another fixt
 its other texts are empty, and its other names are ones that no fixture uses.
 """
 
+from collections import defaultdict
+from math import inf
 from typing import Literal
 
 from msgspec import Struct
@@ -13,12 +15,11 @@ from cassette.dialects.model import Conversation, Message, ToolCall
 from cassette.fixtures.conditions import Condition
 from cassette.fixtures.index import FixtureGroup, FixtureIndex, Selection, Sequence
 from cassette.fixtures.model import Criteria, Fixture
+from cassette.lint.endings import Ending, KnownEndings
 
 # A script that waits for a far turn may repeat a call until then. No agent is more patient.
 MOST_REPEATS = 100
 _USED_UP = -1
-# With more sequences in play, noting a state would cost more than playing on from it.
-_MOST_SEQUENCES_NOTED = 8
 
 
 class Query(Struct, gc=False):
@@ -34,19 +35,30 @@ class Query(Struct, gc=False):
         """The sequences that this request could move on."""
         return [sequence for group in self.groups for sequence in group.sequences]
 
-    def meets_turn_index(self) -> bool:
-        """Whether any fixture that it matches has a `turnIndex`."""
-        if any(group.turns for group in self.groups):
-            return True
-        # The steps of a sequence differ only in their `sequenceIndex`.
-        firsts = [next(iter(sequence.steps.values())) for sequence in self.sequences()]
-        return any(fixture.match.turn_index is not None for fixture in firsts)
+    def turns_like(self, turn: int) -> tuple[float, float]:
+        """The first and last of the turns around this one at which it gets the same fixtures."""
+        indexes = []
+        for group in self.groups:
+            indexes += group.turns[:1] + group.turns[-1:]
+        for sequence in self.sequences():
+            # The steps of a sequence differ only in their `sequenceIndex`.
+            index = next(iter(sequence.steps.values())).match.turn_index
+            if index is not None:
+                indexes.append(index)
+        if not indexes:
+            return -inf, inf
+        if turn < min(indexes):
+            return -inf, min(indexes) - 1
+        if turn > max(indexes):
+            return max(indexes) + 1, inf
+        return turn, turn
 
 
 class Step(Struct, gc=False):
     """What the strict and the relaxed rule serve for a query at one turn.
 
-    `after` is the step whose tool calls this one answers.
+    In a conversation, `after` is the step whose tool calls this one answers, and `counts` say where
+    the query's sequences stand.
     """
 
     query: Query
@@ -54,6 +66,7 @@ class Step(Struct, gc=False):
     relaxed: Selection | None
     strict: Selection | None
     after: "Step | None" = None
+    counts: tuple[int, ...] = ()
 
     def served(self, strict: bool = False) -> Fixture | None:
         selection = self.strict if strict else self.relaxed
@@ -72,52 +85,20 @@ class Step(Struct, gc=False):
 class Playthrough(Struct, gc=False):
     """A conversation in which every tool call is answered.
 
-    `cycle` is the fixtures that repeat, and `last_caller` the one whose call nothing answers.
-    Unless it was played `whole`, `steps` stops where the rest is known, and has no divergence.
+    `last` is the last fixture served, and `cycle` those that repeat. `steps` stops where the rest
+    is known: `skipped` counts that rest, and `later_divergence` is its first step that diverges.
     """
 
     steps: list[Step]
     ending: Literal["reply", "miss", "loop"]
+    last: Fixture
     cycle: tuple[Fixture, ...] = ()
-    last_caller: Fixture | None = None
+    skipped: int = 0
+    later_divergence: Step | None = None
 
-
-# All that the rest of a conversation depends on, but for the turn: the conditions that a request
-# meets, and where the sequences stand.
-_State = tuple[frozenset[Condition], tuple[tuple[Sequence, int], ...]]
-
-
-class _Ending(Struct, gc=False):
-    """A playthrough without its steps, and whether it holds only from one turn."""
-
-    playthrough: Playthrough
-    by_turn: bool
-
-
-class KnownEndings:
-    """How conversations end from the states that earlier ones passed through.
-
-    Each fixture of a tool chain opens a conversation, so playing all to the end is quadratic.
-    """
-
-    def __init__(self) -> None:
-        # The turn is None where it makes no difference from there on.
-        self._known: dict[tuple[_State, int | None], _Ending] = {}
-
-    def find(self, state: _State, turn: int) -> _Ending | None:
-        return self._known.get((state, None)) or self._known.get((state, turn))
-
-    def note(self, played: Playthrough, states: dict[int, _State], by_turn: bool) -> None:
-        """Notes the steps after the last divergence. `states` are by position in the steps."""
-        ending = replace(played, steps=[])
-        for position, step in reversed(list(enumerate(played.steps))):
-            if step.diverges:
-                return
-            by_turn = by_turn or step.query.meets_turn_index()
-            # From a miss itself, who called last depends on the way there.
-            if position in states and step.relaxed:
-                turn = step.turn if by_turn else None
-                self._known[states[position], turn] = _Ending(ending, by_turn)
+    def divergence(self) -> Step | None:
+        """The first step at which the two rules serve different things."""
+        return next((step for step in self.steps if step.diverges), self.later_divergence)
 
 
 def needs_tool_result(match: Criteria) -> bool:
@@ -147,8 +128,8 @@ class Simulator:
     """Answers made-up requests from the real index, without moving its sequence counters.
 
     `calls` gives the tool calls that each fixture makes, and `callers` the fixtures that make a
-    call with a given id. No fixture asks for `any_model` or `any_call_id`. Whoever edits the
-    fixtures, or needs all of a case's `queries`, sets `endings` to None.
+    call with a given id. No fixture asks for `any_model` or `any_call_id`. `endings` has
+    those that are known, by whether the rule is strict.
     """
 
     def __init__(self, fixtures: list[Fixture]) -> None:
@@ -158,9 +139,14 @@ class Simulator:
         for fixture, calls in self.calls.items():
             for call in calls:
                 self.callers.setdefault(call.id, []).append(fixture)
-        self.endings: KnownEndings | None = KnownEndings()
+        self.endings: defaultdict[bool, KnownEndings] = defaultdict(KnownEndings)
         self.any_model = self._unused_name("model", "any")
         self.any_call_id = self._unused_name("toolCallId", "call_any")
+
+    def rematch(self, fixture: Fixture, match: Criteria) -> None:
+        """Gives a fixture another `match`."""
+        self.index.rematch(fixture, match)
+        self.endings.clear()
 
     def query(self, conversation: Conversation, context: str | None) -> Query:
         met = self.index.vocabulary.met_by(conversation, context)
@@ -194,13 +180,15 @@ class FixtureCase:
 
     `own_step` is its minimal request at its own turn; media fixtures have none. `playthrough` is
     its conversation under the relaxed rule, if it calls tools and wins with them declared.
-    `queries` collects every request made. Its sequence stands at its step; the others are used up.
+    `queries` collects every request made, and `joined` the cases whose endings spared it others.
+    Its sequence stands at its step; the others are used up.
     """
 
     __slots__ = (
         "_counts",
         "first_turn",
         "fixture",
+        "joined",
         "own_step",
         "playthrough",
         "queries",
@@ -212,6 +200,7 @@ class FixtureCase:
         self.fixture = fixture
         self.simulator = simulator
         self.queries: list[Query] = []
+        self.joined: list[FixtureCase] = []
         self.own_step: Step | None = None
         self.playthrough: Playthrough | None = None
         self._counts: dict[Sequence, int] = {}
@@ -259,30 +248,35 @@ class FixtureCase:
         step = self._opening()
         if step is None or step.served(strict) is not self.fixture:
             return None
-        steps = [step]
         counts = dict.fromkeys(step.query.sequences(), _USED_UP) | self._counts
+        step.counts = tuple(counts[sequence] for sequence in step.query.sequences())
+        steps = [step]
         # The fixtures served since a sequence or a turn last made a difference.
         # To serve one of them again is to loop.
         settled: set[Fixture] = set()
         # For each fixture, the positions in `steps` at which it was served.
         served_at: dict[Fixture, list[int]] = {}
-        endings = None if whole else self.simulator.endings
-        states: dict[int, _State] = {}
-        by_turn = False
+        endings = self.simulator.endings[strict]
+        last = self.fixture
         while True:
             served = step.served(strict)
             if served is None:
-                played = Playthrough(steps, "miss", last_caller=steps[-2].served(strict))
+                played = Playthrough(steps, "miss", last)
                 break
+            last = served
             calls = self.simulator.calls[served]
             if not calls:
-                played = Playthrough(steps, "reply")
+                played = Playthrough(steps, "reply", last)
                 break
             positions = served_at.setdefault(served, [])
             if served in settled or len(positions) >= MOST_REPEATS:
-                last_lap = steps[positions[-1] : -1]
-                cycle = [earlier.served(strict) for earlier in last_lap]
-                return Playthrough(steps, "loop", tuple(filter(None, cycle)))
+                lap = steps[positions[-1] : -1]
+                cycle = [earlier.served(strict) for earlier in lap]
+                played = Playthrough(steps, "loop", last, tuple(filter(None, cycle)))
+                # Where patience ends depends on the way there.
+                if served in settled:
+                    endings.note(Ending(self, played), steps[1:], lap[1:])
+                return played
             positions.append(len(steps) - 1)
 
             sequence = self.simulator.index.sequence_of.get(served)
@@ -295,16 +289,12 @@ class FixtureCase:
             steps.append(step)
             if step.query.turn_matters and not _is_settled(step, counts):
                 settled.clear()
-            if endings and len(counts) <= _MOST_SEQUENCES_NOTED:
-                state = (step.query.met, tuple(counts.items()))
-                states[len(steps) - 1] = state
-                known = endings.find(state, step.turn)
-                if known:
-                    played = replace(known.playthrough, steps=steps)
-                    by_turn = known.by_turn
-                    break
-        if endings:
-            endings.note(played, states, by_turn)
+            known = None if whole else endings.find(step, counts)
+            if known:
+                self.joined.append(known.case)
+                endings.note(replace(known, case=self), steps[1:-1], [])
+                return known.after(steps)
+        endings.note(Ending(self, played), steps[1:], [])
         return played
 
     def _opening(self) -> Step | None:
@@ -329,11 +319,10 @@ class FixtureCase:
         messages.append(Message("tool", "", last_call.id or self.simulator.any_call_id))
         query = self._query(replace(conversation, messages=messages))
         # A sequence that the opening did not meet has not been played.
-        if query.turn_matters:
-            for sequence in query.sequences():
-                counts.setdefault(sequence, 0)
+        met_counts = [counts.setdefault(sequence, 0) for sequence in query.sequences()]
         answered = self.simulator.step(query, step.turn + 1, counts)
         answered.after = step
+        answered.counts = tuple(met_counts)
         return answered
 
     def _query(self, conversation: Conversation) -> Query:

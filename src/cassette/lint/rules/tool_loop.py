@@ -37,6 +37,12 @@ def check(case: FixtureCase) -> Iterator[Finding]:
     if relaxed is None or relaxed.ending != "loop":
         return
     cause, strict_ending = _under_the_strict_rule(case, relaxed)
+    message = (
+        f"answering its tool calls never ends: {_describe(relaxed.cycle, case)}{strict_ending}"
+    )
+    if relaxed.skipped:
+        yield Finding(case.fixture, cause, message, related=relaxed.cycle[:_MOST_SHOWN])
+        return
     repeated_step = relaxed.steps[-1]
     remedies: list[Remedy] = []
     for fixture in relaxed.cycle:
@@ -44,7 +50,7 @@ def check(case: FixtureCase) -> Iterator[Finding]:
     yield Finding(
         case.fixture,
         cause,
-        f"answering its tool calls never ends: {_describe(relaxed.cycle, case)}{strict_ending}",
+        message,
         related=relaxed.cycle,
         witness=witness_of(repeated_step, case.simulator),
         remedies=tuple(remedies),
@@ -53,15 +59,14 @@ def check(case: FixtureCase) -> Iterator[Finding]:
 
 def _under_the_strict_rule(case: FixtureCase, relaxed: Playthrough) -> tuple[str, str]:
     """The finding's cause, and what its message adds about the strict rule."""
-    if not any(step.diverges for step in relaxed.steps):
+    if relaxed.divergence() is None:
         return _BOTH, ""
-    strict = case.play_out(strict=True, whole=True)
+    strict = case.play_out(strict=True)
     if strict is not None:
         if strict.ending == "loop":
             return _BOTH, ""
-        last = strict.steps[-1].served(strict=True)
-        if last is not None:
-            return _STRICT_ENDS, f"; under the strict rule it ends at {where(last)}"
+        if strict.ending == "reply":
+            return _STRICT_ENDS, f"; under the strict rule it ends at {where(strict.last)}"
     return _STRICT_MISSES, "; under the strict rule it ends in a miss"
 
 

@@ -39,6 +39,10 @@ def check(case: FixtureCase) -> Iterator[Finding]:
         outcome = "in place of another"
         strict_serves = where(strict)
         related = (strict, relaxed)
+    witness = None
+    # A step that was not played belongs to another fixture's conversation.
+    if case.playthrough is None or step is not case.playthrough.later_divergence:
+        witness = witness_of(step, case.simulator)
     yield Finding(
         case.fixture,
         f"The relaxed rule serves a fixture {direction} its turn, {outcome}",
@@ -46,7 +50,7 @@ def check(case: FixtureCase) -> Iterator[Finding]:
         f"and the relaxed rule serves {where(relaxed)}, {drift(step.relaxed)} "
         f"(turnIndex {relaxed.match.turn_index})",
         related=related,
-        witness=witness_of(step, case.simulator),
+        witness=witness,
         remedies=keep_from_tool_results(relaxed, step),
     )
 
@@ -55,7 +59,7 @@ def _later_divergence(case: FixtureCase) -> Step | None:
     """The first step that diverges later on, unless the fixture that loses there reports it."""
     if case.playthrough is None:
         return None
-    step = next((step for step in case.playthrough.steps if step.diverges), None)
+    step = case.playthrough.divergence()
     if step is None:
         return None
     loser = step.served(strict=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from cassette.fixtures.verdicts import where
+from cassette.lint.endings import MOST_REPLAYED
 from cassette.lint.finding import Finding
 from cassette.lint.simulation import FixtureCase
 from cassette.lint.witness import request_of
@@ -20,16 +21,18 @@ def check(case: FixtureCase) -> Iterator[Finding]:
     playthrough = case.playthrough
     if playthrough is None or playthrough.ending != "miss":
         return
-    caller = playthrough.last_caller
-    if caller is not None:
-        name = case.simulator.calls[caller][-1].name
-        yield Finding(
-            case.fixture,
-            "Tool results that nothing answers",
-            f"nothing answers the result of {name}, which {where(caller)} calls",
-            related=(caller,),
-            witness=partial(_missed_request, case),
-        )
+    caller = playthrough.last
+    name = case.simulator.calls[caller][-1].name
+    witness = None
+    if playthrough.skipped <= MOST_REPLAYED:
+        witness = partial(_missed_request, case)
+    yield Finding(
+        case.fixture,
+        "Tool results that nothing answers",
+        f"nothing answers the result of {name}, which {where(caller)} calls",
+        related=(caller,),
+        witness=witness,
+    )
 
 
 def _missed_request(case: FixtureCase) -> dict[str, Json] | None:
