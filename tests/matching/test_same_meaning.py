@@ -1,11 +1,13 @@
 """Requests that differ only in form, and the narrow cures for those that differ a little more."""
 
 import json
+from typing import get_args
 
 import pytest
 import yaml
 
 from cassette.matching.player import TapePlayer
+from cassette.matching.policies import Policy
 from cassette.session import Session
 from cassette.session.options import SessionOptions
 from cassette.store.sources import load_sources
@@ -15,8 +17,8 @@ from support.tapes import deck_of, diagnose, request, served
 CALLS = ("z9", "a1")
 
 
-def openai(results):
-    calls = [{"id": i, "function": {"name": "f", "arguments": "{}"}} for i in CALLS]
+def openai(results, ids=CALLS):
+    calls = [{"id": i, "function": {"name": "f", "arguments": "{}"}} for i in ids]
     answers = [{"role": "tool", "tool_call_id": i, "content": text} for i, text in results]
     messages = [user("go"), {"role": "assistant", "tool_calls": calls}, *answers]
     return request({"messages": messages}, OPENAI)
@@ -54,18 +56,38 @@ def gemini(results):
     return request({"contents": [{"role": role, "parts": parts} for role, parts in turns]}, GEMINI)
 
 
-@pytest.mark.parametrize(
-    "rules", [{}, {"policy": "anchored"}, {"policy": "subset", "keys": ("body.*",)}]
-)
+@pytest.mark.parametrize("policy", get_args(Policy))
 @pytest.mark.parametrize(
     "asked", [openai, responses, responses_by_reference, anthropic, converse, gemini]
 )
-def test_parallel_results_are_paired_by_call(asked, rules):
+def test_parallel_results_are_paired_by_call(asked, policy):
+    rules = {"policy": policy}
     in_order = asked([("z9", "rain"), ("a1", "sun")])
     reordered = asked([("a1", "sun"), ("z9", "rain")])
     assert served(deck_of(in_order, **rules), reordered) == 0
     assert served(deck_of(reordered, **rules), in_order) == 0
     assert served(deck_of(in_order, **rules), asked([("a1", "rain"), ("z9", "sun")])) is None
+
+
+@pytest.mark.parametrize("policy", ["subset", "sequential"])
+def test_a_loose_policy_forgives_any_results_but_swapped_ones(policy):
+    def deck(**rules):
+        return deck_of(openai([("z9", "rain at 09:00"), ("a1", "sun")]), policy=policy, **rules)
+
+    assert served(deck(), openai([("z9", "sun"), ("a1", "snow")])) == 0
+    assert served(deck(), openai([("n1", "rain at 09:00"), ("n2", "sun")], ("n1", "n2"))) == 0
+    assert served(deck(), openai([("n2", "rain at 09:00"), ("n1", "sun")], ("n1", "n2"))) is None
+    assert served(deck(), openai([("a1", "sun"), ("z9", "rain at 09:00")], ("a1", "z9"))) == 0
+    later = openai([("z9", "sun"), ("a1", "rain at 10:30")])
+    assert served(deck(ignore=("body.messages",)), later) == 0
+    diagnosis = diagnose(deck(masks=("timestamp",)), later)
+    assert (diagnosis.status, diagnosis.cure) == ("miss", [])
+    assert "each other's calls" in diagnosis.hint and diagnosis.candidates[0].differences
+
+
+def test_anchored_sees_a_swap_though_the_calls_have_changed_places_too():
+    matcher = deck_of(openai([("z9", "rain"), ("a1", "sun")]), policy="anchored")
+    assert served(matcher, openai([("a1", "rain"), ("z9", "sun")], ("a1", "z9"))) is None
 
 
 @pytest.mark.parametrize("newline", ["\r\n", "\n"])
@@ -164,13 +186,14 @@ def test_a_file_in_the_temporary_folder_keeps_its_name():
     assert served(deck_of(chat("rm /tmp/a.txt"), masks=("tmpdir",)), chat("rm /tmp/b.txt")) is None
 
 
-def ruby_session(tmp_path, uri, body="", reply="{}"):
+def ruby_call(uri, body="", reply="{}"):
     asked = {"method": "post", "uri": uri, "body": {"string": body}}
-    answered = {"status": {"code": 200}, "body": {"string": reply}}
+    return {"request": asked, "response": {"status": {"code": 200}, "body": {"string": reply}}}
+
+
+def ruby_session(tmp_path, *call, then=()):
     tape = tmp_path / "ruby.yml"
-    tape.write_text(
-        yaml.safe_dump({"http_interactions": [{"request": asked, "response": answered}]})
-    )
+    tape.write_text(yaml.safe_dump({"http_interactions": [ruby_call(*call), *then]}))
     return Session.open(load_sources([str(tape)]), SessionOptions(), lambda _: None)
 
 
@@ -188,6 +211,22 @@ def ruby_session(tmp_path, uri, body="", reply="{}"):
 def test_a_placeholder_in_a_url_stands_for_a_value(tmp_path, uri, same, other):
     session = ruby_session(tmp_path, uri)
     assert [session.decide(request(b"", url)).outcome for url in (same, other)] == ["hit", "miss"]
+
+
+def test_a_placeholder_in_prose_stands_for_the_value_that_it_had_earlier(tmp_path):
+    asking = ruby_call(OPENAI, json.dumps(chat("Audit <ACCOUNT> now")))
+    session = ruby_session(tmp_path, "https://a.test/accounts/<ACCOUNT>", then=[asking])
+    assert session.decide(request(chat("Audit ac41 now"))).outcome == "miss"
+    assert session.decide(request(b"", "/accounts/ac41")).outcome == "hit"
+    assert session.decide(request(chat("Audit everyone now"))).outcome == "miss"
+    assert session.decide(request(chat("Audit ac41 now"))).outcome == "hit"
+
+
+def test_a_mask_says_what_a_whole_message_stands_for(tmp_path):
+    ruby_session(tmp_path, OPENAI, json.dumps(chat("<HUGE_TEXT>")))
+    records = load_sources([str(tmp_path / "ruby.yml")]).records
+    matcher = deck_of(records[0].request, masks=("<HUGE_TEXT>|a{1000,}",))
+    assert [served(matcher, chat(text)) for text in ("a" * 5000, "Hi")] == [0, None]
 
 
 def test_a_placeholder_in_a_body_is_filled_in_the_reply_but_a_tag_in_a_prompt_is_none(tmp_path):

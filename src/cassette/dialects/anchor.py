@@ -41,11 +41,11 @@ def anchor_of(request: Request) -> tuple[dict[str, Json], int] | None:
     attachments: list[Json] = []
     for item, is_current in _this_turn(body, asked.messages, latest):
         if _is_result(item):
-            results.append(_result(item))
+            results.append(content_of_result(item))
             continue
         for block in _blocks(item):
             if _is_result(block):
-                results.append(_result(block))
+                results.append(content_of_result(block))
             elif is_current and _plain_text(block) is None:
                 attachments.append(_digested(block))
     user_text = latest.text if latest else None
@@ -145,7 +145,7 @@ def _wrapped_result(block: Json) -> Json:
     return None
 
 
-def _result(block: Json) -> Json:
+def content_of_result(block: Json) -> Json:
     """What a tool result says, without the ids that change from run to run."""
     result = _wrapped_result(block) or block
     if not isinstance(result, dict):

@@ -5,7 +5,6 @@ id. The calls' order is used, not the ids' own, since some clients make up new i
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 from cassette.values.json import Json
 
@@ -18,36 +17,54 @@ _CALL_NAMES = ("tool_call_id", "tool_use_id", "call_id", "toolUseId", "id", "nam
 
 def pair_results(body: Json) -> None:
     """Sort each run of tool results in a freshly parsed request body, in place."""
-    if type(body) is not dict:
-        return
-    entries = body.get("messages") or body.get("contents") or body.get("input")
-    if type(entries) is not list:
-        return
-    places = []
-    for at, entry in enumerate(entries):
-        if type(entry) is not dict:
-            return
-        if type(entry.get("content")) is str:
-            if entry.get("role") == "tool":
-                places.append(at)
-        elif _holds_result(entry):
-            places.append(at)
-    if places:
-        _sort_runs(entries, places)
-
-
-def _sort_runs(entries: list[Json], places: list[int]) -> None:
-    """`places` are those of the entries that hold results. A run answers the calls before it."""
+    entries = _entries(body)
     calls_start = 0
-    start = places[0]
-    for at, following in pairwise([*places, -1]):
-        end = at + 1
-        if following == end:
-            continue
-        if start < at or len(_blocks(entries[at])) > 1:
+    for start, end in _runs(entries):
+        if start + 1 < end or len(_blocks(entries[start])) > 1:
             entries[start:end] = _in_call_order(entries[start:end], entries[calls_start:start])
         calls_start = end
-        start = following
+
+
+def parallel_results(body: Json) -> Iterator[list[dict[str, Json]]]:
+    """Each run of two or more tool results in a request body."""
+    entries = _entries(body)
+    for start, end in _runs(entries):
+        items = []
+        for entry in entries[start:end]:
+            items += [entry] if _result_in(entry) else _blocks(entry)
+        results = list(filter(None, map(_result_in, items)))
+        if len(results) > 1:
+            yield results
+
+
+def call_name(result: Json) -> str:
+    """The id of the call that a result answers, or else its tool's name. It may have neither."""
+    return next(iter(_names(result)), "")
+
+
+def _entries(body: Json) -> list[Json]:
+    if type(body) is not dict:
+        return []
+    entries = body.get("messages") or body.get("contents") or body.get("input")
+    return entries if type(entries) is list else []
+
+
+def _runs(entries: list[Json]) -> list[list[int]]:
+    """The start and end of each run of entries that hold results. It answers the calls before."""
+    runs: list[list[int]] = []
+    for at, entry in enumerate(entries):
+        if type(entry) is not dict:
+            return []
+        if type(entry.get("content")) is str:
+            if entry.get("role") != "tool":
+                continue
+        elif not _holds_result(entry):
+            continue
+        if runs and runs[-1][1] == at:
+            runs[-1][1] += 1
+        else:
+            runs.append([at, at + 1])
+    return runs
 
 
 def _in_call_order(entries: list[Json], before: list[Json]) -> list[Json]:
@@ -57,12 +74,11 @@ def _in_call_order(entries: list[Json], before: list[Json]) -> list[Json]:
         order.setdefault(name, len(order))
 
     def rank(result: Json) -> tuple[int, str]:
-        names = _names(_result_in(result))
-        for name in names:
+        for name in _names(_result_in(result)):
             if name in order:
                 return order[name], ""
         # The calls may be with the provider, as under `previous_response_id`.
-        return len(order), "".join(names[:1])
+        return len(order), call_name(_result_in(result))
 
     for entry in entries:
         blocks = _blocks(entry)

@@ -12,7 +12,7 @@ from cassette.http.messages import Record, Request
 from cassette.matching.causes import cause_of
 from cassette.matching.cures import find_cure
 from cassette.matching.diagnosis import Candidate, Diagnosis, Difference
-from cassette.matching.matcher import Decision, Exhausted, Hit, TapeMatcher
+from cassette.matching.matcher import Decision, Exhausted, Hit, Swapped, TapeMatcher
 from cassette.matching.phrases import sentence
 from cassette.matching.playhead import Playhead
 from cassette.matching.ranking import ExplainedChange, Neighbour, Ranker
@@ -44,6 +44,13 @@ class Explainer:
             self._explain_hit(diagnosis, decision, request)
         elif isinstance(decision, Exhausted):
             self._explain_exhaustion(diagnosis, decision, request)
+        elif isinstance(decision, Swapped):
+            swapped = self._ranker.between(decision.position, request)
+            diagnosis.candidates = [self._candidate(swapped, request)]
+            diagnosis.hint = (
+                "The tool results are the recorded ones, but they answer each other's calls, "
+                "which no policy forgives. If that is right, record it with `cassette record`."
+            )
         elif matcher.records:
             self._explain_miss(diagnosis, request, playhead, top)
         else:

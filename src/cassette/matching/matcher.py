@@ -19,6 +19,7 @@ from cassette.matching.index import Group, Index
 from cassette.matching.placeholders import Template, may_have_placeholders, template_of
 from cassette.matching.playhead import Playhead, Series
 from cassette.matching.policies import Rules, View
+from cassette.matching.swaps import Swaps
 from cassette.redact import Redactor
 from cassette.redact.names import verdict_on
 from cassette.redact.recorded import RecordedTexts
@@ -54,8 +55,14 @@ class Exhausted(Struct, gc=False):
     position: int
 
 
+class Swapped(Struct, gc=False):
+    """The record at `position` would answer, but it has the tool results on other calls."""
+
+    position: int
+
+
 Miss = Literal["miss"]
-Decision = Hit | Exhausted | Miss
+Decision = Hit | Exhausted | Swapped | Miss
 
 
 class TapeMatcher:
@@ -91,6 +98,7 @@ class TapeMatcher:
         for record in records:
             self._add(record)
         self.chooser = Chooser(self.records, self.view)
+        self._swaps = Swaps(self.records, self.view)
         self.anchors: Anchors | None = None
         if rules.policy == "anchored":
             self.anchors = Anchors(self.records, self.view)
@@ -181,7 +189,16 @@ class TapeMatcher:
     def decide(self, request: Request, playhead: Playhead) -> Decision:
         """What `play` would do, without moving the playhead."""
         if self.rules.policy == "sequential":
-            return self._next_in_sequence(request, playhead)
+            decision = self._next_in_sequence(request, playhead)
+        else:
+            decision = self._look_up(request, playhead)
+        if type(decision) is Hit and decision.loose and self._swaps.has_results(decision.position):
+            masked = self.redactor.for_matching(request)
+            if self._swaps.are_in(masked, decision.position):
+                return Swapped(decision.position)
+        return decision
+
+    def _look_up(self, request: Request, playhead: Playhead) -> Decision:
         # Most requests are found as they are, with no secret to mask and no results to sort.
         decision = self._equal_to(request, playhead, paired=False)
         if decision is None and self.records:
@@ -207,14 +224,17 @@ class TapeMatcher:
     @cached_property
     def templates(self) -> dict[int, tuple[Group, Template]]:
         """The groups that have placeholders, by their fingerprints."""
-        templates = {}
+        candidates = []
         for group in self.index.groups:
             record = self.records[group.positions[0]]
             foreign = record.file in self._foreign
-            if not may_have_placeholders(record.request, foreign=foreign):
-                continue
-            template = template_of(record.request, parse_json(group.canonical), foreign=foreign)
-            if template is not None:
+            if may_have_placeholders(record.request, foreign=foreign):
+                template = template_of(record.request, parse_json(group.canonical), foreign=foreign)
+                candidates.append((group, template))
+        names = {name for _, template in candidates for name in template.names}
+        templates = {}
+        for group, template in candidates:
+            if template.can_vary(names):
                 templates[group.fingerprint] = group, template
         return templates
 
@@ -265,7 +285,7 @@ class TapeMatcher:
         for reading in self._readings(request):
             views = [self.view.of(reading, path) for path in reading.paths]
             for (group, template), view in product(self.templates.values(), views):
-                values = template.values_in(view)
+                values = template.values_in(view, playhead.renamed)
                 if values is None:
                     continue
                 decision = self._choose_in(group, reading, playhead)

@@ -1,11 +1,12 @@
 """Other tools' `<PLACEHOLDER>`s, each of which stands for a value that was filtered out.
 
 No real URL holds a `<`, so there one counts on any tape. A prompt may well hold a tag that looks
-the same, so in a body one counts only on another tool's tape, and only outside prose.
+the same, so in a body one counts only on another tool's tape. In prose it stands only for the
+value that it has elsewhere: in the same request, or in an earlier one of the test.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -19,16 +20,26 @@ _LONGEST_VALUE = 2000
 
 
 class Template:
-    """The view of a recorded request that has placeholders."""
+    """The view of a recorded request, and its placeholders.
 
-    def __init__(self, view: Json, names: frozenset[str], *, any_base: bool) -> None:
+    Each of `names` takes any value. Those `in_prose` take only one that is known.
+    """
+
+    def __init__(
+        self, view: Json, names: frozenset[str], in_prose: frozenset[str], *, any_base: bool
+    ) -> None:
+        self.names = names
         self._view = view
-        self._names = names
+        self._in_prose = in_prose
         self._any_base = any_base
 
-    def values_in(self, live: Json) -> dict[str, str] | None:
+    def can_vary(self, elsewhere: set[str]) -> bool:
+        """Whether an unequal request could fill it, given the names that any template has."""
+        return bool(self._any_base or self.names or self._in_prose & elsewhere)
+
+    def values_in(self, live: Json, known: Mapping[str, str]) -> dict[str, str] | None:
         """What each placeholder stands for in a live view; None if the rest does not agree."""
-        values: dict[str, str] = {}
+        values = {name: known[name] for name in self._in_prose if name in known}
         if live.keys() != self._view.keys():
             return None
         # The path sorts late, and so goes first: it rules out most templates.
@@ -61,9 +72,11 @@ class Template:
         return self.fits(list(map(unquote, recorded)), list(map(unquote, live)), values)
 
     def _text_fits(self, old: str, new: str, values: dict[str, str]) -> bool:
-        if "<" not in old:
+        if old == new or "<" not in old:
             return old == new
-        pattern, names = _pattern_of(old, self._names)
+        for name in self._in_prose:
+            old = old.replace(name, values.get(name, name))
+        pattern, names = _pattern_of(old, self.names)
         found = pattern.fullmatch(new)
         if found is None:
             return False
@@ -80,17 +93,16 @@ def may_have_placeholders(request: Request, *, foreign: bool) -> bool:
     return "<" in request.url
 
 
-def template_of(request: Request, view: Json, *, foreign: bool) -> Template | None:
-    """The template of a recorded request, if it has placeholders."""
+def template_of(request: Request, view: Json, *, foreign: bool) -> Template:
+    in_prose = set()
     if foreign:
         names = {*_IN_URL.findall(unquote(request.target)), *_in_fields(view, "")}
+        in_prose = set(_IN_BODY.findall(canonical_bytes(view).decode())) - names
     else:
         names = set(_IN_URL.findall(request.target))
     # This is how a URL that starts with a placeholder is read.
     any_base = _IN_URL.fullmatch(request.origin.removeprefix("http://")) is not None
-    if not names and not any_base:
-        return None
-    return Template(view, frozenset(names), any_base=any_base)
+    return Template(view, frozenset(names), frozenset(in_prose), any_base=any_base)
 
 
 def host_fits(recorded: str, live: str) -> bool:
