@@ -43,7 +43,7 @@ def call(method, path, body=None, answer=None, status=200, events=None, **header
 CALLS = [
     call("GET", "/files", answer={"data": [{"id": "file-draft001"}, {"id": "file-contract9"}]}),
     call("DELETE", "/files/file-draft001", answer={"id": "file-draft001", "deleted": True}),
-    call("GET", "/flight", answer={"departureTime": "09:00", "boards_at": 1.8e9, **TRAPS}),
+    call("GET", "/flight", answer={"departureTime": "09:00", "timestamp": 1.8e9, **TRAPS}),
     call("GET", "/old", status=302, location="/new"),
     call("POST", "/jobs", TRAPS, {"id": "job-@a", "created_at": "@now", "owner": TRAPS}),
     call("POST", "/jobs", {"n": 2}, status=201, location="/jobs/job-@b"),
@@ -55,6 +55,8 @@ CALLS = [
         {
             "id": "chatcmpl-@one",
             "system_fingerprint": "@machine",
+            "service_tier": "flex",
+            "usage": {"queue_time": "@now", "cost": 0.5, "prompt_tokens_details": {"cached": 64}},
             "choices": [{"message": {"tool_calls": [ASKING], "context": {"citations": [TRAPS]}}}],
         },
     ),
@@ -81,6 +83,11 @@ CALLS = [
             delta(2, type="citations_delta", citation={"url": "https://a.test"}),
             delta(2, type="citations_delta", citation={"url": "https://b.test"}),
             delta(2, type="text_delta", text="Yes."),
+            {
+                "type": "message_delta",
+                "delta": {},
+                "usage": {"server_tool_use": {"web_search_requests": 1}},
+            },
         ],
     ),
 ]
@@ -184,6 +191,22 @@ def test_how_a_call_ended_counts(field):
     (old,) = recorded(CALLS[:1], 1)
     new = replace(old, response=replace(old.response, **{field: True}))
     assert differences([old], [new]) == [f"calls[0].response.{field}"]
+
+
+def test_accounting_is_ignored_with_the_usage():
+    dearer = with_value("[7].response.body.usage.cost", 2)
+    assert differences(recorded(CALLS, 1), dearer) == ["calls[7].response.body.usage.cost"]
+    assert differences(recorded(CALLS, 1), dearer, ignore=(parse_path("response.usage"),)) == []
+
+
+def test_a_timestamp_is_generated_if_it_is_the_time_of_the_call():
+    def asking(stamp, day):
+        (asked,) = recorded([call("GET", "/event", answer={"timestamp": stamp})], 1)
+        return [replace(asked, recorded_at=f"{day}T10:00:00Z")]
+
+    days = ("2026-03-01", "2026-04-01")
+    assert not differences(*(asking(f"{day}T10:00:01Z", day) for day in days))
+    assert differences(*(asking(f"{day}T10:00:01Z", "2026-05-01") for day in days))
 
 
 def test_ignoring_the_text_hides_no_citation():

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from cassette.compare.correspondence import Blanker, ids_at
 from cassette.compare.dialogues import dialogue_places, dialogue_view
+from cassette.compare.generated import moment
 from cassette.compare.replies import json_or_text, stream_events, whole_reply
 from cassette.compare.shapes import Place, generated_places, is_providers_id
 from cassette.compare.verdict import DiffOptions
@@ -16,11 +17,13 @@ from cassette.dialects.registry import read_conversation, read_reply
 from cassette.http.messages import Record, Response
 from cassette.http.streams import framing_of, media_type
 from cassette.matching.canonical import request_tree
+from cassette.matching.fit import CHOOSING_HEADERS
 from cassette.values.json import Json, canonical_bytes, embedded_json, fingerprint
 from cassette.values.paths import Path
 
 # The headers that choose an answer or are part of it. Servers add countless others of their own.
-_REQUEST_HEADERS = ("range", "x-amz-target", "soapaction", "x-http-method-override", "prefer")
+# A condition only repeats what a server has generated, and shows in the status.
+_REQUEST_HEADERS = [name for name in sorted(CHOOSING_HEADERS) if not name.startswith("if-")]
 _RESPONSE_HEADERS = re.compile(
     r"(?:content-|operation-)?location|link|refresh|allow|content-(?:range|disposition|language)"
     r"|x-total(?:-count|-pages)?|x-next-page"
@@ -30,9 +33,11 @@ _NEW_THINGS_ID = re.compile(
     r"id|uuid|(?:job|task|run|batch|operation|upload|session|(?:output|error)_file)_?id",
     re.IGNORECASE,
 )
-_CALLS_OWN_TIME = re.compile(r"timestamp|(?:generated|server)_?(?:at|time)", re.IGNORECASE)
+_CALLS_OWN_TIME = re.compile(r"(?:generated|server)_?(?:at|time)", re.IGNORECASE)
+# In seconds. A server's clock may be wrong, and its time zone unsaid.
+_SAME_TIME = 15 * 3600
 _NEW_THINGS_TIME = re.compile(
-    r"created|(?:created|updated|modified|queued|started|in_progress|finalizing|finished|ended"
+    r"timestamp|created|(?:created|updated|modified|queued|started|in_progress|finalizing|finished|ended"
     r"|completed|failed|cancell?ed|processed|received|last_active|expires)_?at"
     r"|(?:create|update|expire|expiration)_?time",
     re.IGNORECASE,
@@ -227,14 +232,24 @@ class _Answers:
         known = self._known
         steps = record.request.path.split("/")
         makes = record.request.method not in ("GET", "HEAD") or not known.isdisjoint(steps)
-        yield from _in_answer(response.get("body"), ("response", "body"), makes, known)
+        answers: dict[Path, Json] = {("response", "body"): response.get("body")}
         for position, event in enumerate(response.get("events", ())):
-            at = ("response", "events", position, "data")
-            yield from _in_answer(event.get("data"), at, makes, known)
+            answers["response", "events", position, "data"] = event.get("data")
+        for at, answer in answers.items():
+            yield from _in_answer(answer, at, makes, known)
+            if isinstance(answer, dict) and _is_time_of(record, answer.get("timestamp")):
+                yield (*at, "timestamp"), "time"
         if record.response.status in (201, 202):
             for name, value in response.get("headers", {}).items():
                 if name.endswith("location") and _RANDOM.search(value.rpartition("/")[2]):
                     yield ("response", "headers", name), "holder"
+
+
+def _is_time_of(record: Record, value: Json) -> bool:
+    """Whether a value tells when the call was made, and not when something else happened."""
+    unit, seconds = moment(value)
+    _, recorded = moment(record.recorded_at)
+    return bool(unit and recorded) and abs(seconds - recorded) < _SAME_TIME
 
 
 def _in_answer(body: Json, at: Path, makes: bool, known: set[Json]) -> Iterator[Place]:

@@ -6,7 +6,7 @@ choices and the tools that a provider runs, and so it knows no dialect.
 
 import re
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from cassette.formats.messages import utf8_text
@@ -16,16 +16,21 @@ from cassette.values.json import UNPARSABLE, Json, canonical_bytes, fingerprint,
 
 # How a stream was cut up and padded.
 _FRAMING = re.compile(r"sequence_number|obfuscation|p|content_filter_offsets")
-# Ids, times, accounting that `usage` sums up, and which machine answered.
+# Ids, times, and which machine answered with which seed.
 _BOOKKEEPING = re.compile(
     rf"{_FRAMING.pattern}|id|request_id|responseId|created|(?:created|completed|expires)_at"
-    r"|createTime|usage|usageMetadata|tool_usage|\w*eval_count|\w+_duration|\w*metrics|timings"
-    r"|amazon-bedrock-invocationMetrics|time_info|meta|x_groq|system_fingerprint|service_tier"
-    r"|seed|avgLogprobs"
+    r"|createTime|\w+_duration|\w*metrics|time_info|(?:queue|prompt|completion|total)_time"
+    r"|(?:prompt|predicted)_(?:ms|per_\w+)|(?:invocation|firstByte)Latency|system_fingerprint|seed"
 )
-# Bookkeeping lies at the top of a reply, or below these keys. Any deeper, such a name is data.
+# What a reply has used up, and on which terms.
+_ACCOUNTING = re.compile(
+    r"usage|usageMetadata|tool_usage|\w*eval_count|meta|service_tier|avgLogprobs|timings"
+    r"|amazon-bedrock-invocationMetrics"
+)
+# Both lie at the top of a reply, or below these keys. Any deeper, such a name is data.
 _ENVELOPES = frozenset(
     {"message", "response", "delta", "choices", "candidates", "container", "audio", "data"}
+    | {"x_groq", "usage", "timings", "amazon-bedrock-invocationMetrics"}
 )
 # A stream sends the texts under these keys in pieces.
 _PIECES = frozenset(
@@ -36,20 +41,36 @@ _PIECES = frozenset(
 
 
 def whole_reply(response: Response, *, exact: bool) -> Json:
-    """The body of a model's reply. With `exact`, it keeps its ids, times and accounting."""
-    dropped = _FRAMING if exact else _BOOKKEEPING
+    """The body of a model's reply, with all its accounting under `usage`.
+
+    With `exact`, it keeps its ids and times, and its accounting stays in place.
+    """
     framing = framing_of(response)
+    usage: dict[str, Json] = {}
+
+    def cleaned(envelope: Json) -> Json:
+        if exact:
+            return _without(envelope, _FRAMING)
+        envelope = _without(envelope, _BOOKKEEPING)
+        _move_accounting(envelope, usage)
+        return envelope
+
     if framing:
-        events = list(stream_events(response, framing))
+        events = stream_events(response, framing)
+        whole = _assembled((name, cleaned(_unwrapped(data))) for name, data in events)
     else:
-        body = json_or_text(response.body)
-        if not isinstance(body, list):
-            return _without(body, dropped)
-        # Without `alt=sse`, Gemini's stream is a JSON array of its events.
-        events = [("", event) for event in body]
+        whole = cleaned(json_or_text(response.body))
+    # Without `alt=sse`, Gemini's stream is a JSON array of its events.
+    if isinstance(whole, list):
+        whole = _assembled(("", event) for event in whole)
+    if isinstance(whole, dict) and not exact:
+        whole["usage"] = usage
+    return whole
+
+
+def _assembled(events: Iterable[tuple[str, Json]]) -> Json:
     whole: dict[str, Json] = {}
     for name, data in events:
-        data = _without(_unwrapped(data), dropped)
         if not isinstance(data, dict):
             _add(whole, "lines", [data])
             continue
@@ -108,6 +129,24 @@ def _without(envelope: Json, dropped: re.Pattern[str], key: str = "") -> Json:
             member = f"hash {fingerprint(canonical_bytes(member)):032x}"
         kept[name] = member
     return kept
+
+
+def _move_accounting(envelope: Json, usage: dict[str, Json]) -> None:
+    """A stream sends running totals, so the last value of each counts."""
+    if isinstance(envelope, list):
+        for item in envelope:
+            _move_accounting(item, usage)
+    if not isinstance(envelope, dict):
+        return
+    for name in list(envelope):
+        if _ACCOUNTING.fullmatch(name):
+            member = envelope.pop(name)
+            if name in ("usage", "usageMetadata") and isinstance(member, dict):
+                usage.update(member)
+            elif member is not None:
+                usage[name] = member
+        elif name in _ENVELOPES:
+            _move_accounting(envelope[name], usage)
 
 
 def _add_members(whole: dict[str, Json], piece: dict[str, Json]) -> None:
