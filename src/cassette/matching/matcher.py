@@ -189,16 +189,7 @@ class TapeMatcher:
     def decide(self, request: Request, playhead: Playhead) -> Decision:
         """What `play` would do, without moving the playhead."""
         if self.rules.policy == "sequential":
-            decision = self._next_in_sequence(request, playhead)
-        else:
-            decision = self._look_up(request, playhead)
-        if type(decision) is Hit and decision.loose and self._swaps.has_results(decision.position):
-            masked = self.redactor.for_matching(request)
-            if self._swaps.are_in(masked, decision.position):
-                return Swapped(decision.position)
-        return decision
-
-    def _look_up(self, request: Request, playhead: Playhead) -> Decision:
+            return self._unless_swapped(self._next_in_sequence(request, playhead))
         # Most requests are found as they are, with no secret to mask and no results to sort.
         decision = self._equal_to(request, playhead, paired=False)
         if decision is None and self.records:
@@ -212,6 +203,8 @@ class TapeMatcher:
             decision = self._anchored_to(
                 self.redactor.for_matching(request), playhead, self.anchors
             )
+        if type(decision) is Hit and decision.loose:
+            return self._unless_swapped(decision)
         return decision or "miss"
 
     def are_equal(self, one: int, other: int) -> bool:
@@ -327,6 +320,13 @@ class TapeMatcher:
             recorded = hit.record.request
             hit.loose = recorded.body != request.body or recorded.query != request.query
         return hit
+
+    def _unless_swapped(self, decision: Decision) -> Decision:
+        if type(decision) is Hit and decision.loose and self._swaps.has_results(decision.position):
+            masked = self.redactor.for_matching(decision.request)
+            if self._swaps.are_in(masked, decision.position):
+                return Swapped(decision.position)
+        return decision
 
     def _next_in_sequence(self, request: Request, playhead: Playhead) -> Decision:
         if not self.records:
