@@ -97,6 +97,16 @@ def test_folders_are_compared_file_by_file(write, tmp_path, a, b):
     assert [w["field_path"] for w in report["warnings"]] == ["state.stale"]
 
 
+def test_an_unreadable_file_hides_no_difference_and_allows_no_match(write, tmp_path):
+    write("old/a.json", {}), write("old/b.json", {"n": 1}), write("new/b.json", {"n": 1})
+    (tmp_path / "new/a.json").write_text("{")
+    done = run("diff", "old", "new", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "") and "new/a.json" in done.stderr
+    write("new/b.json", {"n": 2})
+    done = run("diff", "old", "new", cwd=tmp_path)
+    assert done.returncode == 2 and "b.json" in done.stdout and "new/a.json" in done.stderr
+
+
 def test_users_text_stays_text(write):
     odd = "[red]\x1b[2J | `x` @team <b>\n::error::"
     files = write("a.json", {odd: "", "v": ""}), write("b.json", {odd: odd, "v": "\u202e"})

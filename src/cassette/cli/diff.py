@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from cassette.cli.diff_inputs import DiffInput, inputs_in, is_input_name, open_input, open_old_input
 from cassette.cli.options import EXIT_FOUND, Ignore, Keep, Mask, Redact
+from cassette.cli.reading import fail_on
 from cassette.compare.allow import MAX_ALLOWED_RATIO, MAX_RULES, AllowRule, read_rules
 from cassette.compare.documents import compare_documents
 from cassette.compare.report import DiffReport
@@ -118,10 +119,11 @@ def command(
         correspond=tuple(map(parse_path, correspond or ())),
     )
     compare = partial(_compare_inputs, options=options, redact=redact or [], keep=keep or [])
+    errors: list[CassetteError] = []
     if b is None:
         report = _compare_since(str(since), a, compare, options)
     elif os.path.isdir(a) or os.path.isdir(b):
-        report = _compare_folders(a, b, compare, options)
+        report = _compare_folders(a, b, compare, options, errors)
     else:
         report = compare(open_input(a, plain=plain), open_input(b, plain=plain), _names(a, b))
     if report.diffs or report.summary_issues or report.warnings:
@@ -129,7 +131,10 @@ def command(
         from cassette.store.credentials import run_redactor
 
         report = masked_report(report, run_redactor(redact, keep))
-    _print(report, output_format, by_cause=b is None)
+    # With a file unread, there is no telling whether the folders match.
+    if report.status == "mismatch" or not errors:
+        _print(report, output_format, by_cause=b is None)
+    fail_on(errors)
     if report.status == "mismatch":
         raise typer.Exit(EXIT_FOUND)
 
@@ -198,7 +203,10 @@ def _compare_inputs(
     return compare_tapes(old.records, new.records, options, names, redactor, track)
 
 
-def _compare_folders(a: str, b: str, compare: _Compare, options: DiffOptions) -> DiffReport:
+def _compare_folders(
+    a: str, b: str, compare: _Compare, options: DiffOptions, errors: list[CassetteError]
+) -> DiffReport:
+    """The report on the files that can be compared. The others add to `errors`."""
     for folder, other in ((a, b), (b, a)):
         if not os.path.isdir(folder):
             raise CassetteError(f"this is no folder, but {other} is; give two of a kind", folder)
@@ -214,7 +222,14 @@ def _compare_folders(a: str, b: str, compare: _Compare, options: DiffOptions) ->
         new = open_input(os.path.join(b, file), plain=options.plain)
         return compare(old, new, names)
 
-    return joined(((_printable(file), report_on(file)) for file in _each(olds | news)), names)
+    def reports() -> Iterator[tuple[str, DiffReport]]:
+        for file in _each(olds | news):
+            try:
+                yield _printable(file), report_on(file)
+            except CassetteError as error:
+                errors.append(error)
+
+    return joined(reports(), names)
 
 
 def _each(files: set[str]) -> Iterator[str]:

@@ -204,9 +204,13 @@ def _beyond_named_parts(
     excused = {pattern[3] for pattern in patterns if len(pattern) > 3 and pattern[2] == "response"}
     was = old.view.get("response", {}).get("body")
     now = new.view.get("response", {}).get("body")
+    if not same(_named_parts(old).get("usage"), _named_parts(new).get("usage")):
+        excused.add("usage")
     told = set()
     for change in changes(was, now, at, open_strings=True):
         keys = [step for step in change.path if isinstance(step, str)]
+        if "usage" in excused and keys[3:4] == ["usage"]:
+            continue
         if any(keys[-1] in _WIRE_KEYS.get(part, ()) for part in excused):
             continue
         if "tool_calls" in excused and not _TOOL_CALL_KEYS.isdisjoint(keys):
