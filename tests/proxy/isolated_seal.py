@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import time
 
@@ -13,6 +12,7 @@ from support.isolation import NAME_SERVER, OUTSIDE
 from support.network import ANSWER, provider
 from support.outside import GREETING, outside
 from support.upstream import upstream
+from support.user import NOBODY, plain_user
 
 URL = "https://api.example.test/v1/things"
 CURL = f"{shutil.which('curl')} --silent --noproxy '*'"
@@ -30,6 +30,45 @@ with socket.socket(type=socket.SOCK_DGRAM) as stats:
     print(stats.recv(99))
 """
 OTHER_HOSTS = ("mail.example.test", "db", "stats.example.test")
+UNDER_A_FAST_TIMER = """
+import asyncio, signal, socket
+HOST = ("api.example.test", 80)
+REQUEST = b"GET / HTTP/1.1\\r\\nHost: api.example.test\\r\\n\\r\\n"
+
+def blocking():
+    return socket.create_connection(HOST)
+
+def with_a_timeout():
+    return socket.create_connection(HOST, 30)
+
+def by_name():
+    client = socket.socket()
+    client.connect(HOST)
+    return client
+
+def with_a_status():
+    client = socket.socket()
+    assert client.connect_ex(HOST) == 0
+    return client
+
+def in_a_loop():
+    client = socket.socket()
+    client.setblocking(False)
+    loop.run_until_complete(loop.sock_connect(client, socket.getaddrinfo(*HOST)[0][4]))
+    client.setblocking(True)
+    return client
+
+loop = asyncio.new_event_loop()
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0003, 0.0003)
+answered = 0
+for connect in [blocking, with_a_timeout, by_name, with_a_status, in_a_loop] * 200:
+    with connect() as client:
+        client.sendall(REQUEST)
+        answered += client.recv(999).startswith(b"HTTP/1.1 200")
+signal.setitimer(signal.ITIMER_REAL, 0)
+print(answered)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +87,12 @@ def world(whole_world):
 def tape(tmp_path):
     (tmp_path / "tape.yaml").touch()
     return tmp_path / "tape.yaml"
+
+
+@pytest.fixture
+def user():
+    with plain_user() as user:
+        yield user
 
 
 def sh(script):
@@ -185,19 +230,53 @@ def test_a_seal_inside_a_seal_falls_back_unless_it_was_asked_for(tape):
     assert nested("--seal").returncode == 2
 
 
-def test_it_holds_a_thousand_connections_with_no_privilege(world, tape):
+def test_signals_spoil_no_connection_and_no_look_up_of_a_python(world, tape):
     run("record", tape, *sh(f"{CURL} http://api.example.test/"))
-    world.forget()
+    done = run("replay", tape, *python(UNDER_A_FAST_TIMER))
+    assert (done.returncode, done.stdout) == (0, "1000\n"), done.stderr
+
+
+def test_a_signal_still_ends_a_connect_that_waits(tape):
     program = """
-import socket
+import signal, socket
+full = socket.create_server(("127.0.0.1", 0), backlog=0)
+first = socket.create_connection(full.getsockname())
+signal.signal(signal.SIGALRM, lambda *_: exit(5))
+signal.setitimer(signal.ITIMER_REAL, 0.1)
+socket.create_connection(full.getsockname())
+"""
+    assert run("replay", tape, *python(program), timeout=30).returncode == 5
+
+
+def test_it_holds_a_thousand_connections_for_a_user_who_is_not_root(world, user):
+    program = """
+import os, resource, socket
+resource.setrlimit(resource.RLIMIT_NOFILE, (1100, 1100))
 held = [socket.create_connection(("api.example.test", 80)) for _ in range(1000)]
 for each in held:
     each.sendall(b"GET / HTTP/1.1\\r\\nHost: api.example.test\\r\\n\\r\\n")
-print(sum(each.recv(99).startswith(b"HTTP/1.1 200") for each in held))
+print(os.getuid(), sum(each.recv(99).startswith(b"HTTP/1.1 200") for each in held))
 """
-    # Root with no capability is to the kernel as any user, and can still read this Python.
-    powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all", "--no-new-privs"]
-    command = [*powerless, *CASSETTE, "replay", tape, "--seal", *python(program)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, "1000\n"), done.stderr
+    recorded = user.run("record", "t.yaml", "--seal", *sh(f"{CURL} http://api.example.test/"))
+    assert "1 recorded" in recorded.stderr
+    world.forget()
+    done = user.run("replay", "t.yaml", "--seal", *python(program))
+    assert (done.returncode, done.stdout) == (0, f"{user.id} 1000\n"), done.stderr
     assert world.contacts == []
+
+
+def test_a_setuid_program_works_for_root_and_anyone_else_is_told_why_not(user, tape):
+    if user.id != NOBODY:
+        pytest.skip("only root can make a setuid program of another user's")
+    program = shutil.copy(shutil.which("id"), user.home / "who")
+    os.chown(program, 1, 1)
+    os.chmod(program, 0o4755)
+    assert run("replay", tape, "--seal", "--", program, "-u").stdout == "1\n"
+    (user.home / "t.yaml").touch()
+    # As the command itself, and as a child that looks a user up.
+    for command in (["--", program, "-u"], sh(f"{program} -un; true")):
+        done = user.run("replay", "t.yaml", "--seal", *command)
+        assert done.stderr.count("`who` is setuid") == 1
+        assert "--no-seal" in done.stderr
+    done = user.run("replay", "t.yaml", "--no-seal", "--", program, "-u")
+    assert (done.stdout, "setuid" in done.stderr) == ("1\n", False)

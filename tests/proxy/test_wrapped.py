@@ -128,6 +128,52 @@ def test_the_command_inherits_the_shells_other_descriptors(empty):
     assert subprocess.run(command, capture_output=True).stdout == b"through\n"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("seal", [[], ["--no-seal"]])
+@pytest.mark.parametrize("setting", ["trap '' INT QUIT HUP TERM; umask 027", "exec <&-"])
+def test_the_command_starts_in_the_state_that_it_would_have_without_us(empty, seal, setting):
+    report = (
+        "ulimit -Sn; umask; ls /proc/$$/fd; echo ${LC_CTYPE-unset}; "
+        # The C library keeps the signals above 31 for itself.
+        "exec sed -nE 's/^(SigIgn|SigBlk):.*(.{7})$/\\1 \\2/p' /proc/self/status"
+    )
+
+    def state(*wrapper):
+        script = f'ulimit -Sn 200; unset LANG LC_ALL LC_CTYPE; {setting}; exec "$@" 7</dev/null'
+        command = ["sh", "-c", script, "sh", *wrapper, "sh", "-c", report]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    alone = state()
+    assert "SigIgn" in alone
+    assert state(*CASSETTE, "replay", empty, *seal, "--") == alone
+
+
+def test_the_commands_status_is_kept_where_sigchld_was_ignored(empty):
+    ignoring = (
+        "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN)\n"
+        "os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    command = [sys.executable, "-c", ignoring, *CASSETTE, "replay", empty, *python("exit(7)")]
+    assert subprocess.run(command).returncode == 7
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "said"),
+    [
+        (b'echo "$@" >&2; exit 3\n', 3, "a b\n"),
+        (b"\x7fELF\0\0\0\n", 2, "error: cannot run job: exec format error"),
+        (b"#!/bin/sh\r\ntrue\r\n", 2, "error: cannot run job: its interpreter is missing"),
+    ],
+)
+def test_a_script_runs_as_from_a_shell_or_the_cause_is_named(empty, content, status, said):
+    (script := empty.with_name("job")).write_bytes(content)
+    script.chmod(0o755)
+    path = {"PATH": f"{script.parent}:{os.environ['PATH']}"}
+    done = run("replay", empty, "--", "job", "a b", env=path)
+    assert done.returncode == status
+    assert done.stderr.startswith(said)
+
+
 def test_a_command_killed_by_a_signal_has_a_shells_status(empty):
     assert run("replay", empty, "--", "sh", "-c", "kill -9 $$").returncode == 128 + 9
 
@@ -157,6 +203,30 @@ def test_a_signal_reaches_the_command_which_may_still_make_calls(net, tape, name
     assert "farewell" in tape.read_text()
 
 
+def status_after_ctrl_c(command):
+    """Run a command at a terminal, and press Ctrl-C once it has printed True."""
+    ours, theirs = pty.openpty()
+    at_terminal = (
+        "import os, signal, sys; os.login_tty(0); signal.signal(signal.SIGINT, signal.SIG_DFL)\n"
+        "os.execvp(sys.argv[1], sys.argv[1:])"
+    )
+    try:
+        with subprocess.Popen(
+            [sys.executable, "-c", at_terminal, *command], stdin=theirs
+        ) as process:
+            assert os.read(ours, 100).startswith(b"True")
+            os.write(ours, b"\x03")
+            return process.wait(30)
+    finally:
+        os.close(ours)
+        os.close(theirs)
+
+
+def test_ctrl_c_that_kills_the_command_stops_the_shell_script_around_it(empty):
+    wrapped = [*CASSETTE, "replay", empty, "--", "sh", "-c", "echo True; exec sleep 20"]
+    assert status_after_ctrl_c(["bash", "-c", '"$@"; exit 0', "bash", *wrapped]) == -signal.SIGINT
+
+
 def test_ctrl_c_at_a_terminal_reaches_the_command_once(empty):
     program = (
         "import signal, sys, time; got = []\n"
@@ -164,15 +234,7 @@ def test_ctrl_c_at_a_terminal_reaches_the_command_once(empty):
         "while not got: time.sleep(0.01)\n"
         "time.sleep(0.3); sys.exit(10 + len(got))"
     )
-    ours, theirs = pty.openpty()
-    at_terminal = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
-    command = [sys.executable, "-c", at_terminal, *CASSETTE, "replay", empty, *python(program)]
-    with subprocess.Popen(command, stdin=theirs) as process:
-        assert os.read(ours, 100).startswith(b"True")
-        os.write(ours, b"\x03")
-        assert process.wait(30) == 11
-    os.close(ours)
-    os.close(theirs)
+    assert status_after_ctrl_c([*CASSETTE, "replay", empty, *python(program)]) == 11
 
 
 def test_a_swallowed_miss_fails_the_run_and_the_commands_own_failure_wins(net, tape):

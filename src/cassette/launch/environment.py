@@ -68,7 +68,7 @@ class Environment:
 
     def _beside_a_seal(self) -> dict[str, str]:
         """The seal catches the way to the user's own proxy too, but we speak only HTTP there."""
-        variables = {}
+        variables = {"CASSETTE_SEALED": "1"}
         if "CASSETTE_ROUTES" in self._environ:  # an outer run's hooks would lead past the seal
             variables["CASSETTE_ROUTES"] = ""
         for name, value in self._users_proxies.items():

@@ -28,7 +28,9 @@ _STRAGGLER_SECONDS_WHEN_RECORDING = 1
 # As many as macOS grants.
 _OPEN_FILES = 10_240
 _STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
-_OTHER_SIGNALS = [s for s in signal.Signals if s.name in ("SIGQUIT", "SIGUSR1", "SIGUSR2")]
+_OTHER_SIGNALS = [
+    s for s in signal.Signals if s.name in ("SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2")
+]
 _UNNAMED_UPSTREAM = (
     "an --upstream with no name takes only the calls to its own URL and to $CASSETTE_URL; "
     "to lead an SDK there, name it, as in --upstream openai=URL"
@@ -72,7 +74,6 @@ def run(
     """
     # The loaded tapes live as long as the server, so the collector need not walk them again.
     gc.freeze()
-    _allow_many_sockets()
     with asyncio.Runner(loop_factory=new_loop) as runner:
         return runner.run(_serve(listener, command, background, seal))
 
@@ -100,6 +101,7 @@ async def _serve(
     try:
         if command:
             return await _with_command(listener, command, seal)
+        _allow_many_sockets()
         stopped = asyncio.Event()
         _on_signals(_STOP_SIGNALS, lambda _: stopped.set())
         print(listener.url, flush=True)
@@ -139,9 +141,9 @@ async def _with_command(listener: Listener, command: list[str], seal: bool | Non
     folder = mkdtemp(prefix="cassette-")
     try:
         trust = write_trust_files(folder, listener.authority.certificate, os.environ)
-        # Handlers run on this loop, so none runs before the child exists.
-        _on_signals(_STOP_SIGNALS + _OTHER_SIGNALS, child.pass_signal)
-        child.start(environment.variables(trust, sealed=supervisor is not None))
+        if supervisor:
+            supervisor.warn_if_setuid(command[0])
+        _start(child, environment.variables(trust, sealed=supervisor is not None))
         end.status = await child.status()
         end.signalled = child.signalled
         if supervisor:
@@ -159,11 +161,23 @@ async def _with_command(listener: Listener, command: list[str], seal: bool | Non
     return end
 
 
+def _start(child: "Child", variables: dict[str, str]) -> None:
+    """Start the command while our limits and ignored signals are still those that we were given."""
+    passed_on = _STOP_SIGNALS + _OTHER_SIGNALS
+    heeded = [number for number in passed_on if signal.getsignal(number) is not signal.SIG_IGN]
+    # Handlers run on this loop, so none runs before the child exists.
+    _on_signals(heeded, child.pass_signal)
+    child.start(variables)
+    # It may set a handler of its own for a signal that it was started to ignore.
+    _on_signals(passed_on, child.pass_signal)
+    _allow_many_sockets()
+
+
 def _sealed(child: "Child", listener: Listener, routes: "Routes") -> "Supervisor":
-    descriptor = child.seal()
+    installed = child.seal()
     from cassette.launch.seal.supervisor import Supervisor
 
-    return Supervisor(descriptor, listener, routes)
+    return Supervisor(installed, listener, routes)
 
 
 async def _wind_down(listener: Listener) -> None:

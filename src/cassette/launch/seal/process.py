@@ -113,9 +113,14 @@ class Stopped:
         return Address(at, self.read(at, min(size & 0xFFFFFFFF, _LONGEST_ADDRESS)))
 
 
+def command_of(call: Call) -> list[str]:
+    """The start of the command line, which even a process that hides its memory shows."""
+    with open(f"/proc/{call.thread}/cmdline", encoding="utf-8", errors="replace") as stream:
+        return stream.read(4096).split("\0")
+
+
 def program_of(call: Call) -> str:
     """The program's name, with its script's. Other arguments could hold a secret."""
-    with open(f"/proc/{call.thread}/cmdline", encoding="utf-8", errors="replace") as stream:
-        program, *arguments = map(os.path.basename, stream.read(4096).split("\0"))
+    program, *arguments = map(os.path.basename, command_of(call))
     scripts = list(filter(_SCRIPT.fullmatch, arguments))
     return " ".join([program, *scripts[:1]])

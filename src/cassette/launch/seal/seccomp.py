@@ -28,12 +28,19 @@ _MACHINES = {
     "x86_64": _Machine(
         0xC000003E,
         317,
-        {"connect": 42, "sendto": 44, "recvfrom": 45, "sendmsg": 46, "sendmmsg": 307},
+        {"connect": 42, "sendto": 44, "recvfrom": 45, "sendmsg": 46, "sendmmsg": 307, "prctl": 157},
     ),
     "aarch64": _Machine(
         0xC00000B7,
         277,
-        {"connect": 203, "sendto": 206, "recvfrom": 207, "sendmsg": 211, "sendmmsg": 269},
+        {
+            "connect": 203,
+            "sendto": 206,
+            "recvfrom": 207,
+            "sendmsg": 211,
+            "sendmmsg": 269,
+            "prctl": 167,
+        },
     ),
 }
 _IO_URING_SETUP = 425
@@ -45,6 +52,9 @@ _SET_MODE_FILTER = 1
 _FLAG_SPEC_ALLOW = 1 << 2
 _FLAG_NEW_LISTENER = 1 << 3
 _FLAG_WAIT_KILLABLE_RECV = 1 << 5  # since Linux 5.19
+_FLAG_RESTART_BEFORE_RECV = 1 << 6  # not in Linux 7.3
+# Each of the last two shields a stopped call from signals. A kernel refuses one that it lacks.
+_SHIELDS = (_FLAG_WAIT_KILLABLE_RECV | _FLAG_RESTART_BEFORE_RECV, _FLAG_WAIT_KILLABLE_RECV, 0)
 _RETURN_ALLOW = 0x7FFF0000
 _RETURN_NOTIFY = 0x7FC00000
 _RETURN_ERRNO = 0x00050000
@@ -59,9 +69,11 @@ _JUMP_IF_EQUAL = 0x15
 _RETURN = 0x06
 _NUMBER_AT = 0
 _ARCH_AT = 4
+_FIRST_ARGUMENT_AT = 16
 _FIFTH_ARGUMENT_AT = 48
 _SET_CHILD_SUBREAPER = 36
 _SET_NO_NEW_PRIVS = 38
+_GET_NO_NEW_PRIVS = 39
 
 
 class Unavailable(Exception):
@@ -77,8 +89,17 @@ class Call(NamedTuple):
     arguments: list[int]
 
 
-def install() -> int:
-    """Filter the calling thread and all that it starts. Returns the descriptor of their calls."""
+class Filter(NamedTuple):
+    """An installed filter: the descriptor of its calls, and whether it has cost setuid programs
+    their privilege, which is the kernel's price to anyone without CAP_SYS_ADMIN.
+    """
+
+    descriptor: int
+    stops_setuid: bool
+
+
+def install() -> Filter:
+    """Filter the calling thread and all that it starts."""
     system = os.uname()
     machine = _MACHINES.get(system.machine)
     if machine is None or ctypes.sizeof(ctypes.c_void_p) != 8:
@@ -88,24 +109,33 @@ def install() -> int:
         raise Unavailable("the seal needs Linux 5.8")
     if os.path.realpath("/proc/self") != f"/proc/{os.getpid()}":
         raise Unavailable("/proc does not show this process")
-    flags = _FLAG_NEW_LISTENER | _FLAG_SPEC_ALLOW
-    if kernel >= (5, 19):
-        flags |= _FLAG_WAIT_KILLABLE_RECV
     steps = _filter(machine)
     code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
     libc = ctypes.CDLL(None, use_errno=True)
     libc.prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
     libc.syscall.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_long, ctypes.c_char_p]
-    libc.prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    descriptor = int(libc.syscall(machine.seccomp, _SET_MODE_FILTER, flags, program))
+
+    def attach() -> int:
+        for shields in _SHIELDS:
+            flags = _FLAG_NEW_LISTENER | _FLAG_SPEC_ALLOW | shields
+            result = int(libc.syscall(machine.seccomp, _SET_MODE_FILTER, flags, program))
+            if result >= 0 or ctypes.get_errno() != errno.EINVAL:
+                break
+        return result
+
+    descriptor = attach()
+    stops_setuid = descriptor < 0 and ctypes.get_errno() == errno.EACCES
+    if stops_setuid:
+        libc.prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        descriptor = attach()
     if descriptor < 0 and ctypes.get_errno() == errno.EBUSY:
         raise Unavailable("another program already supervises this one's system calls")
     if descriptor < 0:
         raise Unavailable(f"the kernel refused: {os.strerror(ctypes.get_errno()).lower()}")
     # Many kernels show a process's memory only to its ancestors, so orphans have to stay ours.
     libc.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    return descriptor
+    return Filter(descriptor, stops_setuid)
 
 
 def _filter(machine: _Machine) -> list[tuple[int, int, int, int]]:
@@ -119,6 +149,10 @@ def _filter(machine: _Machine) -> list[tuple[int, int, int, int]]:
     steps.append((_RETURN, 0, 0, _RETURN_ERRNO | errno.ENOSYS))
     for name in ("connect", "sendmsg", "sendmmsg"):
         steps += [(_JUMP_IF_EQUAL, 0, 1, machine.calls[name]), notify]
+    # sudo asks this just before it gives up, which lets us say why.
+    steps.append((_JUMP_IF_EQUAL, 0, 4, machine.calls["prctl"]))
+    steps += [(_LOAD, 0, 0, _FIRST_ARGUMENT_AT), (_JUMP_IF_EQUAL, 0, 1, _GET_NO_NEW_PRIVS)]
+    steps += [notify, allow]
     # These two are also plain `send` and `recv`, so they stop only if they have an address.
     steps.append((_JUMP_IF_EQUAL, 2, 0, machine.calls["sendto"]))
     steps.append((_JUMP_IF_EQUAL, 1, 0, machine.calls["recvfrom"]))

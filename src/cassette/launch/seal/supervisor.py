@@ -6,6 +6,8 @@ Each destination gets a loopback socket of its own, so what arrives there is kno
 import asyncio
 import errno
 import os
+import shutil
+import stat
 import subprocess
 import sys
 from contextlib import suppress
@@ -15,8 +17,9 @@ from cassette.launch.routes import Routes
 from cassette.launch.seal import seccomp
 from cassette.launch.seal.landings import Landings
 from cassette.launch.seal.names import Names
-from cassette.launch.seal.process import Address, Stopped, program_of
-from cassette.launch.seal.seccomp import Call, Calls
+from cassette.launch.seal.process import Address, Stopped, command_of, program_of
+from cassette.launch.seal.seccomp import Call, Calls, Filter
+from cassette.log import LogEntry
 from cassette.proxy.listener import Listener
 from cassette.proxy.openings import Caller
 from cassette.proxy.tunnels import unservable
@@ -28,13 +31,19 @@ _MOST_LOOK_UPS = 4096
 _RESOLVER_SOCKETS = (b"/nscd/socket", b"/io.systemd.Resolve", b"/avahi-daemon/socket")
 # The process has gone, or has named no open socket, which the kernel will tell it.
 _NOTHING_TO_SEE = (errno.ENOENT, errno.ESRCH, errno.ENODATA, errno.EOPNOTSUPP)
+_NO_PRIVILEGE = (
+    "is setuid or setgid, and gains no privilege under the seal; "
+    "run that step before cassette, or use --no-seal"
+)
 
 
 class Supervisor:
     """Leads the connections that `routes` catch to the listener, until it is closed."""
 
-    def __init__(self, descriptor: int, listener: Listener, routes: Routes) -> None:
-        self._calls = Calls(descriptor)
+    def __init__(self, installed: Filter, listener: Listener, routes: Routes) -> None:
+        self._calls = Calls(installed.descriptor)
+        self._stops_setuid = installed.stops_setuid
+        self._programs_seen: set[str] = set()
         self._listener = listener
         self._routes = routes
         self._recording = listener.session.is_recording
@@ -45,7 +54,16 @@ class Supervisor:
         self._replaced: dict[Endpoint, Endpoint] = {}
         # For each socket that asks a name server: its address, and what that was replaced with.
         self._look_ups: BoundedDict[int, tuple[Address, bytes]] = BoundedDict(_MOST_LOOK_UPS)
-        self._loop.add_reader(descriptor, self._answer_calls)
+        self._loop.add_reader(installed.descriptor, self._answer_calls)
+
+    def warn_if_setuid(self, program: str) -> None:
+        """Say why a program lacks the privilege that its file would give it."""
+        if not self._stops_setuid or program in self._programs_seen:
+            return
+        self._programs_seen.add(program)
+        if _gives_privilege(shutil.which(program) or program):
+            message = f"`{os.path.basename(program)}` {_NO_PRIVILEGE}"
+            self._listener.session.log(LogEntry("warning", message))
 
     async def all_ended(self, seconds: float) -> bool:
         """Whether the last of the command's descendants ends within that time."""
@@ -89,6 +107,9 @@ class Supervisor:
         if call.name == "recvfrom" and not self._look_ups:
             return 0
         try:
+            if call.name == "prctl":
+                self.warn_if_setuid(command_of(call)[0])
+                return 0
             with Stopped(call) as thread:
                 return self._lead(call, thread) if self._calls.is_waiting(call) else 0
         except PermissionError:
@@ -115,6 +136,8 @@ class Supervisor:
             return 0
         for address in thread.destinations():
             if address.path.endswith(_RESOLVER_SOCKETS):
+                # Users are looked up there too, which `su` and its like do before all else.
+                self.warn_if_setuid(command_of(call)[0])
                 return errno.ENOENT
             if address.endpoint and not self._lead_to(address, address.endpoint, call, thread):
                 return errno.ENETUNREACH
@@ -174,3 +197,12 @@ class Supervisor:
         if room:
             thread.write(sender_at, asked.raw[:room])
             thread.write(room_at, bytes(4))
+
+
+def _gives_privilege(file: str) -> bool:
+    if os.geteuid() == 0 or not os.path.isfile(file):
+        return False
+    status = os.stat(file)
+    if status.st_mode & stat.S_ISUID and status.st_uid != os.geteuid():
+        return True
+    return bool(status.st_mode & stat.S_ISGID) and status.st_gid != os.getegid()

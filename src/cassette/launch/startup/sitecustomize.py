@@ -1,8 +1,8 @@
 """Runs as each Python under cassette starts, and then runs the `sitecustomize` that it hides.
 
-It has clients that pin certifi's roots accept the run's CA. In a run that is not sealed, it also
-leads the sockets to the proxy. Each is done when the program imports the module in question.
-That Python need not have cassette, nor be the one that cassette runs on.
+It has clients that pin certifi's roots accept the run's CA. It has the sockets bear signals in a
+sealed run, and leads them to the proxy in any other. Each is done when the program imports the
+module in question. That Python need not have cassette, nor be the one that cassette runs on.
 """
 
 import importlib
@@ -29,18 +29,30 @@ def _trust_beside_certifi(ssl: ModuleType) -> None:
     ssl.SSLContext.load_verify_locations = load_verify_locations
 
 
-def _lead_to_proxy(_socket_module: ModuleType) -> None:
-    import json
-
-    # Under a name of its own, so that the program's own cassette, if any, is not disturbed.
+def _our_module(name: str) -> ModuleType:
+    """Loaded under another name, so that the program's own cassette, if any, is not disturbed."""
     package = ModuleType("_cassette_startup")
     package.__path__ = [os.path.dirname(os.path.dirname(_HERE))]
-    sys.modules[package.__name__] = package
-    module = importlib.import_module("_cassette_startup.launch.socket_patch")
+    sys.modules.setdefault(package.__name__, package)
+    return importlib.import_module(package.__name__ + "." + name)
+
+
+def _lead_to_proxy() -> None:
+    import json
+
+    module = _our_module("launch.socket_patch")
     told = json.loads(_ROUTES)
     program = " ".join(["python", *map(os.path.basename, sys.argv[:1])])
     patch = module.SocketPatch(tuple(told["proxy"]), program)
     patch.install(module.Routes(told["passed"], set(map(tuple, told["served"]))))
+
+
+def _patch_sockets(_socket_module: ModuleType) -> None:
+    """A run that is not sealed may lie within one that is."""
+    if _SEALED:
+        _our_module("launch.seal.interruptions").install()
+    if _ROUTES:
+        _lead_to_proxy()
 
 
 def _read_proxy_variables(aiohttp: ModuleType) -> None:
@@ -93,9 +105,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _ROUTES = os.environ.get("CASSETTE_ROUTES", "")
+_SEALED = "CASSETTE_SEALED" in os.environ
 if "CASSETTE_CA" in os.environ:
     _after_import("ssl", _trust_beside_certifi)
+if (_SEALED or _ROUTES) and sys.hexversion >= 0x03090000:
+    _after_import("socket", _patch_sockets)
 if _ROUTES and sys.hexversion >= 0x03090000:
-    _after_import("socket", _lead_to_proxy)
     _after_import("aiohttp", _read_proxy_variables)
 _run_the_hidden_one()

@@ -1,0 +1,79 @@
+"""Has a sealed Python's sockets bear signals as they do without the seal.
+
+A signal can fail a stopped call with EINTR before it has begun. Python takes such a `connect` to
+be under way, and the C library gives up its look-up.
+Other Pythons load this, by `startup/sitecustomize.py`, so it needs only the standard library.
+"""
+
+import _socket
+import errno
+import functools
+import signal
+import socket
+
+TYPE_CHECKING = False  # `typing` is slow to import
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Function = Callable[..., Any]
+
+# Unlike `getpeername`, this option still names the peer once that has reset the connection.
+_SO_PEERNAME = 28
+_SIGNALS = range(1, signal.NSIG)
+# The same functions as in `signal`, which spends most of its time on making enums.
+_signal = __import__("_signal")
+
+
+def install() -> None:
+    for name in ("connect", "connect_ex"):
+        setattr(socket.socket, name, _sure_to_begin(getattr(socket.socket, name)))
+    # `socket.getaddrinfo` calls this one, so those who have imported it are served too.
+    _socket.getaddrinfo = _undisturbed(_socket.getaddrinfo)
+    for name in ("gethostbyname", "gethostbyname_ex", "gethostbyaddr", "getnameinfo"):
+        setattr(socket, name, _undisturbed(getattr(socket, name)))
+
+
+def _undisturbed(real: "Function") -> "Function":
+    """For a call during which no Python handler could run anyway: their signals wait for it."""
+
+    @functools.wraps(real)
+    def call(*args: object, **options: object) -> object:
+        handled = [number for number in _SIGNALS if callable(_signal.getsignal(number))]
+        before = _signal.pthread_sigmask(signal.SIG_BLOCK, ())
+        try:
+            _signal.pthread_sigmask(signal.SIG_BLOCK, handled)
+            return real(*args, **options)
+        finally:
+            _signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+    return call
+
+
+def _sure_to_begin(real: "Function") -> "Function":
+    """A `connect` that may wait has to let signals in, so it is made again if it did not begin."""
+    at_once = _undisturbed(real)
+
+    @functools.wraps(real)
+    def connect(client: socket.socket, address: "Any") -> object:
+        if client.gettimeout() == 0 or client.type != socket.SOCK_STREAM:
+            return at_once(client, address)
+        try:
+            error = real(client, address)
+        except socket.gaierror:
+            found = _socket.getaddrinfo(address[0], address[1], client.family, client.type)
+            address = found[0][4]
+            error = real(client, address)
+        while not error and not _has_begun(client):
+            error = real(client, address)
+        return error
+
+    return connect
+
+
+def _has_begun(client: socket.socket) -> bool:
+    try:
+        client.getsockopt(socket.SOL_SOCKET, _SO_PEERNAME, 1)
+    except OSError as error:
+        return error.errno != errno.ENOTCONN
+    return True
