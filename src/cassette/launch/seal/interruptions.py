@@ -8,7 +8,6 @@ Other Pythons load this, by `startup/sitecustomize.py`, so it needs only the sta
 import _socket
 import errno
 import functools
-import signal
 import socket
 
 TYPE_CHECKING = False  # `typing` is slow to import
@@ -20,9 +19,9 @@ if TYPE_CHECKING:
 
 # Unlike `getpeername`, this option still names the peer once that has reset the connection.
 _SO_PEERNAME = 28
-_SIGNALS = range(1, signal.NSIG)
-# The same functions as in `signal`, which spends most of its time on making enums.
+# Not `signal`, which is slow over its enums, and which a file of the program's may hide.
 _signal = __import__("_signal")
+_SIGNALS = range(1, _signal.NSIG)
 
 
 def install() -> None:
@@ -31,7 +30,9 @@ def install() -> None:
     # `socket.getaddrinfo` calls this one, so those who have imported it are served too.
     _socket.getaddrinfo = _undisturbed(_socket.getaddrinfo)
     for name in ("gethostbyname", "gethostbyname_ex", "gethostbyaddr", "getnameinfo"):
-        setattr(socket, name, _undisturbed(getattr(socket, name)))
+        look_up = _undisturbed(getattr(socket, name))
+        setattr(socket, name, look_up)
+        setattr(_socket, name, look_up)  # where pickle expects it
 
 
 def _undisturbed(real: "Function") -> "Function":
@@ -40,12 +41,12 @@ def _undisturbed(real: "Function") -> "Function":
     @functools.wraps(real)
     def call(*args: object, **options: object) -> object:
         handled = [number for number in _SIGNALS if callable(_signal.getsignal(number))]
-        before = _signal.pthread_sigmask(signal.SIG_BLOCK, ())
+        before = _signal.pthread_sigmask(_signal.SIG_BLOCK, ())
         try:
-            _signal.pthread_sigmask(signal.SIG_BLOCK, handled)
+            _signal.pthread_sigmask(_signal.SIG_BLOCK, handled)
             return real(*args, **options)
         finally:
-            _signal.pthread_sigmask(signal.SIG_SETMASK, before)
+            _signal.pthread_sigmask(_signal.SIG_SETMASK, before)
 
     return call
 
