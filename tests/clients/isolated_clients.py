@@ -114,5 +114,6 @@ def test_frameworks_send_the_same_bodies_with_and_without_cassette(world, folder
     alone = bodies()
     assert b"stream_options" in alone[0]
     assert b"prompt_cache_key" in alone[1]
-    run("record", folder / "same.yaml", "--no-seal", "--", *command, env=env, cwd=folder)
-    assert bodies() == alone
+    for seal in ("--seal", "--no-seal"):
+        run("record", folder / f"same{seal}.yaml", seal, "--", *command, env=env, cwd=folder)
+        assert bodies() == alone
