@@ -151,6 +151,7 @@ async def _with_command(listener: Listener, command: list[str], seal: bool | Non
             end.outlived = not await supervisor.all_ended(wait)
         else:
             end.outlived = await orphans.any_remain()
+        listener.fail_silent_callers()
     finally:
         if supervisor:
             supervisor.close()

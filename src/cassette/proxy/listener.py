@@ -87,6 +87,10 @@ class Listener:
         self.saw_traffic = False
         # What a recording could not store, and the flag that a replay of it will need.
         self.passed_through: dict[str, None] = {}
+        # Whom the certificate was shown to, with what to say if they refuse it, and the programs
+        # that have sent a request.
+        self.shown_certificate: dict[Caller, str] = {}
+        self.heard_from: set[str] = set()
         self._bound = bound
         self._guard = guard
         self._ca_dir = ca_dir
@@ -193,6 +197,15 @@ class Listener:
         if cause not in self._failed_connections:
             self._failed_connections.add(cause)
             self.session.fail(cause)
+
+    def fail_silent_callers(self) -> None:
+        """Count the programs that saw our certificate and never sent a request.
+
+        Some judge a certificate only after the handshake, as git and wget do, and just hang up.
+        """
+        for caller, cause in self.shown_certificate.items():
+            if caller.program not in self.heard_from:
+                self.fail_connection(caller, cause)
 
     def note_passed_through(self, caller: Caller, protocol: str) -> None:
         self.saw_traffic = True
