@@ -132,6 +132,20 @@ def test_a_child_with_no_environment_fails_the_run_by_name_and_reaches_nothing(w
     assert world.contacts == []
 
 
+def test_a_client_that_hangs_up_after_the_handshake_fails_the_run_unless_it_also_calls(world, tape):
+    program = """
+import socket, ssl, urllib.request
+plain = socket.create_connection(("spare.example.test", 443))
+ssl.create_default_context().wrap_socket(plain, server_hostname="spare.example.test").unwrap()
+"""
+    done = run("replay", tape, *python(program))
+    assert done.returncode == 1
+    assert "--pass spare.example.test" in done.stderr
+    calling = f"{program}urllib.request.urlopen('{URL}')"
+    done = run("record", tape, *python(calling), env=world.env)
+    assert done.returncode == 0, done.stderr
+
+
 def test_other_protocols_pass_through_a_recording_and_need_a_flag_in_replay(world, tape):
     printed = f"{GREETING}\nb'SELECT'\nb'COUNT'\n"
     recorded = run("record", tape, *python(OTHER_PROTOCOLS))

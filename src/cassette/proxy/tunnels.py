@@ -54,6 +54,7 @@ class CallersServer:
     def handle(
         self, request: Request, connection: Connection
     ) -> tuple[Answer | Responder, HeaderPairs]:
+        self._listener.heard_from.add(self._caller.program)
         answer, added = self._listener.handle(request, connection)
         # An aiohttp session lives in one loop, and ends its connections with it. One that we close
         # first gets a TLS shutdown which nothing waits for, and so a warning of its own.
@@ -63,6 +64,7 @@ class CallersServer:
 
     def refuse(self, status: int, cause: str) -> Response:
         caller = self._caller
+        self._listener.heard_from.add(caller.program)
         if caller.host:
             cause += f" ({_name_of(caller)} to {caller.host}; see --pass {caller.host})"
         return self._listener.refuse(status, cause)
@@ -171,17 +173,19 @@ class Tunnel:
 
     async def _serve_tls(self) -> None:
         host = self._caller.host
+        refused = (
+            f"TLS between {_name_of(self._caller)} and {host} failed. It may not trust "
+            "cassette's certificate: let it have SSL_CERT_FILE and the other variables that "
+            f"cassette sets (on a server of its own, see --ca-dir), or use --pass {host}"
+        )
         try:
             context = self._listener.authority.context_for(host)
+            self._listener.shown_certificate[self._caller] = refused
             await self._client.hand_to_tls(self._connection("https"), context)
         except ValueError:
             self._fail(f"{host} is no host name")
         except OSError:
-            self._fail(
-                f"TLS between {_name_of(self._caller)} and {host} failed. It may not trust "
-                "cassette's certificate: let it have SSL_CERT_FILE and the other variables that "
-                f"cassette sets (on a server of its own, see --ca-dir), or use --pass {host}"
-            )
+            self._fail(refused)
 
     def _cannot_serve(self, protocol: str) -> None:
         caller = self._caller
