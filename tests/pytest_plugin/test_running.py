@@ -92,6 +92,55 @@ def test_shared_clients_cause_no_warning_and_outlive_neither_a_loop_nor_the_tape
     assert "4 passed" in suite.run("-Werror")
 
 
+def test_an_async_client_keeps_its_connection_for_as_long_as_its_loop_and_test_last(suite):
+    suite.write("""
+        import asyncio, gc, aiohttp, httpx
+        from concurrent.futures import ThreadPoolExecutor
+        URL = "https://api.example.test/a"
+        SHARED = httpx.AsyncClient()
+        pytestmark = pytest.mark.cassette
+
+        async def connections():
+            return len({(await SHARED.get(URL)).extensions["network_stream"] for _ in range(2)})
+
+        async def as_an_sdk():
+            async with aiohttp.ClientSession(headers={"user-agent": "sdk"}) as session:
+                await (await session.get(URL)).read()
+
+        async def never_closed():
+            await httpx.AsyncClient().get(URL)
+            gc.collect()
+
+        @pytest.fixture(scope="module")
+        def lasting():
+            with asyncio.Runner() as runner:
+                async def opened(): return aiohttp.ClientSession()
+                session = runner.run(opened())
+                async def post(): await (await session.post(URL)).read()
+                yield runner, post
+                runner.run(session.close())
+
+        @pytest.mark.parametrize("n", range(2))
+        def test_on_a_loop_that_stays_open(n, lasting):
+            runner, post = lasting
+            runner.run(post())
+            assert runner.run(connections()) == 1
+
+        def test_on_loops_of_its_own():
+            assert asyncio.run(connections()) == 1
+            with ThreadPoolExecutor() as pool:
+                assert pool.submit(asyncio.run, connections()).result() == 2
+                pool.submit(asyncio.run, as_an_sdk()).result()
+            for work in (as_an_sdk, never_closed, connections):
+                loop = asyncio.new_event_loop()
+                loop.run_until_complete(work())
+                loop.close()
+                gc.collect()
+    """)
+    assert "3 passed" in suite.run(RECORD, "-Werror")
+    assert "3 passed" in suite.run("-Werror")
+
+
 def test_a_miss_fails_the_test_with_its_diagnosis_however_the_test_ends(suite):
     endings = {"swallowed": "pass", "raised": "raise", "skipped": "pytest.skip()", "hid": "1 / 0"}
     source = "".join(

@@ -9,13 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from shutil import rmtree
 from tempfile import mkdtemp
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct
 
 from cassette.http.messages import Request
 from cassette.launch.environment import Environment
 from cassette.launch.lifecycle import DRAIN_SECONDS
+from cassette.launch.loop_patch import LoopPatch
 from cassette.launch.routes import Routes
 from cassette.launch.socket_patch import SERVER_THREAD, SocketPatch
 from cassette.launch.tls_patch import TlsPatch
@@ -31,6 +32,7 @@ from cassette.store.sources import Sources
 if TYPE_CHECKING:
     from cassette.proxy.upstream_client import UpstreamClient
 
+_Result = TypeVar("_Result")
 _OUTLIVED = "This client was made while one was in, and still leads to cassette."
 
 
@@ -83,7 +85,8 @@ class EmbeddedServer:
         self._listener = Listener(bound, self._idle, None, Guard())
         self.url = self._listener.url
         self._certificate = self._listener.authority.certificate
-        self._sockets = SocketPatch(bound.getsockname(), short_lived_loops=True)
+        self._loops = LoopPatch()
+        self._sockets = SocketPatch(bound.getsockname(), may_keep=self._loops.may_keep)
         self._tls = TlsPatch(self._certificate)
         self._loop = new_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(thread_name_prefix=SERVER_THREAD))
@@ -104,7 +107,7 @@ class EmbeddedServer:
     def eject(self, session: Session, *, more_to_come: bool = False) -> None:
         """Stop serving a session. Returns once its calls are saved.
 
-        If there is `more_to_come` at once, clients keep their connections and need no new TLS.
+        If there is `more_to_come` at once, sync clients keep their connections and their TLS.
         """
         with self._lock:
             [guest] = [each for each in self._guests if each.session is session]
@@ -112,6 +115,8 @@ class EmbeddedServer:
                 self._run(self._listener.drain(DRAIN_SECONDS if session.is_recording else 0))
             if guest.client:
                 self._run(guest.client.close())
+            if self._loops.has_resting_loops:
+                self._loops.end_resting(self._run(self._served_ports()))
             self._guests.remove(guest)
             self._switch()
             # A kept connection would bring the calls of a test with no tape here.
@@ -137,6 +142,7 @@ class EmbeddedServer:
         if not self._guests:
             self._listener.switch(self._idle, None)
             self._sockets.uninstall()
+            self._loops.uninstall()
             self._tls.uninstall()
             return
         guest = self._guests[-1]
@@ -145,6 +151,7 @@ class EmbeddedServer:
             self._changed[name] = os.environ.get(name), value
             os.environ[name] = value
         self._sockets.install(guest.routes)
+        self._loops.install()
         self._tls.install(guest.trust)
         self._reroute(guest.routes)
 
@@ -177,13 +184,18 @@ class EmbeddedServer:
                 os.environ[name] = users
         self._changed = {}
 
+    async def _served_ports(self) -> set[int]:
+        """The clients' ports, but for connections that are passed through, as to a database."""
+        peers = [each.get_extra_info("peername") for each in self._listener.transports]
+        return {peer[1] for peer in peers if peer}
+
     async def _hang_up(self) -> None:
         for transport in self._listener.transports:
             transport.abort()
         await asyncio.sleep(0)
 
-    def _run(self, work: Coroutine[Any, Any, None]) -> None:
-        asyncio.run_coroutine_threadsafe(work, self._loop).result()
+    def _run(self, work: Coroutine[Any, Any, _Result]) -> _Result:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
 
 def _remove_own_folder(folder: str, owner: int) -> None:

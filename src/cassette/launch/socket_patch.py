@@ -63,16 +63,20 @@ class Patch:
 class SocketPatch:
     """Sends the TCP connections that its routes catch to the `proxy`, while it is installed.
 
-    `program` names this process in messages. With `short_lived_loops`, an async client is told to
-    close its connection after each call, since the next call may come from another event loop.
+    `program` names this process in messages. `may_keep` is asked about each new connection, and
+    if it says no, the client is told to close that after one call.
     """
 
     def __init__(
-        self, proxy: Endpoint, program: str = "", *, short_lived_loops: bool = False
+        self,
+        proxy: Endpoint,
+        program: str = "",
+        *,
+        may_keep: Callable[[socket.socket], bool] = lambda client: True,
     ) -> None:
         self._proxy = proxy
         self._program = program
-        self._short_lived_loops = short_lived_loops
+        self._may_keep = may_keep
         self._routes = Routes()
         self._stand_ins = StandIns()
         self._passed_addresses: dict[str, str] = {}
@@ -169,15 +173,13 @@ class SocketPatch:
             return False
         host = self._stand_ins.host_at(address[0])
         port = address[1]
-        timeout = client.gettimeout()
-        caller: dict[str, object] = {
-            "program": self._program,
-            "one_call": self._short_lived_loops and timeout == 0,
-        }
+        caller: dict[str, object] = {"program": self._program}
         if self._catches(host, port):
             caller |= {"host": host or "localhost", "port": port}
         elif (host, port) != self._proxy:
             return False
+        caller["one_call"] = not self._may_keep(client)
+        timeout = client.gettimeout()
         mapped = "::ffff:" if client.family == socket.AF_INET6 else ""
         # Not through the class's methods: other guards of the network patch those, and a TLS
         # socket has yet to shake hands.

@@ -55,9 +55,7 @@ class CallersServer:
         self, request: Request, connection: Connection
     ) -> tuple[Answer | Responder, HeaderPairs]:
         answer, added = self._listener.handle(request, connection)
-        # An aiohttp session lives in one loop, and ends its connections with it. One that we close
-        # first gets a TLS shutdown which nothing waits for, and so a warning of its own.
-        if self._caller.one_call and "aiohttp" not in request.headers.get("user-agent", ""):
+        if self._caller.one_call:
             added += CLOSE
         return answer, added
 
