@@ -15,7 +15,13 @@ ROOT = Path(__file__).parents[1]
 VCRPY, AIMOCK = (ROOT / "docs/migrating.md").read_text("utf-8").split("## From aimock")
 SOURCE = """
     @pytest.mark.MARK
-    def test_greeting(): ask("Be WORD")
+    def test_greeting():
+        messages = [{"role": "system", "content": "Be WORD with all our guests."}]
+        messages.append({"role": "user", "content": "Hello"})
+        url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+        body = json.dumps({"model": "m", "messages": messages}).encode()
+        headers = {"content-type": "application/json"}
+        urllib.request.urlopen(urllib.request.Request(url, body, headers)).close()
 """
 
 
@@ -50,6 +56,8 @@ def test_a_vcrpy_suite_goes_through_each_step(suite):
         "pytest --cassette-vcr -v": "stale test: tests/test_chat.py::test_greeting",
         "pytest --cassette-vcr --record-mode=rewrite": "1 recorded",
         "pytest --cassette-fail-stale": "0 stale of 1 test",
+        "pytest --cassette-vcr --cassette-accept": "1 call accepted",
+        "pytest --cassette-vcr --cassette-record-stale": "1 recorded",
         "cassette convert tests -o tests": "Wrote 1 tape",
         "pytest --cassette-fail-unused": "1 passed",
         "pytest": "1 passed",
@@ -58,14 +66,16 @@ def test_a_vcrpy_suite_goes_through_each_step(suite):
     }
     assert list(map(shlex.join, commands(VCRPY))) == list(expected)
     for program, *arguments in commands(VCRPY):
+        if "--cassette-accept" in arguments:
+            write("vcr", "warm")
         if program == "pytest":
             env = {"OPENAI_BASE_URL": suite.net.plain.url}
             output = suite.run(*arguments, plugins=["recording"], env=env)
         else:
             output = run(*arguments, cwd=suite.folder).stderr
-            write("cassette", "kind")
+            write("cassette", "warm")
         assert expected[shlex.join([program, *arguments])] in output
-    assert len(suite.net.plain.seen) == 3
+    assert len(suite.net.plain.seen) == 4
 
 
 def test_the_setting_stands_for_the_flag(suite):

@@ -1,5 +1,6 @@
 """`--cassette-vcr`, on suites that real vcrpy also runs."""
 
+import gzip
 import re
 import shutil
 
@@ -90,6 +91,29 @@ def test_stale_tests_pass_are_grouped_by_cause_and_fail_on_request(suite):
     assert "Be [-brief-]{+kind+} about 2" in output
 
 
+def test_a_reply_keeps_the_servers_spelling_and_compression(suite):
+    suite.write("""
+        import gzip
+        @pytest.mark.vcr
+        def test_a():
+            reply = urllib.request.urlopen("https://api.example.test/a")
+            assert reply.reason == "ALL FINE"
+            assert {"X-Left", "Content-Encoding"} <= set(reply.headers)
+            assert gzip.decompress(reply.read()) == b"hello"
+    """)
+    request = {"method": "GET", "uri": "https://api.example.test/a", "body": None, "headers": {}}
+    response = {
+        "status": {"code": 200, "message": "ALL FINE"},
+        "headers": {"X-Left": ["3"], "Content-Encoding": ["gzip"]},
+        "body": {"string": gzip.compress(b"hello")},
+    }
+    file = suite.folder / "cassettes/test_it/test_a.yaml"
+    file.parent.mkdir(parents=True)
+    file.write_text(yaml.dump({"interactions": [{"request": request, "response": response}]}))
+    for player in ("vcrpy", "alone"):
+        run_with(player, suite)
+
+
 def test_a_miss_stays_offline_and_fails_only_a_test_that_minds(suite):
     suite.write(asking("a", marker="(match_on=['body'])"))
     run_with("alone", suite, "--record-mode=once")
@@ -98,9 +122,42 @@ def test_a_miss_stays_offline_and_fails_only_a_test_that_minds(suite):
     output = run_with("alone", suite, status=1)
     assert "which differs in body" in output
     assert "--record-mode=rewrite" in output
-    suite.write(asking(then="pytest.raises(OSError, ask, 'b')", marker="(match_on=['body'])"))
+    suite.write(asking(then="pytest.raises(Exception, ask, 'b')", marker="(match_on=['body'])"))
     assert "unanswered call: test_it.py::test_a: cassette: no match" in run_with("alone", suite)
     assert not suite.net.plain.seen
+
+
+def test_a_miss_raises_what_it_does_under_vcrpy_in_each_client(suite):
+    suite.write("""
+        import asyncio, aiohttp, httpx, openai, requests, urllib3
+        from vcr.errors import CannotOverwriteExistingCassetteException as Miss
+        URL = "https://api.example.test/a"
+        pytestmark = pytest.mark.vcr
+
+        async def by_httpx(url):
+            await httpx.AsyncClient().get(url)
+
+        async def by_aiohttp(url):
+            async with aiohttp.ClientSession() as session:
+                await session.get(url)
+
+        CLIENTS = [urllib.request.urlopen, requests.get, httpx.get, by_httpx, by_aiohttp]
+        CLIENTS.append(lambda url: urllib3.PoolManager().request("GET", url))
+
+        @pytest.mark.parametrize("get", CLIENTS)
+        def test_client(get, vcr):
+            with pytest.raises(Miss, match="api.example.test/a") as caught:
+                asyncio.run(get(URL))
+            assert caught.value.failed_request.uri == URL
+            assert caught.value.cassette is vcr
+
+        def test_sdk():
+            with pytest.raises((Miss, openai.APIConnectionError)) as caught:
+                openai.OpenAI(api_key="k", base_url=URL).models.list()
+            assert isinstance(caught.value.__cause__ or caught.value, Miss)
+    """)
+    for recorder in ("vcrpy", "beside", "alone"):
+        assert "7 passed" in run_with(recorder, suite)
 
 
 def test_a_blocked_network_also_stops_a_request_that_the_suite_ignores(suite):

@@ -49,7 +49,9 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     config.stash[COLLECTED] = []
     others = ("record", "record_all", "record_stale", "prune")
-    if config.option.cassette_accept and any(config.getoption(f"cassette_{o}") for o in others):
+    records = any(config.getoption(f"cassette_{other}") for other in others)
+    records |= config.getoption("--record-mode", None) not in (None, "none")
+    if config.option.cassette_accept and records:
         raise pytest.UsageError("--cassette-accept cannot be combined with recording or pruning")
 
 

@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -24,11 +25,14 @@ _NOT_ALL_TESTS = "not all the tests that share it have run and passed"
 
 
 class Saving(Struct):
-    """The `files`, as tests name them, that took accepted requests, and the report's lines."""
+    """The `files` that took accepted requests, and the report's lines."""
 
     files: set[str]
     lines: list[str]
     failed: bool
+
+    def covers(self, calls: "CallsOfTest") -> bool:
+        return calls.passed and any(claim.file in self.files for claim in calls.claims)
 
 
 def has_marks(item: pytest.Item) -> bool:
@@ -37,13 +41,24 @@ def has_marks(item: pytest.Item) -> bool:
     return os.path.isfile(file) and any(map(is_accepted, load_sources([file]).records))
 
 
+def sources_of(item: pytest.Item) -> list[str]:
+    """The tapes that a test names, and so may share with others.
+
+    A vcrpy cassette goes by its bare name, since only a test that runs learns its folder.
+    """
+    if wants_tape(item):
+        return [tape_of(item)]
+    markers = [*item.iter_markers("vcr"), *item.iter_markers("default_cassette")]
+    return list({Path(name).stem for marker in markers for name in marker.args})
+
+
 def tests_by_tape(config: pytest.Config) -> dict[str, int]:
     """How many tests use each tape, those that are deselected among them."""
     users: Counter[str] = Counter()
     for node in config.stash[COLLECTED]:
-        if isinstance(node, pytest.Item) and wants_tape(node):
+        if isinstance(node, pytest.Item):
             with suppress(CassetteError):  # which the test itself will report
-                users[tape_of(node)] += 1
+                users.update(sources_of(node))
     return dict(users)
 
 
@@ -53,8 +68,8 @@ def save_suite(tests: "list[CallsOfTest]", users: dict[str, int]) -> Saving:
     sources = defaultdict(set)
     for calls in passed:
         for claim in calls.claims:
-            sources[claim.file].add(calls.file)
-    passes = Counter(calls.file for calls in passed)
+            sources[claim.file].update(calls.sources)
+    passes = Counter(source for calls in passed for source in calls.sources)
     errors = []
     whole = {}
     for file, claims in changed_tapes([c for calls in passed for c in calls.claims]).items():
@@ -71,5 +86,4 @@ def save_suite(tests: "list[CallsOfTest]", users: dict[str, int]) -> Saving:
     lines = [outcome, *(f"error: not accepted: {error}" for error in errors[:_MOST_LISTED])]
     if len(errors) > _MOST_LISTED:
         lines.append(f"and {count(len(errors) - _MOST_LISTED, 'more tape')}")
-    changed = {source for file in saved.calls for source in sources[file]}
-    return Saving(changed, lines, failed=bool(errors))
+    return Saving(set(saved.calls), lines, failed=bool(errors))

@@ -19,10 +19,10 @@ NAME = "cassette-summary"
 
 
 class CallsOfTest(Struct):
-    """What one test's calls came to."""
+    """What one test's calls came to. `sources` are its tapes, as it names them."""
 
     test: str
-    file: str
+    sources: list[str]
     passed: bool
     missed: list[AlikeCalls] = []
     recorded: list[AlikeCalls] = []
@@ -56,7 +56,7 @@ class SuiteSummary:
         return plugin
 
     def add(self, test: str, file: str, summary: Summary, *, passed: bool) -> None:
-        calls = CallsOfTest(test, file, passed, accepted=summary.accepted, claims=summary.claims)
+        calls = CallsOfTest(test, [file], passed, accepted=summary.accepted, claims=summary.claims)
         if summary.tape and summary.tape.calls:
             calls.recorded = summary.causes
             calls.varying = summary.tape.varying
@@ -64,7 +64,10 @@ class SuiteSummary:
         elif summary.misses and not passed:  # a test that passes has meant its misses
             calls.missed = summary.causes
         if calls.recorded or calls.missed or self._config.option.cassette_accept:
-            self._found.tests.append(calls)
+            self.add_calls(calls)
+
+    def add_calls(self, calls: CallsOfTest) -> None:
+        self._found.tests.append(calls)
 
     def add_from_worker(self, encoded: bytes) -> None:
         theirs = msgspec.msgpack.decode(encoded, type=CallsOfSuite)
@@ -106,7 +109,7 @@ class SuiteSummary:
     def _accept(self, session: pytest.Session) -> None:
         tests = self._found.tests
         saving = save_suite(tests, self._found.users)
-        saved = [(calls.test, calls.accepted) for calls in tests if calls.file in saving.files]
+        saved = [(calls.test, calls.accepted) for calls in tests if saving.covers(calls)]
         self._lines += accepted_lines(_together(saved), as_marker)
         self._lines += saving.lines
         if saving.failed:

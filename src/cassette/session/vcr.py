@@ -2,7 +2,10 @@
 
 import os
 import traceback
+from collections import deque
 from collections.abc import Callable, Iterable
+
+from msgspec import Struct
 
 from cassette.errors import CassetteError
 from cassette.http.messages import WEBSOCKET, Record, Request, Response
@@ -18,7 +21,7 @@ from cassette.session.summary import TapeChange
 from cassette.store.files import back_up, read_bytes, reporting
 from cassette.store.sources import Sources
 from cassette.store.vcr_files import CassetteFiles, Stored
-from cassette.vcrpy.cassette import VcrCassette
+from cassette.vcrpy.cassette import Origin, VcrCassette
 from cassette.vcrpy.messages import (
     Interaction,
     VcrRequest,
@@ -26,13 +29,22 @@ from cassette.vcrpy.messages import (
     from_response,
     to_record,
     to_request,
+    to_response,
 )
 from cassette.vcrpy.settings import RecordMode, VcrSettings
 from cassette.vcrpy.staleness import body_change
 
-# vcrpy raises inside the client. The nearest thing on the wire is a connection that breaks.
+# Any status would be an answer to the client, where vcrpy raises inside it.
 _HANG_UP = Response(0, cut_off=True)
 _MOST_DIFFERENCES = 3
+
+
+class _Asked(Struct):
+    """A call that has gone upstream, and its `position` in the cassette once it has one."""
+
+    pending: PendingCall
+    request: VcrRequest
+    position: int | None
 
 
 class _EveryHost(Hosts):
@@ -78,9 +90,10 @@ class VcrSession(Session):
         )
 
         self._played: list[tuple[VcrRequest, int]] = []
-        # By the identity of each pending call: its request, and its place once it is answered.
-        self._asked: dict[int, tuple[PendingCall, VcrRequest]] = {}
-        self._places: dict[int, int] = {}
+        # By the identity of each pending call.
+        self._asked: dict[int, _Asked] = {}
+        #: The requests that have missed, until their clients raise vcrpy's exception for them.
+        self.unraised: deque[VcrRequest] = deque()
 
     @property
     def is_recording(self) -> bool:
@@ -96,7 +109,7 @@ class VcrSession(Session):
 
     @property
     def recorded(self) -> int:
-        return len(self._places)
+        return len(self.cassette.fresh)
 
     def decide(self, request: Request) -> Answer | Forward:
         try:
@@ -106,8 +119,8 @@ class VcrSession(Session):
             return Answer(_HANG_UP)
 
     def save(self, forward: Forward, response: Response) -> None:
-        key = id(forward.pending)
-        if key not in self._asked or not response.status:
+        asked = self._asked.get(id(forward.pending))
+        if asked is None or not response.status:
             return
         try:
             filtered = self._settings.filtered_response(from_response(response))
@@ -116,14 +129,7 @@ class VcrSession(Session):
         if filtered is None:
             return
         self.redactor.learn_from(response)
-        call = Interaction(self._asked[key][1], filtered)
-        cassette = self.cassette
-        if key in self._places:
-            cassette.data[self._places[key]] = call
-        else:
-            self._places[key] = len(cassette)
-            cassette.data.append(call)
-        cassette.dirty = True
+        asked.position = self.cassette.put(Interaction(asked.request, filtered), asked.position)
 
     def stale_calls(self) -> list[Diagnosis]:
         """How each call since the last asking differs from the recording that answered it."""
@@ -136,18 +142,25 @@ class VcrSession(Session):
         """Save the cassette if it has changed. A failed test drops no call without a backup."""
         cassette = self.cassette
         change = TapeChange(cassette.path, self.recorded)
-        dropped = cassette.dropped(passed=passed)
+        dropped = self._dropped(passed=passed)
         replaces = self._settings.mode == RecordMode.REWRITE and os.path.isfile(cassette.path)
         if not (cassette.dirty or dropped):
             if replaces and passed:
                 with reporting("remove it", cassette.path):
                     os.unlink(cassette.path)
             return change
-        if (replaces or dropped) and not passed and os.path.isfile(cassette.path):
+        renewed = any(position < len(cassette.loaded) for position in cassette.fresh)
+        if (replaces or dropped or renewed) and not passed and os.path.isfile(cassette.path):
             change.backup = back_up(cassette.path, read_bytes(cassette.path))
-        calls = cassette.calls_to_save(dropped, self.redactor)
-        self._files.save(cassette.path, Stored(calls, cassette.metadata))
+        self._save(cassette.path, dropped)
         return change
+
+    def _dropped(self, *, passed: bool) -> set[int]:
+        return self.cassette.dropped(passed=passed)
+
+    def _save(self, path: str, dropped: set[int]) -> None:
+        calls = self.cassette.calls_to_save(dropped, self.redactor)
+        self._files.save(path, Stored(calls, self.cassette.metadata))
 
     def _read_files(self, more_paths: Iterable[str]) -> None:
         cassette = self.cassette
@@ -166,19 +179,26 @@ class VcrSession(Session):
         if live is None:
             return self._leave_alone(request)
         position = self._play(live, request)
-        if position is not None:
-            self._played.append((live, position))
-            self.outcomes["hit"] += 1
-            return Answer(to_record(self.cassette.data[position]).response)
-        if self.cassette.write_protected:
+        if self._goes_upstream(live, position):
+            # A filter may take out the very header that shows a word of the body to be a key.
+            self.redactor.request(request)
+            pending = PendingCall()
+            self._asked[id(pending)] = _Asked(pending, live, position)
+            return Forward(request, pending)
+        if position is None:
             self.outcomes["miss"] += 1
             self.log(LogEntry("miss", self._why_no_match(live)))
+            # The exception's message quotes it.
+            masked = self.redactor.request(to_request(live))
+            self.unraised.append(from_request(masked))
             return Answer(_HANG_UP)
-        # A filter may take out the very header that shows a word of the body to be a key.
-        self.redactor.request(request)
-        pending = PendingCall()
-        self._asked[id(pending)] = pending, live
-        return Forward(request, pending)
+        self._played.append((live, position))
+        self.outcomes["hit"] += 1
+        return Answer(to_response(self.cassette.data[position]))
+
+    def _goes_upstream(self, live: VcrRequest, position: int | None) -> bool:
+        """`position` is that of the call that has matched, if any."""
+        return position is None and not self.cassette.write_protected
 
     def _leave_alone(self, request: Request) -> Answer | Forward:
         host = from_request(request).host or ""
@@ -211,8 +231,10 @@ class VcrSession(Session):
         call = cassette.data[position]
         if live.body == call.request.body:
             return None
-        file = cassette.files[position] if position < len(cassette.files) else cassette.path
-        record = to_record(call, file, position)
+        origin = Origin(cassette.path, position)
+        if position < len(cassette.origins):
+            origin = cassette.origins[position]
+        record = to_record(call, *origin)
         rules = self.options.rules
         change = body_change(to_request(live), record, rules, self.redactor)
         if change and self._files.has_own_serializer:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from cassette.errors import CassetteError
+from cassette.formats.accepted import MARK
 from cassette.http.checksums import without_wrong_checksums
 from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all
@@ -20,11 +21,21 @@ from cassette.vcrpy.messages import (
 )
 from cassette.vcrpy.settings import RecordMode, VcrSettings
 
+_Likeness = tuple[VcrRequest, list[str], list[tuple[str, str]]]
+
+
+class Origin(NamedTuple):
+    """Where a loaded call is from. A hook may have dropped some before it."""
+
+    file: str
+    number: int
+
 
 class VcrCassette:
     """What the `vcr` fixture gives, with the attributes of `vcr.cassette.Cassette`.
 
-    `data` has the loaded calls and then the new ones. `files` says where each loaded one is from.
+    `data` has the loaded calls and then the new ones, though a new one may take an old one's place.
+    `fresh` has the positions of the new ones, and `accepted` those of the file's marked calls.
     """
 
     def __init__(self, path: str, settings: VcrSettings) -> None:
@@ -35,12 +46,17 @@ class VcrCassette:
             self.record_mode = RecordMode.NEW_EPISODES
         self.allow_playback_repeats = settings.allow_playback_repeats
         self.data: list[Interaction] = []
-        self.files: list[str] = []
+        self.loaded: list[Interaction] = []
+        self.origins: list[Origin] = []
+        self.fresh: list[int] = []
+        self.accepted: set[int] = set()
         self.play_counts: Counter[int] = Counter()
         self.metadata: dict[str, Any] = {}
         self.rewound = False
         self.dirty = False
         self._matchers = settings.chosen_matchers
+        # vcrpy's exception reads this, and `_path`.
+        self._match_on = list(self._matchers)
 
     def __len__(self) -> int:
         return len(self.data)
@@ -79,6 +95,14 @@ class VcrCassette:
             return []
         return [call.response for call in self.data if self._matches(filtered, call)]
 
+    def find_requests_with_most_matches(self, request: VcrRequest) -> list[_Likeness]:
+        """The nearest request, the matchers that it passes, and those that it fails, with why."""
+        if not self.data:
+            return []
+        position, failed = self.nearest(request)
+        passed = [name for name in self._matchers if name not in failed]
+        return [(self.data[position].request, passed, [(name, "") for name in failed])]
+
     def get_metadata(self, key: str, default: Any) -> Any:
         if key not in self.metadata:
             if self.write_protected:
@@ -88,12 +112,27 @@ class VcrCassette:
         return self.metadata[key]
 
     def load(self, file: str, calls: Iterable[Interaction]) -> None:
-        for call in calls:
+        for number, call in enumerate(calls):
             self.rewound = True
             loaded = self.settings.as_loaded(call, self)
-            if loaded:
-                self.data.append(loaded)
-                self.files.append(file)
+            if not loaded:
+                continue
+            if file == self.path and MARK in call.request.headers:
+                self.accepted.add(len(self))
+            self.data.append(loaded)
+            self.loaded.append(loaded)
+            self.origins.append(Origin(file, number))
+
+    def put(self, call: Interaction, position: int | None) -> int:
+        """Take a new call, in the place of the one at `position` or else at the end."""
+        if position is None:
+            position = len(self)
+            self.data.append(call)
+        self.data[position] = call
+        if position not in self.fresh:
+            self.fresh.append(position)
+        self.dirty = True
+        return position
 
     def play(self, request: VcrRequest) -> int | None:
         """The position of the call that answers a filtered request, which now counts as played."""
@@ -101,12 +140,16 @@ class VcrCassette:
             return None
         repeats = self.allow_playback_repeats
         # Without repeats, each caller is due a live answer, and not the one just recorded.
-        for position in range(len(self.data) if repeats else len(self.files)):
-            is_left = repeats or not self.play_counts[position]
-            if is_left and self._matches(request, self.data[position]):
-                self.play_counts[position] += 1
+        for position in range(len(self.data) if repeats else len(self.loaded)):
+            if self._play_if_matching(request, position, self.data[position].request):
                 return position
         return None
+
+    def play_changed(self, request: VcrRequest, position: int) -> bool:
+        """Play a call, if it will match once it has the request's URL and body."""
+        recorded = self.data[position].request
+        changed = VcrRequest(recorded.method, request.uri, request.body, recorded.headers)
+        return self._play_if_matching(request, position, changed)
 
     def nearest(self, request: VcrRequest) -> tuple[int, list[str]]:
         """The position of the call that fewest matchers object to, and their names."""
@@ -116,19 +159,22 @@ class VcrCassette:
 
     def dropped(self, *, passed: bool) -> set[int]:
         """The positions of the file's calls that this run has replaced, or shown to be unused."""
-        own = [at for at, file in enumerate(self.files) if file == self.path]
+        own = self._own_positions()
         if self.settings.drop_unused_requests and passed:
             return {at for at in own if not self.play_counts[at]}
         if self.record_mode != RecordMode.ALL:
             return set()
-        asked = self.requests[len(self.files) :]
+        asked = [self.data[at].request for at in self.fresh]
         return {at for at in own if any(self._matches(new, self.data[at]) for new in asked)}
 
     def calls_to_save(self, dropped: set[int], redactor: Redactor) -> list[Interaction]:
-        """The file's calls that stay, and then the new ones with their secrets masked."""
-        own = [at for at, file in enumerate(self.files) if file == self.path]
-        old = self._as_saved([self.data[at] for at in own if at not in dropped])
-        new = self._as_saved(self.data[len(self.files) :])
+        """The file's calls that stay, and the new ones with their secrets masked."""
+        saved = {}
+        for position in sorted({*self._own_positions(), *self.fresh} - dropped):
+            call = self.settings.as_saved(self.data[position], self)
+            if call:
+                saved[position] = call
+        new = [saved[at] for at in self.fresh if at in saved]
         records = mask_all(map(to_record, new), redactor.record)
         for call, record in zip(new, records, strict=True):
             if record.request.url != to_record(call).request.url:
@@ -138,11 +184,18 @@ class VcrCassette:
             call.request.headers = record.request.headers
             headers = without_wrong_checksums(record.response.headers, record.response.body)
             call.response.update(from_response(replace(record.response, headers=headers)))
-        return old + new
+        return list(saved.values())
 
-    def _as_saved(self, calls: list[Interaction]) -> list[Interaction]:
-        saved = [self.settings.as_saved(call, self) for call in calls]
-        return [call for call in saved if call]
+    def _own_positions(self) -> list[int]:
+        return [at for at, origin in enumerate(self.origins) if origin.file == self.path]
+
+    def _play_if_matching(self, request: VcrRequest, position: int, recorded: VcrRequest) -> bool:
+        if self.play_counts[position] and not self.allow_playback_repeats:
+            return False
+        if any(objections(self._matchers, request, recorded)):
+            return False
+        self.play_counts[position] += 1
+        return True
 
     def _matches(self, request: VcrRequest, call: Interaction) -> bool:
         return not any(objections(self._matchers, request, call.request))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+from cassette.formats.accepted import MARK
 from cassette.formats.messages import header_text
 from cassette.http.messages import HOP_BY_HOP
 from cassette.vcrpy.messages import VcrRequest
@@ -15,6 +16,7 @@ Matcher = Callable[[VcrRequest, VcrRequest], bool | None]
 
 # A client may add these beneath the place at which vcrpy has recorded its request.
 _ADDED_LATE = HOP_BY_HOP | {"host", "content-length", "accept-encoding"}
+_NOT_COMPARED = _ADDED_LATE | {MARK}
 
 
 def _on(part: Callable[[VcrRequest], object]) -> Matcher:
@@ -32,7 +34,7 @@ def _uri(request: VcrRequest) -> object:
 
 def _headers(request: VcrRequest) -> dict[str, str]:
     named = {name.lower(): header_text(name, value) for name, value in request.headers.items()}
-    return {name: value for name, value in named.items() if name not in _ADDED_LATE}
+    return {name: value for name, value in named.items() if name not in _NOT_COMPARED}
 
 
 def media_type(request: VcrRequest) -> str:

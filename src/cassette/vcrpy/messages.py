@@ -6,8 +6,10 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlparse
 
+from msgspec.structs import replace
+
 from cassette.formats.foreign import reason_phrase
-from cassette.formats.messages import grouped_headers, utf8_text
+from cassette.formats.messages import grouped_headers, header_pairs, utf8_text
 from cassette.formats.packing import body_of
 from cassette.formats.vcrpy import body_place, read_interaction
 from cassette.http.messages import Record, Request, Response
@@ -191,6 +193,31 @@ def to_record(interaction: Interaction, file: str = "", index: int = 0) -> Recor
     entry = {"request": interaction.request._to_dict(), "response": interaction.response}
     request, response, _ = read_interaction(entry)
     return Record(request, response, file=file, index=index)
+
+
+def to_response(call: Interaction) -> Response:
+    """A response as vcrpy gives it to a client: in the server's spelling, and still compressed."""
+    stored = call.response
+    response = to_record(call).response
+    headers = list(response.headers)
+    chunks = response.chunks
+    stored_headers = stored.get("headers") or {}
+    encodings = [pair for pair in header_pairs(stored_headers) if pair[0] == "content-encoding"]
+    # A hook or an older vcrpy may have decompressed the body, and left the header.
+    if encodings and not response.header("content-encoding"):
+        body = body_of(stored, body_place(stored))
+        if body != response.body:
+            headers += encodings
+            chunks = (body,)
+    spellings = {str(name).lower(): str(name) for name in stored_headers}
+    spelt = tuple((spellings.get(name, name), value) for name, value in headers)
+    return replace(response, headers=spelt, chunks=chunks, reason=_reason(stored))
+
+
+def _reason(stored: VcrResponse) -> str | None:
+    status = stored.get("status")
+    message = status.get("message") if isinstance(status, dict) else None
+    return message if isinstance(message, str) and message.isprintable() else None
 
 
 def to_request(request: VcrRequest) -> Request:

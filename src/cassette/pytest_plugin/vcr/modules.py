@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any
 
 from cassette.launch.embedded import embedded
+from cassette.pytest_plugin.vcr.misses import MISSES
 from cassette.session.options import resolve_options
 from cassette.session.vcr import VcrSession
 from cassette.store.settings import find_settings
@@ -37,6 +38,7 @@ class _Use:
             lambda host: True,
         )
         embedded().insert(self._session)
+        MISSES.watch(self._session)
         return self._session.cassette
 
     def __exit__(
@@ -45,6 +47,7 @@ class _Use:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        MISSES.forget(self._session)
         embedded().eject(self._session)
         if error and self._problems:
             error.add_note("\n".join(dict.fromkeys(self._problems)))
@@ -73,7 +76,12 @@ class VCR(VcrSettings):
 
 
 class CannotOverwriteExistingCassetteException(Exception):
-    """Only for suites that import it. A miss reaches a client as a broken connection."""
+    """What a miss raises inside the client."""
+
+    def __init__(self, *, cassette: VcrCassette, failed_request: VcrRequest) -> None:
+        super().__init__(f"No match for the request ({failed_request}) in {cassette.path}")
+        self.cassette = cassette
+        self.failed_request = failed_request
 
 
 def provide_vcr_modules() -> None:

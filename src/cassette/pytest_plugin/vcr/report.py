@@ -17,6 +17,10 @@ from cassette.render.output import count, visible
 _ATTRIBUTE = "cassette_vcr"
 _MOST_DIFFERENCES = 5
 _RECORD_AGAIN = "run pytest with --record-mode=rewrite"
+_NOT_ACCEPTED = (
+    "A call is not accepted unless it plainly stems from the recording that it was served, "
+    "in a file of YAML or JSON."
+)
 
 
 class CassetteUse(Struct):
@@ -89,6 +93,10 @@ class VcrReport:
         if config.option.verbose > 0:
             yield from listed("stale test", list(stale), config)
         yield f"To record one again, {_RECORD_AGAIN}. -v names each test."
+        if config.option.cassette_accept:
+            yield _NOT_ACCEPTED
+        else:
+            yield "If the edit is meant, --cassette-accept takes it over offline."
         if not config.option.cassette_fail_stale:
             yield "--cassette-fail-stale makes them fail, and shows each difference."
 

@@ -11,12 +11,16 @@ from cassette.launch.embedded import embedded
 from cassette.log import LogEntry
 from cassette.matching.diagnosis import Diagnosis
 from cassette.matching.grouping import CauseTally
+from cassette.pytest_plugin.accepting import sources_of
 from cassette.pytest_plugin.running import in_plain_words
+from cassette.pytest_plugin.summary import CallsOfTest, SuiteSummary
+from cassette.pytest_plugin.vcr.misses import MISSES
 from cassette.pytest_plugin.vcr.network import Blockade, blockade_of, vcr_options
 from cassette.pytest_plugin.vcr.report import CassetteUse, attach, stale_message
 from cassette.render.output import visible
 from cassette.session.options import resolve_options
 from cassette.session.vcr import VcrSession
+from cassette.session.vcr_accepted import AcceptingVcrSession, RenewingVcrSession
 from cassette.store.settings import find_settings
 from cassette.store.tape_names import LONGEST_VCR_STEM, cassette_stem
 from cassette.vcrpy.cassette import VcrCassette
@@ -24,6 +28,7 @@ from cassette.vcrpy.settings import VcrSettings
 
 # Our options that a suite may give among vcrpy's, which passes over them.
 _OWN_OPTIONS = ("ignore", "mask", "unordered", "redact", "keep")
+_READ_ONLY = {"record_mode": "none", "drop_unused_requests": False}
 
 
 class VcrRunner:
@@ -59,7 +64,10 @@ class VcrRunner:
             session = self._open(request, vcr_markers, vcr_cassette_dir, record_mode)
             embedded().insert(session)
         self._session = session
+        self._test = request.node
+        MISSES.watch(session)
         yield session.cassette
+        MISSES.forget(session)
         embedded().eject(session, more_to_come=self._more_to_come)
 
     @pytest.hookimpl(wrapper=True)
@@ -117,7 +125,13 @@ class VcrRunner:
         more = [os.path.join(folder, path) for marker in markers for path in marker.args]
         own = {key: given[key] for key in _OWN_OPTIONS if key in given}
         options = resolve_options(self._settings_for(str(request.path.parent)), "replay", own)
-        return VcrSession(
+        kind = VcrSession
+        if request.config.option.cassette_accept:
+            kind = AcceptingVcrSession
+            given |= _READ_ONLY
+        elif request.config.option.cassette_record_stale:
+            kind = RenewingVcrSession
+        return kind(
             name,
             map(os.path.abspath, more),
             settings.with_options(given),
@@ -134,6 +148,8 @@ class VcrRunner:
         with in_plain_words():
             change = session.write(passed=passed)
         self._use = CassetteUse(recorded=change.recorded, backup=change.backup)
+        if isinstance(session, AcceptingVcrSession):
+            self._hand_in(session, passed=passed)
         tally = CauseTally()
         if passed:
             self._stale += session.stale_calls()
@@ -142,12 +158,20 @@ class VcrRunner:
             tally.add(diagnosis)
         self._use.stale = tally.entries
 
+    def _hand_in(self, session: AcceptingVcrSession, *, passed: bool) -> None:
+        """Accepted requests are written when all tests have run, as those of tapes are."""
+        test = self._test
+        calls = CallsOfTest(test.nodeid, [session.cassette.path, *sources_of(test)], passed)
+        calls.accepted = session.accepted()
+        calls.claims = session.claims()
+        SuiteSummary.of(test.config).add_calls(calls)
+
     def _log(self, entry: LogEntry) -> None:
         self._problems.append(str(entry))
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
-        """The client saw only a broken connection, so a failure gets the reason as a note."""
+        """An SDK hides a miss in an error of its own, so a failure gets the reason as a note."""
         __tracebackhide__ = True
         try:
             yield

@@ -1,0 +1,74 @@
+"""Has a miss raise vcrpy's own exception inside the client, as a suite may expect.
+
+On the wire it is a connection that breaks, which a client would retry or report as its own error.
+"""
+
+import inspect
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from cassette.launch.socket_patch import Patch
+from cassette.session.vcr import VcrSession
+
+# Where each HTTP library waits for a response. requests, urllib3 and botocore use the first.
+_WAITS = (
+    ("http.client", "HTTPConnection", "getresponse"),
+    ("httpcore", "HTTP11Connection", "handle_request"),
+    ("httpcore", "AsyncHTTP11Connection", "handle_async_request"),
+    ("httpcore2", "HTTP11Connection", "handle_request"),
+    ("httpcore2", "AsyncHTTP11Connection", "handle_async_request"),
+    ("aiohttp", "ClientResponse", "start"),
+)
+
+
+class MissPatch:
+    """Turns a failed wait for a response into the miss behind it, while a session is watched."""
+
+    def __init__(self) -> None:
+        self._sessions: list[VcrSession] = []
+        self._patches: list[Patch] = []
+
+    def watch(self, session: VcrSession) -> None:
+        # They stay on, beneath whatever a test patches and puts back.
+        if not self._patches:
+            self._apply()
+        self._sessions.append(session)
+
+    def forget(self, session: VcrSession) -> None:
+        self._sessions.remove(session)
+
+    def _apply(self) -> None:
+        for module, kind, method in _WAITS:
+            if find_spec(module):
+                owner = getattr(import_module(module), kind)
+                is_async = inspect.iscoroutinefunction(getattr(owner, method))
+                patch = Patch(owner, method, self._wait_async if is_async else self._wait)
+                patch.apply()
+                self._patches.append(patch)
+
+    def _wait(self, real: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        try:
+            return real(*args, **options)
+        except Exception:
+            self._raise_miss()
+            raise
+
+    async def _wait_async(self, real: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        try:
+            return await real(*args, **options)
+        except Exception:
+            self._raise_miss()
+            raise
+
+    def _raise_miss(self) -> None:
+        if not (self._sessions and self._sessions[-1].unraised):
+            return
+        session = self._sessions[-1]
+        # vcrpy's, or our stand-in for it.
+        error = import_module("vcr.errors").CannotOverwriteExistingCassetteException
+        raise error(cassette=session.cassette, failed_request=session.unraised.popleft()) from None
+
+
+MISSES = MissPatch()
