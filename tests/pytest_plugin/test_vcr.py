@@ -3,6 +3,7 @@
 import gzip
 import re
 import shutil
+from textwrap import dedent
 
 import pytest
 import yaml
@@ -269,3 +270,35 @@ def test_a_cassette_can_be_put_in_by_hand_without_vcrpy(suite):
     run_with("vcrpy", suite)
     run_with("alone", suite)
     assert len(suite.net.plain.seen) == 2
+
+
+def test_a_suite_can_build_on_vcrpys_parts_without_vcrpy(suite):
+    (suite.folder / "conftest.py").write_text(
+        dedent("""
+        from vcr import matchers
+        from vcr.persisters.filesystem import FilesystemPersister
+        from vcr.serializers import yamlserializer
+
+        class Headed:
+            serialize = staticmethod(lambda data: "# ours\\n" + yamlserializer.serialize(data))
+            deserialize = staticmethod(yamlserializer.deserialize)
+
+        class Persister(FilesystemPersister):
+            pass
+
+        def same(live, recorded):
+            matchers.body(live, recorded)
+
+        def pytest_recording_configure(vcr):
+            vcr.register_serializer("yaml", Headed)
+            vcr.register_persister(Persister)
+            vcr.register_matcher("same", same)
+    """)
+    )
+    suite.write(asking("a", marker="(match_on=['same'])"))
+    run_with("alone", suite, "--record-mode=once")
+    assert cassettes(suite)["test_it/test_a.yaml"].startswith("# ours")
+    for player in ("vcrpy", "alone"):
+        run_with(player, suite)
+    suite.write(asking("b", marker="(match_on=['same'])"))
+    assert "which differs in same" in run_with("alone", suite, status=1)

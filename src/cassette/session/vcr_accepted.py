@@ -50,7 +50,7 @@ class AcceptingVcrSession(VcrSession):
         """The cassette's calls as they are on disk, with no filter or hook applied."""
         origins = self.cassette.origins
         files = dict.fromkeys(origin.file for origin in origins)
-        stored = {}
+        stored: dict[Origin, Record] = {}
         for file in files:
             stored |= {Origin(file, record.index): record for record in _records_in(file)}
         return [stored[origin] for origin in origins if origin in stored]
@@ -83,7 +83,9 @@ class AcceptingVcrSession(VcrSession):
         saved = self._settings.as_saved(Interaction(live, response), self.cassette)
         if saved is None:
             return None
-        request = to_request(self._files.round_trip(saved).request)
+        if self._files.has_own_serializer:
+            saved = self._files.round_trip(saved)
+        request = to_request(saved.request)
         if served is not None:
             # The suite's matchers have let the rest pass.
             request = replace(self._records[served].request, body=request.body)

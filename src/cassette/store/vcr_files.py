@@ -9,7 +9,7 @@ from cassette.errors import CassetteError
 from cassette.formats.text.documents import decode_text
 from cassette.store.files import read_bytes, read_document, write_atomically
 from cassette.values.json import Json
-from cassette.vcrpy.messages import Interaction, from_entry, to_entry
+from cassette.vcrpy.messages import Interaction, VcrRequest, VcrResponse, from_entry, to_entry
 from cassette.vcrpy.settings import VcrSettings
 
 
@@ -20,7 +20,9 @@ class Stored(NamedTuple):
     metadata: dict[str, Any]
 
 
-class _Yaml:
+class YamlSerializer:
+    """With `JsonSerializer`, what a suite has without registering it."""
+
     @staticmethod
     def serialize(content: Json) -> str:
         import yaml
@@ -34,7 +36,7 @@ class _Yaml:
         return parse_yaml(text, "the cassette")
 
 
-class _Json:
+class JsonSerializer:
     @staticmethod
     def serialize(content: Json) -> str:
         try:
@@ -50,7 +52,8 @@ class CassetteFiles:
 
     def __init__(self, settings: VcrSettings) -> None:
         self._settings = settings
-        serializers: dict[str, Any] = {"yaml": _Yaml, "json": _Json} | settings.serializers
+        serializers: dict[str, Any] = {"yaml": YamlSerializer, "json": JsonSerializer}
+        serializers |= settings.serializers
         if settings.serializer not in serializers:
             raise CassetteError(f"there is no serializer {settings.serializer}; register it")
         self._serializer = serializers[settings.serializer]
@@ -88,7 +91,7 @@ class CassetteFiles:
     def save(self, file: str, stored: Stored) -> None:
         persister = self._settings.persister
         if not persister:
-            write_atomically(file, self._text_of(stored).encode())
+            write_atomically(file, _text_of(stored, self._serializer).encode())
             return
         content: dict[str, Any] = {
             "requests": [call.request for call in stored.calls],
@@ -100,13 +103,8 @@ class CassetteFiles:
 
     def round_trip(self, call: Interaction) -> Interaction:
         """A call as it would come back from a file. A suite's serializer may rewrite its text."""
-        return _calls_in(self._serializer.deserialize(self._text_of(Stored([call], {}))))[0]
-
-    def _text_of(self, stored: Stored) -> str:
-        content = {"version": 1, "interactions": list(map(to_entry, stored.calls))}
-        if stored.metadata:
-            content["metadata"] = stored.metadata
-        return str(self._serializer.serialize(content))
+        text = _text_of(Stored([call], {}), self._serializer)
+        return _calls_in(self._serializer.deserialize(text))[0]
 
     def _load_by_persister(self, file: str) -> Stored:
         persister = self._settings.persister
@@ -117,6 +115,25 @@ class CassetteFiles:
         pairs: Iterable[tuple[Any, Any]] = zip(requests, responses, strict=True)
         calls = [from_entry(to_entry(Interaction(*pair))) for pair in pairs]
         return Stored(calls, more[0] if more else {})
+
+
+def serialize(content: dict[str, Any], serializer: Any) -> str:
+    """The text for what a persister is given to save. Suites import it from `vcr.serialize`."""
+    calls = list(map(Interaction, content["requests"], content["responses"]))
+    return _text_of(Stored(calls, content.get("metadata") or {}), serializer)
+
+
+def deserialize(text: str, serializer: Any) -> tuple[list[VcrRequest], list[VcrResponse]]:
+    """What a persister is to load for a text."""
+    calls = _calls_in(serializer.deserialize(text))
+    return [call.request for call in calls], [call.response for call in calls]
+
+
+def _text_of(stored: Stored, serializer: Any) -> str:
+    content = {"version": 1, "interactions": list(map(to_entry, stored.calls))}
+    if stored.metadata:
+        content["metadata"] = stored.metadata
+    return str(serializer.serialize(content))
 
 
 def _calls_in(content: Json) -> list[Interaction]:

@@ -5,8 +5,8 @@ On the wire it is a connection that breaks, which a client would retry or report
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from cassette.launch.socket_patch import Patch
@@ -41,7 +41,7 @@ class MissPatch:
 
     def _apply(self) -> None:
         for module, kind, method in _WAITS:
-            if find_spec(module):
+            with suppress(ImportError):
                 owner = getattr(import_module(module), kind)
                 is_async = inspect.iscoroutinefunction(getattr(owner, method))
                 patch = Patch(owner, method, self._wait_async if is_async else self._wait)
@@ -49,6 +49,7 @@ class MissPatch:
                 self._patches.append(patch)
 
     def _wait(self, real: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        __tracebackhide__ = True
         try:
             return real(*args, **options)
         except Exception:
@@ -56,6 +57,7 @@ class MissPatch:
             raise
 
     async def _wait_async(self, real: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        __tracebackhide__ = True
         try:
             return await real(*args, **options)
         except Exception:
@@ -63,6 +65,7 @@ class MissPatch:
             raise
 
     def _raise_miss(self) -> None:
+        __tracebackhide__ = True
         if not (self._sessions and self._sessions[-1].unraised):
             return
         session = self._sessions[-1]

@@ -1,6 +1,7 @@
 """The names that suites import from vcrpy, for when it is not installed."""
 
 import inspect
+import os
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -9,13 +10,16 @@ from importlib.util import module_from_spec
 from types import TracebackType
 from typing import Any
 
+from cassette.formats.text.documents import decode_text
 from cassette.launch.embedded import embedded
 from cassette.pytest_plugin.vcr.misses import MISSES
 from cassette.session.options import resolve_options
 from cassette.session.vcr import VcrSession
+from cassette.store.files import read_bytes, write_atomically
 from cassette.store.settings import find_settings
+from cassette.store.vcr_files import JsonSerializer, YamlSerializer, deserialize, serialize
 from cassette.vcrpy.cassette import VcrCassette
-from cassette.vcrpy.matchers import BUILT_IN
+from cassette.vcrpy.matchers import BUILT_IN, Matcher
 from cassette.vcrpy.messages import VcrRequest
 from cassette.vcrpy.settings import RecordMode, VcrSettings
 
@@ -84,19 +88,62 @@ class CannotOverwriteExistingCassetteException(Exception):
         self.failed_request = failed_request
 
 
+class CassetteNotFoundError(FileNotFoundError):
+    """How a persister says that there is no cassette yet."""
+
+
+class FilesystemPersister:
+    """The base of a suite's own persister."""
+
+    @classmethod
+    def load_cassette(cls, cassette_path: str, serializer: Any) -> Any:
+        if not os.path.isfile(cassette_path):
+            raise CassetteNotFoundError(cassette_path)
+        file = os.fspath(cassette_path)
+        return deserialize(decode_text(read_bytes(file), file), serializer)
+
+    @staticmethod
+    def save_cassette(cassette_path: str, cassette_dict: dict[str, Any], serializer: Any) -> None:
+        write_atomically(os.fspath(cassette_path), serialize(cassette_dict, serializer).encode())
+
+
+def _asserting(matcher: Matcher) -> Matcher:
+    """A matcher as vcrpy has it. A suite's own may call it, and look for no result."""
+
+    def check(live: VcrRequest, recorded: VcrRequest) -> None:
+        if not matcher(live, recorded):
+            raise AssertionError
+
+    return check
+
+
 def provide_vcr_modules() -> None:
-    package = _module("vcr", VCR=VCR, mode=RecordMode, use_cassette=VCR().use_cassette)
+    _module("vcr", VCR=VCR, mode=RecordMode, use_cassette=VCR().use_cassette)
     error = CannotOverwriteExistingCassetteException
     contents: dict[str, dict[str, Any]] = {
         "cassette": {"Cassette": VcrCassette},
         "config": {"VCR": VCR},
         "errors": {error.__name__: error},
-        "matchers": BUILT_IN,
+        "matchers": {name: _asserting(matcher) for name, matcher in BUILT_IN.items()},
+        "persisters": {},
+        "persisters.filesystem": {
+            "CassetteNotFoundError": CassetteNotFoundError,
+            "FilesystemPersister": FilesystemPersister,
+        },
         "record_mode": {"RecordMode": RecordMode},
         "request": {"Request": VcrRequest},
+        "serialize": {"serialize": serialize, "deserialize": deserialize},
+        "serializers": {},
+        "serializers.jsonserializer": _functions_of(JsonSerializer),
+        "serializers.yamlserializer": _functions_of(YamlSerializer),
     }
     for name, members in contents.items():
-        setattr(package, name, _module(f"vcr.{name}", **members))
+        parent, _, last = f"vcr.{name}".rpartition(".")
+        setattr(sys.modules[parent], last, _module(f"vcr.{name}", **members))
+
+
+def _functions_of(serializer: Any) -> dict[str, Any]:
+    return {"serialize": serializer.serialize, "deserialize": serializer.deserialize}
 
 
 def _module(name: str, /, **members: Any) -> object:
