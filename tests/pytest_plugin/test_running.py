@@ -94,7 +94,7 @@ def test_shared_clients_cause_no_warning_and_outlive_neither_a_loop_nor_the_tape
 
 def test_an_async_client_keeps_its_connection_for_as_long_as_its_loop_and_test_last(suite):
     suite.write("""
-        import asyncio, gc, aiohttp, httpx
+        import asyncio, gc, weakref, aiohttp, httpx
         from concurrent.futures import ThreadPoolExecutor
         URL = "https://api.example.test/a"
         SHARED = httpx.AsyncClient()
@@ -136,9 +136,18 @@ def test_an_async_client_keeps_its_connection_for_as_long_as_its_loop_and_test_l
                 loop.run_until_complete(work())
                 loop.close()
                 gc.collect()
+
+        @pytest.mark.filterwarnings("ignore::ResourceWarning")
+        def test_on_a_loop_that_is_dropped():
+            loop = asyncio.new_event_loop()
+            loop.run_until_complete(never_closed())
+            loop = weakref.ref(loop)
+            for _ in range(2):
+                gc.collect()
+            assert loop() is None
     """)
-    assert "3 passed" in suite.run(RECORD, "-Werror")
-    assert "3 passed" in suite.run("-Werror")
+    assert "4 passed" in suite.run(RECORD, "-Werror")
+    assert "4 passed" in suite.run("-Werror")
 
 
 def test_a_miss_fails_the_test_with_its_diagnosis_however_the_test_ends(suite):

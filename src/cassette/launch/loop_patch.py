@@ -8,21 +8,61 @@ import socket
 import threading
 from collections.abc import Collection
 from contextlib import suppress
-from functools import partial
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakSet, WeakValueDictionary
 
 from cassette.launch.socket_patch import Patch
 
-_Transports = dict[socket.socket, asyncio.Transport]
+
+class _LoopConnections:
+    """One loop's connections to the proxy, which are aborted before it closes.
+
+    The loop alone keeps this alive, so one that is never closed can still be collected.
+    """
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._transports: dict[socket.socket, asyncio.Transport] = {}
+        Patch(loop, "close", self._close).apply()
+
+    @property
+    def is_resting(self) -> bool:
+        """Whether it has connections that its loop, for now, does not attend to."""
+        return not self._loop.is_running() and bool(self._open())
+
+    def add(self, client: socket.socket, transport: asyncio.Transport) -> None:
+        self._transports = self._open() | {client: transport}
+
+    def end(self, ports: Collection[int]) -> None:
+        for client, transport in self._open().items():
+            with suppress(OSError):
+                if client.getsockname()[1] in ports:
+                    transport.abort()
+                    # The abort waits for its loop, but a pool can see this at once.
+                    client.shutdown(socket.SHUT_RDWR)
+
+    def _open(self) -> dict[socket.socket, asyncio.Transport]:
+        return {client: each for client, each in self._transports.items() if client.fileno() >= 0}
+
+    def _close(self, real: Any) -> None:
+        if self.is_resting:
+            for transport in self._open().values():
+                transport.abort()
+            # An abort takes one turn of the loop, which it cannot have inside another loop.
+            if asyncio._get_running_loop() is None:
+                self._loop.stop()
+                self._loop.run_forever()
+            self._transports = {}
+        real()
 
 
 class LoopPatch:
-    """Holds the transport of each connection to the proxy, and aborts it before its loop closes."""
+    """Learns of the transport that asyncio makes for each connection to the proxy."""
 
     def __init__(self) -> None:
         self._led: WeakSet[socket.socket] = WeakSet()
-        self._by_loop: dict[asyncio.AbstractEventLoop, _Transports] = {}
+        self._by_loop: WeakValueDictionary[int, _LoopConnections] = WeakValueDictionary()
+        self._lock = threading.Lock()
         # No public class lies beneath TLS, whose own transport cannot cut a shutdown short.
         plain = asyncio.selector_events._SelectorSocketTransport  # type: ignore[attr-defined]
         self._patch = Patch(plain, "__init__", self._hold)
@@ -51,16 +91,12 @@ class LoopPatch:
 
         The next test may use the same client on another loop.
         """
-        for transports in self._resting():
-            for client, transport in _still_open(transports).items():
-                with suppress(OSError):
-                    if client.getsockname()[1] in ports:
-                        transport.abort()
-                        # The abort waits for its loop, but a pool can see this at once.
-                        client.shutdown(socket.SHUT_RDWR)
+        for connections in self._resting():
+            connections.end(ports)
 
-    def _resting(self) -> list[_Transports]:
-        return [held for loop, held in self._by_loop.copy().items() if not loop.is_running()]
+    def _resting(self) -> list[_LoopConnections]:
+        with self._lock:
+            return [each for each in self._by_loop.values() if each.is_resting]
 
     def _hold(
         self,
@@ -74,26 +110,7 @@ class LoopPatch:
         real(transport, loop, client, *args, **options)
         if client not in self._led:
             return
-        if loop not in self._by_loop:
-            Patch(loop, "close", partial(self._close, loop)).apply()
-        self._by_loop[loop] = _still_open(self._by_loop.get(loop, {})) | {client: transport}
-
-    def _close(self, loop: asyncio.AbstractEventLoop, real: Any) -> None:
-        if not loop.is_running():
-            _abort_on(loop, _still_open(self._by_loop.pop(loop, {})))
-        real()
-
-
-def _still_open(transports: _Transports) -> _Transports:
-    return {client: each for client, each in transports.items() if client.fileno() >= 0}
-
-
-def _abort_on(loop: asyncio.AbstractEventLoop, transports: _Transports) -> None:
-    if not transports:
-        return
-    for transport in transports.values():
-        transport.abort()
-    # An abort takes one turn of the loop, which it cannot have inside another loop.
-    if asyncio._get_running_loop() is None:
-        loop.stop()
-        loop.run_forever()
+        with self._lock:
+            connections = self._by_loop.get(id(loop)) or _LoopConnections(loop)
+            self._by_loop[id(loop)] = connections
+            connections.add(client, transport)
