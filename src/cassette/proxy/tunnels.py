@@ -56,9 +56,7 @@ class CallersServer:
     ) -> tuple[Answer | Responder, HeaderPairs]:
         self._listener.heard_from.add(self._caller.program)
         answer, added = self._listener.handle(request, connection)
-        # An aiohttp session lives in one loop, and ends its connections with it. One that we close
-        # first gets a TLS shutdown which nothing waits for, and so a warning of its own.
-        if self._caller.one_call and "aiohttp" not in request.headers.get("user-agent", ""):
+        if self._caller.one_call:
             added += CLOSE
         return answer, added
 
