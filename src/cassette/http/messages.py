@@ -165,6 +165,8 @@ class Response(Struct, frozen=True, gc=False):
     abandoned: bool = False
     left_open: bool = False
     messages: tuple[Message, ...] = ()
+    #: The status line's words, if they are not the usual ones.
+    reason: str | None = None
 
     @property
     def body(self) -> bytes:

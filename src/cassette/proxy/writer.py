@@ -20,13 +20,22 @@ def response_bytes(
     status = response.status
     headers = response.headers + added
     if method == "HEAD" or status in (204, 304) or status < 200:
-        return _head(status, headers, outcome, "")
+        return _head(status, headers, outcome, "", response.reason)
     body = b"".join(response.chunks)
-    return _head(status, headers, outcome, f"content-length: {len(body)}\r\n") + body
+    framing = f"content-length: {len(body)}\r\n"
+    return _head(status, headers, outcome, framing, response.reason) + body
 
 
-def _head(status: int, headers: HeaderPairs, outcome: Outcome | None, framing: str) -> bytes:
+def _head(
+    status: int,
+    headers: HeaderPairs,
+    outcome: Outcome | None,
+    framing: str,
+    reason: str | None = None,
+) -> bytes:
     text = _STATUS_LINES.get(status) or f"HTTP/1.1 {status} Unknown\r\n"
+    if reason is not None:
+        text = f"HTTP/1.1 {status} {reason}\r\n"
     for name, value in headers:
         text += f"{name}: {value}\r\n"
     if outcome:
