@@ -7,6 +7,7 @@ from difflib import ndiff
 import pytest
 import vcr
 
+from cassette.store.files import locked
 from support.command import run, run_json
 from support.network import network
 from support.suite import Suite
@@ -101,6 +102,21 @@ def test_an_edit_is_told_accepted_listed_and_paid_for_alone(agent, api, tmp_path
     assert MARK not in tape.read_text()
 
 
+def test_a_comment_within_a_request_stays(agent, tmp_path):
+    agent("record", "Rome short")
+    tape = tmp_path / "tape.yaml"
+    tape.write_text(tape.read_text().replace("      messages:", "      # a note\n      messages:"))
+    assert agent("accept", "Rome playful").returncode == 0
+    assert tape.read_text().count("# a note") == 2
+
+
+def test_a_tape_that_a_recorder_has_is_left_alone(agent, tmp_path):
+    agent("record", "Rome short")
+    with locked(str(tmp_path / "tape.yaml")):
+        assert "another recorder is writing this tape" in agent("accept", "Rome playful").stderr
+    assert MARK not in (tmp_path / "tape.yaml").read_text()
+
+
 def test_a_new_request_does_not_take_the_recording_of_one_that_is_still_made(agent, tmp_path):
     agent("record", "Rome short")
     before = (tmp_path / "tape.yaml").read_text()
@@ -177,7 +193,10 @@ def test_a_suite_under_xdist(tmp_path):
         suite.run(env=playful)
         assert len(net.plain.seen) == 10
 
-        suite.run("--cassette-record-stale", env=playful)
+        suite.run("--cassette-record-stale", status=1, env=partly)
+        [backup] = suite.folder.rglob("*.bak")
+        assert "Lima" in backup.name and MARK in backup.read_text()
+        backup.unlink()
         assert len(net.plain.seen) == 20
         assert MARK not in "".join([shared.read_text(), *suite.tapes.values()])
         assert len(read_tape(shared)) == 4

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument
 
-from cassette.cli import EXIT_CANNOT_RUN, options, serving
+from cassette.cli import EXIT_CANNOT_RUN, options, reading, serving
 from cassette.errors import CassetteError, place
 from cassette.folder.session import FolderSession
 from cassette.log import LogEntry
@@ -21,7 +21,7 @@ from cassette.session.accepting import (
     contested,
     save_accepted,
 )
-from cassette.store.sources import load_sources
+from cassette.store.sources import gather, source_files
 
 EXAMPLE = "cassette accept tape.yaml -- python agent.py"
 
@@ -62,7 +62,8 @@ def command(
     )
     # The tape has to replay afterwards, so the settings for `replay` hold here too.
     resolved = options.session_options(context, "replay", "accept")
-    sources = load_sources([tape])
+    opened = list(reading.each_source(source_files([tape])))
+    sources = gather(opened)
     if not sources.tapes:
         raise CassetteError("there is no tape here; fixtures have no requests to change", tape)
     for loaded in sources.tapes:
@@ -89,7 +90,7 @@ def command(
         server.log(LogEntry("error", f"nothing was accepted, because {failure}"))
         raise typer.Exit(end.status or options.EXIT_FOUND)
 
-    saved = save_accepted(changed_tapes(summary.claims))
+    saved = save_accepted(changed_tapes(summary.claims), opened)
     accepted = sum(saved.calls.values())
     if accepted:
         for line in accepted_lines(summary.accepted):

@@ -13,11 +13,13 @@ from msgspec.structs import replace
 from cassette.errors import CassetteError
 from cassette.formats import native
 from cassette.formats.detect import read_tape
-from cassette.formats.entries import is_json
+from cassette.formats.entries import entry_offsets, is_json
 from cassette.formats.packing import repack, unpack, value_at
 from cassette.formats.text.documents import Document, parse_json_text
 from cassette.formats.text.json_editing import edited_json
+from cassette.formats.text.splice import Span, spliced
 from cassette.formats.text.yaml_reader import parse_yaml
+from cassette.formats.text.yaml_writer import Unwritable, write_item
 from cassette.http.messages import Record, Request, Tape
 from cassette.values.json import Json, canonical_bytes, embedded_json
 from cassette.values.paths import Path, edit
@@ -70,10 +72,33 @@ def _edited(document: Document, edits: dict[Path, tuple[Json, Json]]) -> Documen
         text = edited_json(document.text, edits)
         return replace(document, text=text, value=parse_json_text(text, document.file))
 
-    from cassette.formats.text.yaml_editing import edited_yaml
+    text = _written_again(document.text, edits)
+    if not text:
+        from cassette.formats.text.yaml_editing import edited_yaml
 
-    text = edited_yaml(document.text, edits)
+        text = edited_yaml(document.text, edits)
     return replace(document, text=text, value=parse_yaml(text, document.file))
+
+
+def _written_again(text: str, edits: dict[Path, tuple[Json, Json]]) -> str:
+    """The text with the edits, if their requests stand as cassette wrote them; otherwise empty.
+
+    Such a request has no comment or spelling to keep, and to write it is several times quicker
+    than to find each of its values.
+    """
+    starts = entry_offsets(text, "calls")
+    replacements: dict[Span, str] = {}
+    try:
+        for path, (old, new) in edits.items():
+            start = starts[int(path[1])]
+            written = write_item({"request": old})
+            if not text.startswith(f"{written}  response:", start):
+                return ""
+            replacements[start, start + len(written)] = write_item({"request": new})
+    except (IndexError, AttributeError, TypeError, ValueError, Unwritable):
+        # A flow list, or a key or a value that the writer never makes.
+        return ""
+    return spliced(text, replacements)
 
 
 def _fields(message: "StoredMessage", old: Request, new: Request, format_name: str) -> Json:
@@ -99,7 +124,9 @@ def _fields(message: "StoredMessage", old: Request, new: Request, format_name: s
 
 
 def _is_same_call(one: Record, other: Record) -> bool:
-    return one.response == other.response and _meaning(one.request) == _meaning(other.request)
+    if one.response != other.response:
+        return False
+    return one.request == other.request or _meaning(one.request) == _meaning(other.request)
 
 
 def _meaning(request: Request) -> Request:
