@@ -21,7 +21,7 @@ def edited_json(text: str, edits: dict[Path, tuple[Json, Json]]) -> str:
     for path, (old, new) in edits.items():
         for at, value in _replaced(path, old, new):
             start, end = positions.span(at)
-            replacements[start, end] = _written_like(value, text[start:end], text)
+            replacements[start, end] = written_like(value, text[start:end], text)
     return spliced(text, replacements)
 
 
@@ -39,7 +39,7 @@ def _replaced(at: Path, old: Json, new: Json) -> Iterator[tuple[Path, Json]]:
         yield at, new
 
 
-def _written_like(value: Json, written: str, text: str) -> str:
+def written_like(value: Json, written: str, text: str) -> str:
     """A value with the spacing and the escapes of the one that it replaces."""
     escaped = "\\u" in written
     opening = _INDENTS.match(written)
