@@ -83,7 +83,7 @@ def recorded_lines(
     if not recorded:
         return
     groups = _groups(recorded)
-    yield "Recorded:"
+    yield "New calls:"
     yield from cause_lines(groups, spell, lasting_cures=False)
     told = {flag for group in groups[:_MOST_CAUSES] if _varies(group) for flag in group.cure}
     for mask, where in varying.items():

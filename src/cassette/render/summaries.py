@@ -14,7 +14,12 @@ _MOST_LISTED = 10
 
 def recording_line(summary: Summary, tape: TapeChange) -> str:
     parts = [f"{tape.recorded:,} recorded", f"{summary.outcomes['hit']:,} replayed"]
-    extras = {"failed": summary.failed, "unused": summary.unused, "pruned": tape.pruned}
+    extras = {
+        "not kept": len(tape.calls) - tape.recorded,
+        "failed": summary.failed,
+        "unused": summary.unused,
+        "pruned": tape.pruned,
+    }
     parts += [f"{number:,} {what}" for what, number in extras.items() if number]
     return f"{tape.file}: {', '.join(parts)}"
 

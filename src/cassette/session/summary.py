@@ -4,6 +4,8 @@ from collections import Counter
 
 from msgspec import Struct
 
+from cassette.dialects.model import Reply
+from cassette.dialects.registry import read_reply
 from cassette.fixtures.model import Fixture
 from cassette.http.messages import Record
 from cassette.matching.decisions import Claim, Outcome
@@ -39,11 +41,19 @@ class Spending(Struct, frozen=True):
 
 
 def spending_on(calls: list[Record]) -> Spending:
+    """What was paid for. Some providers count the cache and the thinking apart; these are in."""
     from cassette.views.listing import ModelTotal, list_call
+    from cassette.views.prices import billed_tokens
 
     total = ModelTotal("")
     for record in calls:
-        total.add(list_call(record, priced=True))
+        entry = list_call(record, priced=True)
+        reply = read_reply(record.request, record.response)
+        billed = billed_tokens(reply, record.response) if isinstance(reply, Reply) else None
+        if billed:
+            entry.input_tokens = billed.input
+            entry.output_tokens = billed.output
+        total.add(entry)
     return Spending(total.input_tokens, total.output_tokens, total.cost_usd, total.unpriced)
 
 
