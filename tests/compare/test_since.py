@@ -64,3 +64,23 @@ def test_the_json_report_keeps_every_difference(repository):
 def test_single_files_and_mistakes(repository, arguments, status, said):
     done = run("diff", "--since", *arguments, cwd=repository)
     assert done.returncode == status and said in done.stdout + done.stderr
+
+
+def test_a_renamed_tape_is_compared_with_its_old_self(tmp_path):
+    def git(*words):
+        user = ["-c", "user.name=test", "-c", "user.email=test@example.test"]
+        subprocess.run(["git", *user, *words], cwd=tmp_path, check=True, capture_output=True)
+
+    (tmp_path / "tapes" / "old").mkdir(parents=True)
+    write(tmp_path / "tapes" / "old", "a", "short")
+    git("init")
+    git("add", ".")
+    git("commit", "--no-gpg-sign", "-m", "Record")
+    git("mv", "tapes/old", "tapes/new")
+    done = run("diff", "--since", "HEAD", "tapes", cwd=tmp_path)
+    assert done.returncode == 0
+    assert "tapes/new/a.yaml: renamed from tapes/old/a.yaml" in done.stdout
+
+    write(tmp_path / "tapes" / "new", "a", "playful")
+    _, (report,) = run_json("diff", "--since", "HEAD", ".", cwd=tmp_path / "tapes")
+    assert {(d["file"], d["kind"]) for d in report["diffs"]} == {("new/a.yaml", "changed")}

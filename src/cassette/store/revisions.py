@@ -38,6 +38,14 @@ class Revision:
         untracked = self._names("ls-files", "-z", "--others", "--exclude-standard")
         return self._names("diff", *options, self._commit) | untracked
 
+    def renames(self) -> dict[str, str]:
+        """The old name of each tracked file that git takes for renamed since, by its new one."""
+        options = ("-z", "--name-status", "--find-renames", "--diff-filter=R", "--relative")
+        listing = self._git("diff", *options, self._commit, "--", self._within)
+        # Each is a score, the old name and the new name.
+        fields = os.fsdecode(listing).split("\0")
+        return dict(zip(fields[2::3], fields[1::3], strict=True))
+
     def read(self, name: str) -> bytes:
         """A file's content as a checkout would write it, so through Git LFS too."""
         return self._git("cat-file", "--filters", f"{self._commit}:./{name}")
