@@ -14,7 +14,7 @@ from cassette.cli.options import EXIT_FOUND, Ignore, Keep, Mask, Redact
 from cassette.cli.reading import fail_on
 from cassette.compare.allow import MAX_ALLOWED_RATIO, MAX_RULES, AllowRule, read_rules
 from cassette.compare.documents import compare_documents
-from cassette.compare.report import DiffReport
+from cassette.compare.report import DiffReport, Notice
 from cassette.compare.verdict import DiffOptions, joined, one_sided
 from cassette.errors import CassetteError
 from cassette.render.output import print_json
@@ -248,6 +248,8 @@ def _compare_since(since: str, path: str, compare: _Compare, options: DiffOption
     changed = revision.changed_files()
     if not olds and not changed:
         raise CassetteError(f"git knows no such file or folder, now or at {since}", path)
+    renames = {new: old for new, old in revision.renames().items() if is_input_name(new)}
+    renames = {new: old for new, old in renames.items() if is_input_name(old)}
     names = (_printable(since), "now")
     is_named = os.path.isfile(path)
     # Whether a file that is no tape has changed. It may hold the body of a tape's call.
@@ -259,20 +261,26 @@ def _compare_since(since: str, path: str, compare: _Compare, options: DiffOption
             file = os.path.relpath(os.path.join(revision.folder, name))
             old = new = None
             if is_named or is_input_name(name):
-                if name in olds:
-                    old = open_old_input(revision, name, f"{since}:{file}", plain=options.plain)
+                was = renames.get(name, name)
+                old_file = os.path.relpath(os.path.join(revision.folder, was))
+                if was in olds:
+                    old = open_old_input(revision, was, f"{since}:{old_file}", plain=options.plain)
                 if os.path.exists(file):
                     new = open_input(file, plain=options.plain)
             shown = _printable(file)
             if not is_named and not any(side and side.is_recording for side in (old, new)):
                 others_changed = True
             elif old and new:
-                yield shown, compare(old, new, names)
+                report = compare(old, new, names)
+                if name in renames:
+                    message = f"renamed from {_printable(old_file)}"
+                    report.warnings.append(Notice(type="renamed", message=message))
+                yield shown, report
             else:
                 yield shown, one_sided(shown, names, options, in_reference=old is not None)
 
     def all_reports() -> Iterator[tuple[str, DiffReport]]:
-        yield from reports(changed)
+        yield from reports(changed.difference(renames.values()))
         if others_changed:
             yield from reports(olds - changed)
 

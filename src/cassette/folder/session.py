@@ -119,7 +119,7 @@ class FolderSession(Session):
             session = Session.accept(self._tapes_for(file), self.options, log)
         else:
             session = Session.open(self._tapes_for(file), self.options, log)
-        session.join(self)
+        session.join(self, name)
         session.serve_fixtures(self._shared.fixture_files)
         if not self._has_tests:
             self._has_tests = True
@@ -134,6 +134,8 @@ class FolderSession(Session):
             # An earlier test of this name has failed, and some of the old calls may be its own.
             backup = test.file in self.failed_files
             summary = session.finish(failure=failure, prune=test.prune, backup=backup)
+        for calls in summary.accepted:
+            calls.tests = {test.name}
         # The causes are the whole run's, and would be kept once for each test.
         self._ended.append(replace(summary, causes=[]))
         if self._mode is None:

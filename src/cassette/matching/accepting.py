@@ -109,10 +109,12 @@ class AcceptingMatcher(TapeMatcher):
         except ValueError:  # its body is stored compressed
             return None
         # The tape must answer this request from now on, and this run gets what a replay will.
-        trial = TapeMatcher(
-            [replace(stored, request=updated)], self.rules, self.redactor, foreign=self._foreign
-        )
-        replayed = trial.decide(live, Playhead())
+        # That needs no trial where the record now holds the very request that was compared.
+        replayed: Decision = hit
+        if self.view.masks or (updated.target, updated.body) != (masked.target, masked.body):
+            record = replace(stored, request=updated)
+            trial = TapeMatcher([record], self.rules, self.redactor, foreign=self._foreign)
+            replayed = trial.decide(live, Playhead())
         if type(replayed) is not Hit:
             return None
         if self._learned_at_first_change is None:

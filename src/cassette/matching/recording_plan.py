@@ -20,6 +20,7 @@ from cassette.matching.fit import recorded_choices
 from cassette.matching.matcher import TapeMatcher
 from cassette.matching.message_match import client_side, untimed_messages
 from cassette.matching.policies import Rules, View
+from cassette.matching.refiltering import Filters
 from cassette.matching.varying import varying_values
 from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all
@@ -33,6 +34,7 @@ PlannedCall = int | Record
 
 # These say that the provider was not available, where other errors answer the request.
 _OUTAGES = (401, 402, 403, 408, 429)
+_MARKED = "marked by `accept`, as the recorded reply answered an older request"
 _VARYING_HEADER = re.compile(r"request|trace|-id$|time|latency|duration")
 
 
@@ -44,7 +46,15 @@ class RecordingPlan:
     A new one is never replayed in its own run, where each caller is due a live answer.
     """
 
-    def __init__(self, old: list[Record], mode: Mode, rules: Rules, redactor: Redactor) -> None:
+    def __init__(
+        self,
+        old: list[Record],
+        mode: Mode,
+        rules: Rules,
+        redactor: Redactor,
+        *,
+        foreign: bool = False,
+    ) -> None:
         self.old = old
         self.mode = mode
         self._redactor = redactor
@@ -62,7 +72,9 @@ class RecordingPlan:
         if mode != "all":
             self._offered = [at for at in range(len(old)) if at not in self._worth_retrying]
         offered = [old[at] for at in self._offered]
-        self.matcher = TapeMatcher(offered, exact, redactor, repeat=False)
+        files = {record.file for record in old} if foreign else ()
+        self.matcher = TapeMatcher(offered, exact, redactor, repeat=False, foreign=files)
+        self._filters = Filters(old, exact, redactor) if foreign else None
 
     @property
     def fresh(self) -> list[Record]:
@@ -77,14 +89,17 @@ class RecordingPlan:
             return "a WebSocket is always recorded anew"
         if not self._worth_retrying:
             return ""
+        if self._filters:
+            request = self._filters.request(request)
         # What chooses the answer in a record depends on its having one.
         answered = Record(request, Response(200, chunks=(b" ",)))
         old = self._by_request.get(self._request_key(answered))
-        if old is None:
-            return ""
-        if is_accepted(old):
-            return "the recorded reply answered an older request"
-        return "the recorded try had failed"
+        if old is not None:
+            return _MARKED if is_accepted(old) else "the recorded try had failed"
+        # A later turn repeats the new reply, and so no longer matches the call that it replaces.
+        if self.mode == "stale" and _stage_of(answered) in self._marked_stages:
+            return _MARKED
+        return "" if self._offered else "no recording has this request"
 
     def varying(self) -> dict[str, str]:
         """For each mask that the new calls may need, the first place that needs it."""
@@ -111,6 +126,10 @@ class RecordingPlan:
 
     def for_tape(self, record: Record) -> Record:
         """The call as it is stored: masked, and without the headers that say nothing."""
+        if self._filters:
+            request = self._filters.request(record.request)
+            response = self._filters.response(record.response)
+            record = replace(record, request=request, response=response)
         masked = self._masked(record)
         quiet = without_noise(masked, self._view.headers)
         return replace(quiet, request=without_needless_via(quiet.request))
@@ -234,6 +253,10 @@ class RecordingPlan:
     @cached_property
     def _by_request(self) -> dict[bytes, Record]:
         return {self._request_key(self.old[at]): self.old[at] for at in self._worth_retrying}
+
+    @cached_property
+    def _marked_stages(self) -> set[Hashable]:
+        return {_stage_of(record) for record in self.old if is_accepted(record)} - {None}
 
     def _fresh_or_same(self, replaced: Iterable[int]) -> list[PlannedCall]:
         """The new calls. One that came out as a replaced call did stays as that was written."""

@@ -1,7 +1,7 @@
 """The end of an `accept` run on disk: the accepted requests go into their tapes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
@@ -13,7 +13,8 @@ from cassette.formats.text.documents import Document
 from cassette.http.messages import Tape
 from cassette.matching.accepting import digest_of
 from cassette.matching.decisions import Claim
-from cassette.store.files import STDIN, read_document, rewrite
+from cassette.store.files import STDIN, check_unlocked, read_document, replace_text
+from cassette.store.sources import Source
 
 CONTESTED = "two different requests need this recording, so one of them is new; record it"
 
@@ -54,20 +55,21 @@ def contested(claims: list[Claim]) -> Iterator[Claim]:
             yield claim
 
 
-def save_accepted(tapes: dict[str, list[Claim]]) -> Saved:
-    """Write each tape's accepted requests, all or none.
+def save_accepted(tapes: dict[str, list[Claim]], opened: Iterable[Source] = ()) -> Saved:
+    """Write each tape's accepted requests, all or none. Those `opened` are not parsed again.
 
     Threads share the waits for the disk. They start after the editing, which they would only slow.
     """
+    known = {source.document.file: source for source in opened}
     saved = Saved()
     edited = {}
     for file, claims in tapes.items():
         try:
-            edited[file] = _edited(file, claims)
+            edited[file] = _edited(file, claims, known.get(file))
         except CassetteError as error:
             saved.errors.append(error)
     with ThreadPoolExecutor(_WRITERS) as pool:
-        writes = {file: pool.submit(rewrite, old, new, {}) for file, (old, new) in edited.items()}
+        writes = {file: pool.submit(_write, old, new) for file, (old, new) in edited.items()}
     for file, write in writes.items():
         try:
             write.result()
@@ -77,13 +79,19 @@ def save_accepted(tapes: dict[str, list[Claim]]) -> Saved:
     return saved
 
 
-def _edited(file: str, claims: list[Claim]) -> tuple[Document, str]:
+def _write(document: Document, text: str) -> None:
+    # A recorder that starts after this check sees the change, and sets its calls aside.
+    check_unlocked(document.file)
+    replace_text(document, text, {})
+
+
+def _edited(file: str, claims: list[Claim], known: Source | None) -> tuple[Document, str]:
     """A tape as it is on disk, and its text with the accepted requests."""
     for claim in contested(claims):
         raise CassetteError(CONTESTED, file, claim.line)
     requests = {claim.index: claim.request for claim in claims if claim.request}
-    document = read_document(file)
-    tape = read_tape(document)
+    document = known.document if known else read_document(file)
+    tape = known.tape if known else read_tape(document)
     digests = {}
     if tape is not None:
         check_editable(tape)

@@ -15,6 +15,7 @@ from cassette.redact.unfinished import UnfinishedDialogue
 from cassette.session.summary import TapeChange
 from cassette.store.files import PARTIAL_SUFFIX, locked
 from cassette.store.tape_file import TapeFile
+from cassette.store.vcrpy_file import VcrpyFile, is_vcrpy_file
 
 
 class Recording:
@@ -36,10 +37,13 @@ class Recording:
         self.write_failed = False
         with ExitStack() as opened:
             opened.enter_context(locked(file))
-            self._tape = TapeFile(file, redactor)
-            self.plan = RecordingPlan(self._tape.records, mode, rules, redactor)
-            self._spool = self._tape
-            if self._tape.records and (tentative or mode != "missing"):
+            foreign = mode == "stale" and is_vcrpy_file(file)
+            self._tape = VcrpyFile(file) if foreign else TapeFile(file, redactor)
+            self.plan = RecordingPlan(self._tape.records, mode, rules, redactor, foreign=foreign)
+            waits = self._tape.records and (tentative or mode != "missing")
+            if isinstance(self._tape, TapeFile) and not waits:
+                self._spool = self._tape
+            else:
                 self._spool = self._partial_file()
             opened.callback(self._spool.close)
             self.close = opened.pop_all().close
@@ -109,7 +113,8 @@ class Recording:
             drops_calls = change.pruned > 0
         else:
             calls = plan.merged(prune=False)
-            drops_calls = False
+            kept = sum(isinstance(call, int) for call in calls)
+            drops_calls = plan.mode == "stale" and kept < len(plan.old)
         if backup and drops_calls:
             change.backup = self._tape.back_up()
         self._tape.settle(calls)

@@ -83,6 +83,7 @@ class Session:
         #: Puts a miss's advice in the terms of an entry point other than the command line.
         self.reword: Callable[[Diagnosis], Diagnosis] | None = None
         self._causes = CauseTally()
+        self._test = ""
         # New calls are explained when the run ends, so that no client waits for it.
         self._to_explain: list[tuple[Callable[[], Diagnosis], str]] = []
         self._accepting: AcceptingMatcher | None = None
@@ -169,8 +170,9 @@ class Session:
         """Ask these fixtures after the tapes."""
         self.player.fixtures = self._fixture_player(Sources([], files))
 
-    def join(self, run: "Session") -> None:
+    def join(self, run: "Session", test: str) -> None:
         """Become one test of a larger run, which keeps the hosts, the journal and the misses."""
+        self._test = test
         self.hosts = run.hosts
         self.mock = run.mock
         self._misses_file = run._misses_file
@@ -309,12 +311,13 @@ class Session:
         answer = self.player.miss(request, diagnosis)
         advice = self.hosts.advice_on_miss(request)
         answer.log = [replace(entry, message=entry.message + advice) for entry in answer.log]
-        if answer.outcome and not self._causes.add(diagnosis, self.redactor.text(test_id)):
+        test = self.redactor.text(self._test or test_id)
+        if answer.outcome and not self._causes.add(diagnosis, test):
             answer.log = [replace(entry, repeated=entry.level == "miss") for entry in answer.log]
         return answer
 
     def _count_recording(self, request: Request, test_id: str, recording: Recording) -> None:
-        test = self.redactor.text(test_id)
+        test = self.redactor.text(self._test or test_id)
         why = recording.plan.why_again(request)
         tapes = self.player.tapes
         if why:

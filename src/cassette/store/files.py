@@ -114,8 +114,7 @@ def locked(file: str) -> Iterator[None]:
     """
     from filelock import FileLock, Timeout
 
-    folder, name = os.path.split(os.path.realpath(file))
-    lock = FileLock(os.path.join(folder, f".{name}.lock"), blocking=False, thread_local=False)
+    lock = FileLock(_lock_of(file), blocking=False, thread_local=False)
     with ExitStack() as held:
         with reporting("write it", file):
             try:
@@ -131,15 +130,31 @@ def locked(file: str) -> Iterator[None]:
                 os.unlink(lock.lock_file)
 
 
+def _lock_of(file: str) -> str:
+    folder, name = os.path.split(os.path.realpath(file))
+    return os.path.join(folder, f".{name}.lock")
+
+
+def check_unlocked(file: str) -> None:
+    """Raise if a recorder has the tape. To take its lock costs as much as to write it."""
+    if os.path.exists(_lock_of(file)):
+        with locked(file):
+            pass
+
+
 def rewrite(document: Document, text: str, body_files: dict[str, bytes]) -> None:
-    """Replace a file's text, keeping its compression, its encoding and its byte-order mark."""
     with locked(document.file):
-        stored = read_bytes(document.file)
-        compression, data = uncompressed(stored, "")
-        encoding = json.detect_encoding(data)
-        if data.decode(encoding) != document.text:
-            cause = "it has just changed, or ends in half a call; `cassette convert` saves the rest"
-            raise CassetteError(cause, document.file)
-        for name, body in body_files.items():
-            write_atomically(os.path.join(os.path.dirname(document.file), name), body)
-        write_atomically(document.file, compress(text.encode(encoding), compression))
+        replace_text(document, text, body_files)
+
+
+def replace_text(document: Document, text: str, body_files: dict[str, bytes]) -> None:
+    """Replace a file's text, keeping its compression, its encoding and its byte-order mark."""
+    stored = read_bytes(document.file)
+    compression, data = uncompressed(stored, "")
+    encoding = json.detect_encoding(data)
+    if data.decode(encoding) != document.text:
+        cause = "it has just changed, or ends in half a call; `cassette convert` saves the rest"
+        raise CassetteError(cause, document.file)
+    for name, body in body_files.items():
+        write_atomically(os.path.join(os.path.dirname(document.file), name), body)
+    write_atomically(document.file, compress(text.encode(encoding), compression))

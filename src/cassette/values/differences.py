@@ -161,6 +161,13 @@ def _in_lists(old: Json, new: Json, at: Path, open_strings: bool) -> Iterator[Ch
         return
     left = list(map(canonical_bytes, old))
     right = list(map(canonical_bytes, new))
+    if len(left) == len(right):
+        unequal = [i for i, key in enumerate(left) if key != right[i]]
+        # One changed item, as after most edits, needs no alignment.
+        if len(unequal) == 1:
+            [only] = unequal
+            yield from _between_unequal(old[only], new[only], (*at, only), open_strings)
+            return
     aligned = align(left, right, lambda i, j: likeness(left[i], right[j]))
     if aligned.moved:
         moved_from = [i for i, _ in aligned.moved]
