@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.command import CASSETTE, run, serving
+from support.command import CASSETTE, run, run_json, serving
 
 PROGRAMS = Path(__file__).parent / "programs"
 SERVER = [sys.executable, PROGRAMS / "mcp_server.py"]
@@ -90,12 +90,15 @@ def test_a_miss_is_an_error_that_names_the_tool_and_the_argument(tmp_path, trans
     case = ("python", transport, "legacy")
     with http_server(transport, tmp_path) as upstream:
         assert drive(tmp_path, case, "record", "1", upstream).returncode == 0
-    done = drive(tmp_path, case, "replay", "7", WHO="Bo")
+    done = drive(tmp_path, case, "replay", "7", ["--misses", "m.jsonl"], WHO="Bo")
     assert done.returncode == 1
     failures = [line for line in done.stdout.splitlines() if " failed: " in line]
     assert "tools/call add" in failures[0], done.stdout
     assert "body.params.arguments.a was 1 and is now 7" in failures[0]
     assert 'body.result.content.name was "Ada" and is now "Bo"' in failures[1]
+    _, diagnoses = run_json("diagnose", "m.jsonl", "t.yaml", cwd=tmp_path)
+    paths = [found["candidates"][0]["differences"][0]["path"] for found in diagnoses]
+    assert paths[:2] == ["body.params.arguments.a", "body.result.content.name"]
 
 
 def rpc(number, method, **params):

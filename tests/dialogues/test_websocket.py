@@ -4,10 +4,8 @@ import json
 import os
 import re
 import sys
-import threading
 import time
 from base64 import b64encode
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from random import Random
 from uuid import uuid4
@@ -15,10 +13,9 @@ from uuid import uuid4
 import pytest
 import yaml
 from websockets.exceptions import ConnectionClosed
-from websockets.sync.client import connect
-from websockets.sync.server import serve
 
 from support.command import run, run_json, serving
+from support.live_api import hear, opened, recording, say, upstream
 
 PROGRAMS = Path(__file__).parent / "programs"
 NODE_MODULES = Path(os.environ.get("NODE_PACKAGES", ""), "node_modules")
@@ -28,14 +25,6 @@ needs_node = pytest.mark.skipif(
 )
 KEY = "sk-proj-" + "Zk3vQ8mT1xWb7RcY" * 3
 SOUND = Random(1).randbytes(6000)
-
-
-def say(socket, **event):
-    socket.send(json.dumps(event))
-
-
-def hear(socket):
-    return json.loads(socket.recv(10))
 
 
 def model(socket):
@@ -71,27 +60,6 @@ def echo(socket):
         socket.send(message)
 
 
-@contextmanager
-def upstream(script, host="127.0.0.1", **options):
-    def handler(socket):
-        with suppress(ConnectionClosed):
-            script(socket)
-
-    with serve(handler, host, 0, **options) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://{host}:{server.socket.getsockname()[1]}"
-
-
-@contextmanager
-def recording(tape, script, **options):
-    with upstream(script, **options) as url, serving("record", tape, "--upstream", url) as server:
-        yield server
-
-
-def opened(server, path="/v1/realtime", **options):
-    return connect(f"ws://127.0.0.1:{server.port}{path}", **options)
-
-
 @pytest.fixture
 def tape(tmp_path):
     return tmp_path / "t.yaml"
@@ -108,7 +76,7 @@ def tape(tmp_path):
         pytest.param("node", "gemini", marks=needs_node),
     ],
 )
-def test_an_sdk_sees_the_same_events_offline_and_a_changed_prompt_misses(tape, sdk, api):
+def test_an_sdk_sees_the_same_events_offline_and_an_edit_misses_until_accepted(tape, sdk, api):
     program = [sys.executable, PROGRAMS / "live_client.py"]
     if sdk == "node":
         program = ["node", PROGRAMS / "live_client.cjs"]
@@ -126,6 +94,10 @@ def test_an_sdk_sees_the_same_events_offline_and_a_changed_prompt_misses(tape, s
     changed = run("replay", tape, "--", *program, api, "Say goodbye", env=env)
     assert changed.returncode == 1
     assert "[-hello-]{+goodbye+}" in changed.stdout.replace("-] {+", "-]{+")
+
+    for command in ("accept", "replay"):
+        edited = run(command, tape, "--", *program, api, "Say hello, please", env=env)
+        assert (edited.returncode, edited.stdout) == (0, live.stdout), edited.stderr
 
 
 def test_frames_close_codes_subprotocols_and_pace_are_kept(tape):
@@ -203,11 +175,10 @@ def test_dialogues_on_one_url_are_told_apart_by_their_messages(tape):
             assert converse(server, words) == live[words]
     assert server.status == 0, server.stderr
 
+    before = tape.read_text()
     with recording(tape, model) as server:
-        anew = converse(server, "Two")
-    assert len(run_json("show", tape)[1]) == 2
-    with serving("replay", tape) as server:
-        assert (converse(server, "Two"), converse(server, "One")) == (anew, live["One"])
+        assert converse(server, "Two") == live["Two"]
+    assert tape.read_text() == before
 
 
 def test_lanes_replay_in_any_order(tape):

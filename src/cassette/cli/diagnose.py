@@ -10,8 +10,9 @@ from cassette.cli import options, reading
 from cassette.formats.requests import read_requests
 from cassette.formats.text.documents import decode_text
 from cassette.http.hosts import host_name, is_loopback
-from cassette.http.messages import Request
+from cassette.http.messages import WEBSOCKET, Request
 from cassette.log import LogEntry
+from cassette.matching.diagnosis import Diagnosis
 from cassette.matching.explain import DEFAULT_TOP
 from cassette.render.diagnosis import print_diagnoses
 from cassette.render.output import print_json, say
@@ -66,7 +67,7 @@ def command(
     resolved = options.session_options(context, "diagnose")
     with Session.open(reading.load(paths), resolved, _log, cursor=cursor) as session:
         diagnoses = [
-            session.diagnose(request, top, cursor)
+            _diagnosed(session, request, top, cursor)
             for request in track(requests, "Diagnosing", len(requests))
         ]
     if output == "json":
@@ -76,6 +77,18 @@ def command(
         print_diagnoses(zip(shown, diagnoses, strict=True))
     if any(diagnosis.status != "hit" for diagnosis in diagnoses):
         raise typer.Exit(options.EXIT_FOUND)
+
+
+def _diagnosed(session: Session, request: Request, top: int, cursor: int) -> Diagnosis:
+    """What is no recorded call may be a message within one."""
+    diagnosis = session.diagnose(request, top, cursor)
+    tapes = session.player.tapes
+    has_dialogues = any(record.response.messages for record in tapes.matcher.records)
+    if not has_dialogues or (diagnosis.status == "hit" and request.method != WEBSOCKET):
+        return diagnosis
+    from cassette.matching.message_diagnosis import diagnose_messages
+
+    return diagnose_messages(tapes, session.hosts.resolve(request), top) or diagnosis
 
 
 def _as_received(request: Request) -> Request:

@@ -5,7 +5,7 @@ such recording has too, and more.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from msgspec import Struct
@@ -31,7 +31,7 @@ from cassette.values.paths import Path
 _ByWords = dict[tuple[str, ...], list[tuple[Question, Group]]]
 
 
-class _Origin(Struct):
+class Origin(Struct):
     """Recordings from which a live request may stem, and what it has changed."""
 
     group: Group
@@ -47,7 +47,10 @@ def _digest(data: bytes) -> str:
 
 
 class AcceptingMatcher(TapeMatcher):
-    """A matcher that also serves changed requests. `causes` has what was changed."""
+    """A matcher that also serves changed requests. `causes` has what was changed.
+
+    `stored` are the records as their tapes have them. Each WebSocket adds to `dialogue_claims`.
+    """
 
     def __init__(
         self,
@@ -61,7 +64,8 @@ class AcceptingMatcher(TapeMatcher):
     ) -> None:
         super().__init__(records, rules, redactor, repeat=repeat, cursor=cursor, foreign=foreign)
         self.causes = CauseTally()
-        self._stored = records
+        self.stored = records
+        self.dialogue_claims: list[Callable[[], Claim]] = []
         self._ranker = Ranker(self)
         self._explainer = Explainer(self)
         self._explained: dict[int, AlikeCalls] = {}
@@ -76,7 +80,7 @@ class AcceptingMatcher(TapeMatcher):
             for claim in self._claims.values():
                 if claim.request:
                     claim.request = self.redactor.request(claim.request)
-        return list(self._claims.values())
+        return [*self._claims.values(), *(claim() for claim in self.dialogue_claims)]
 
     def play(self, request: Request, test_id: str = "") -> Decision:
         decision = super().play(request, test_id)
@@ -96,14 +100,14 @@ class AcceptingMatcher(TapeMatcher):
     def _accept(self, live: Request, playhead: Playhead, test_id: str) -> Hit | None:
         masked = self.redactor.for_matching(live)
         view = self.view.of(masked, masked.paths[0])
-        origin = _plainest(self._origins(view, masked, playhead))
+        origin = plainest(self._origins(view, masked, playhead))
         if origin is None:
             return None
         hit = self._choose_in(origin.group, masked, playhead)
         asks = _digest(canonical_bytes(view))
         if type(hit) is not Hit or self._asked.get(hit.position, asks) != asks:
             return None
-        stored = self._stored[hit.position]
+        stored = self.stored[hit.position]
         try:
             updated = carried_over(stored.request, live, origin.changes, self.view.masks)
         except ValueError:  # its body is stored compressed
@@ -133,13 +137,13 @@ class AcceptingMatcher(TapeMatcher):
         if (position, asks) in self._claims:
             return
         self._asked.setdefault(position, asks)
-        record = self._stored[position]
+        record = self.stored[position]
         was = digest_of(record.request)
         self._claims[position, asks] = Claim(
             record.file, record.index, record.line, was, asks, request
         )
 
-    def _origins(self, view: dict[str, Json], live: Request, playhead: Playhead) -> list[_Origin]:
+    def _origins(self, view: dict[str, Json], live: Request, playhead: Playhead) -> list[Origin]:
         question = question_of(view)
         if question is None:
             return []
@@ -153,7 +157,7 @@ class AcceptingMatcher(TapeMatcher):
             if not asks_the_same(recorded, question, self.records[group.positions[0]]):
                 continue
             if self.chooser.choose(group, live, playhead) is not None:
-                origins.append(_Origin(group, list(self._ranker.changes_from(group, view))))
+                origins.append(Origin(group, list(self._ranker.changes_from(group, view))))
         return origins
 
     @cached_property
@@ -168,7 +172,7 @@ class AcceptingMatcher(TapeMatcher):
         return found
 
 
-def _plainest(origins: list[_Origin]) -> _Origin | None:
+def plainest(origins: list[Origin]) -> Origin | None:
     """The origin whose edits are a strict part of each other one's, if there is one."""
     if not origins:
         return None

@@ -4,7 +4,7 @@ One player serves a WebSocket, and an MCP call during which the server asks some
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from msgspec import Struct
@@ -37,7 +37,7 @@ class _Track:
     def __init__(self, record: Record, matcher: TapeMatcher) -> None:
         self.record = record
         self.matcher = MessageMatcher(record, matcher)
-        self._messages = record.response.messages
+        self._messages = self.matcher.messages
         self._lanes = _lanes_of(self._messages)
         self._done = bytearray(len(self._messages))
         self._first_open = 0
@@ -144,16 +144,40 @@ class _Attempt(Struct):
     passed: list[Message]
 
 
-class DialoguePlayer:
-    """Plays whichever of the `records` has the client's messages, and until then the first."""
+class Awaited(Struct):
+    """A client's message that is next, at its `position` in the record that `choice` names."""
 
-    def __init__(self, records: Sequence[Record], matcher: TapeMatcher) -> None:
-        self._records = records
+    choice: int
+    position: int
+    message: Message
+
+
+class Revision(Struct):
+    """An edit that makes each of the `awaited` messages fit a live one."""
+
+    awaited: list[Awaited]
+    edit: Callable[[Message], Message]
+
+
+class DialoguePlayer:
+    """Plays whichever of the `records` has the client's messages, and until then the first.
+
+    `revise` is asked about a message that none of them has, and may have them edited to fit.
+    """
+
+    def __init__(
+        self,
+        records: Sequence[Record],
+        matcher: TapeMatcher,
+        revise: Callable[[list[Awaited], Message], Revision | None] | None = None,
+    ) -> None:
+        self.records = list(records)
         self._matcher = matcher
+        self._revise = revise
         self._track = _Track(records[0], matcher)
         # Which of the records is being played.
         self.choice = 0
-        self._heard: list[Message] = []
+        self.heard: list[Message] = []
         self._given: list[Message] = []
         # After a change of recording: what the client still lacks, and the kinds that it has twice.
         self._owed: list[Message] = []
@@ -180,29 +204,58 @@ class DialoguePlayer:
         if self._owed or self._surplus:
             due = self._owed + [message for message in due if not self._is_surplus(message)]
             self._owed = []
-        if len(self._records) > 1:
+        if len(self.records) > 1:
             self._given += due
         return due
 
     def hear(self, message: Message) -> MessageMiss | None:
         """Take a message of the client's, or say why no recording has it."""
-        self._heard.append(message)
+        self.heard.append(message)
+        tracks = self._follow(message)
+        if tracks and self._is_revised_for(message, tracks):
+            tracks = self._follow(message)
+        misses = [
+            track.matcher.miss(track.expected(message), message, len(self.heard))
+            for track in tracks.values()
+        ]
+        return min(misses, key=lambda miss: miss.distance, default=None)
+
+    def _follow(self, message: Message) -> dict[int, _Track]:
+        """Go on with a record that has the message. If none has, those that had all before it."""
         if self._track.hear(message):
-            return None
-        tracks = [self._track]
-        for choice, record in enumerate(self._records):
+            return {}
+        tracks = {self.choice: self._track}
+        for choice, record in enumerate(self.records):
             if choice == self.choice:
                 continue
             attempt = self._attempt(record)
-            if attempt.heard == len(self._heard):
+            if attempt.heard == len(self.heard):
                 self._change_to(attempt)
                 self.choice = choice
-                return None
-            if attempt.heard == len(self._heard) - 1:
-                tracks.append(attempt.track)
-        number = len(self._heard)
-        misses = [track.matcher.miss(track.expected(message), message, number) for track in tracks]
-        return min(misses, key=lambda miss: miss.distance)
+                return {}
+            if attempt.heard == len(self.heard) - 1:
+                tracks[choice] = attempt.track
+        return tracks
+
+    def _is_revised_for(self, message: Message, tracks: dict[int, _Track]) -> bool:
+        if self._revise is None:
+            return False
+        awaited = []
+        for choice, track in tracks.items():
+            for at in track.expected(message):
+                awaited.append(Awaited(choice, at, track.matcher.messages[at]))
+        revision = self._revise(awaited, message)
+        if revision is None:
+            return False
+        for each in revision.awaited:
+            # A track may have the ids that the client was given, where its record keeps its own.
+            tracks[each.choice].matcher.messages[each.position] = revision.edit(each.message)
+            record = self.records[each.choice]
+            messages = list(record.response.messages)
+            messages[each.position] = revision.edit(messages[each.position])
+            response = replace(record.response, messages=tuple(messages))
+            self.records[each.choice] = replace(record, response=response)
+        return True
 
     def _attempt(self, record: Record) -> _Attempt:
         # The client repeats the ids that it was given, which were another recording's.
@@ -210,7 +263,7 @@ class DialoguePlayer:
         renamed = echoed_messages(messages, _ids_as_given(messages, self._given), {})
         record = replace(record, response=replace(record.response, messages=renamed))
         attempt = _Attempt(_Track(record, self._matcher), 0, [])
-        for message in self._heard:
+        for message in self.heard:
             attempt.passed += attempt.track.due()
             if not attempt.track.hear(message):
                 break
@@ -263,18 +316,19 @@ def _ids_as_given(messages: Sequence[Message], given: list[Message]) -> dict[str
     for message in messages:
         twins = by_kind[kind_of(message)]
         if message.sender == "server" and twins:
-            for old, new in _paired_ids(object_in(message), object_in(twins.pop())):
+            for old, new in paired_ids(object_in(message), object_in(twins.pop())):
                 ids.setdefault(old, new)
     return ids
 
 
-def _paired_ids(old: Json, new: Json) -> Iterator[tuple[str, str]]:
+def paired_ids(old: Json, new: Json) -> Iterator[tuple[str, str]]:
+    """The ids that stand at the same places in two of a server's messages."""
     if type(old) is list and type(new) is list:
         for old_item, new_item in zip(old, new, strict=False):
-            yield from _paired_ids(old_item, new_item)
+            yield from paired_ids(old_item, new_item)
     elif type(old) is dict and type(new) is dict:
         for key in old:
             if type(old[key]) is not str or type(new.get(key)) is not str:
-                yield from _paired_ids(old[key], new.get(key))
+                yield from paired_ids(old[key], new.get(key))
             elif names_id(key) and key != "event_id":
                 yield old[key], new[key]

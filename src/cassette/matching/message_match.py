@@ -10,6 +10,7 @@ from cassette.errors import place
 from cassette.http.audio import AudioChunk, audio_chunk
 from cassette.http.messages import Message, Record, Request, Response
 from cassette.log import LogEntry
+from cassette.matching.diagnosis import Diagnosis
 from cassette.matching.echo import renamed_values
 from cassette.matching.explain import Explainer
 from cassette.matching.matcher import Hit, TapeMatcher
@@ -19,6 +20,7 @@ from cassette.values.json import UNPARSABLE, Json, canonical_bytes, parse_json
 
 # The client numbers its events as it likes.
 _EVENT_ID = "event_id"
+_ANSWERED = Response(200, chunks=(b"{}",))
 _RECORD_AGAIN = "If this message is right, record it with `cassette record`."
 
 
@@ -30,6 +32,7 @@ class MessageMiss(Struct, frozen=True):
 
     text: str
     gist: str
+    diagnosis: Diagnosis
     distance: float = float("inf")
 
 
@@ -86,24 +89,42 @@ def untimed_messages(record: Record) -> tuple[Message, ...]:
     return tuple(replace(message, delay_ms=0) for message in record.response.messages)
 
 
+def as_call(record: Record, message: Message) -> Record:
+    """One of a record's messages as a POST, so that its API's dialect reads a Responses turn."""
+    request = Request("POST", record.request.path, body=message.data)
+    return replace(record, request=request, response=_ANSWERED)
+
+
+def matcher_of(calls: list[Record], tapes: TapeMatcher) -> TapeMatcher:
+    """A matcher of messages that `as_call` has made, under the rules of the tape's matcher."""
+    requests = [call.request for call in calls]
+    rules = tapes.rules
+    # A key may belong to other messages, or to the tape's calls.
+    keys = [
+        key for key in rules.keys if View(replace(rules, keys=(key,))).unknown_key(requests) is None
+    ]
+    rules = replace(rules, keys=tuple(keys), ignore=(*rules.ignore, f"body.{_EVENT_ID}"))
+    return TapeMatcher(calls, rules, tapes.redactor, repeat=False)
+
+
 class MessageMatcher:
     """Matches live messages with those of one record, under the rules of the tape's matcher."""
 
     def __init__(self, record: Record, matcher: TapeMatcher) -> None:
         self.warnings: list[LogEntry] = []
+        self.messages = list(record.response.messages)
         self._record = record
-        self._messages = record.response.messages
         self._matcher = matcher
         self._audio: dict[int, AudioChunk | None] = {}
 
     def audio_at(self, position: int) -> AudioChunk | None:
         if position not in self._audio:
-            self._audio[position] = audio_chunk(self._messages[position])
+            self._audio[position] = audio_chunk(self.messages[position])
         return self._audio[position]
 
     def match(self, position: int, live: Message) -> dict[str, str] | None:
         """This run's values for the recorded ones that do not count; None if the two differ."""
-        recorded = self._messages[position]
+        recorded = self.messages[position]
         if recorded.binary != live.binary:
             return None
         if recorded.data == live.data:
@@ -119,7 +140,7 @@ class MessageMatcher:
         if old.get("type") != new.get("type"):
             return None
         matcher = self._matcher_of([position])
-        request = self._as_request(live)
+        request = as_call(self._record, live).request
         hit = matcher.play(request)
         if type(hit) is not Hit:
             return None
@@ -147,41 +168,27 @@ class MessageMatcher:
             gist = "the audio is not the recorded audio"
         elif self.audio_at(positions[0]):
             gist = "the recorded audio goes on"
-        elif self._messages[positions[0]].binary != live.binary:
+        elif self.messages[positions[0]].binary != live.binary:
             gist = "one is a binary frame, and the other text"
         else:
             return self._diagnosed(positions, live, subject)
-        text = f"cassette: no match for {subject}. Nearest is {where}, where {gist}\n"
-        return MessageMiss(text + _RECORD_AGAIN, gist)
+        hint = f"Nearest is {where}, where {gist}\n{_RECORD_AGAIN}"
+        diagnosis = Diagnosis("miss", self._matcher.rules.policy, 0, 1, hint)
+        return MessageMiss(f"cassette: no match for {subject}. {hint}", gist, diagnosis)
 
     def _diagnosed(self, positions: list[int], live: Message, subject: str) -> MessageMiss:
         matcher = self._matcher_of(positions)
-        request = self._as_request(live)
+        request = as_call(self._record, live).request
         diagnosis = Explainer(matcher).explain(request, "miss", top=1)
         text = miss_message(request, diagnosis)
         text = text.replace(f"{request.method} {request.path}", subject, 1)
         differences = diagnosis.candidates[0].differences
         if not differences:
-            return MessageMiss(text, "no match")
+            return MessageMiss(text, "no match", diagnosis)
         first = differences[0]
-        return MessageMiss(text, f"{first.path} {what_changed(first)}", len(differences))
-
-    def _as_request(self, message: Message) -> Request:
-        # As a POST, a turn of the Responses API is read by that API's dialect.
-        return Request("POST", self._record.request.path, body=message.data)
+        gist = f"{first.path} {what_changed(first)}"
+        return MessageMiss(text, gist, diagnosis, len(differences))
 
     def _matcher_of(self, positions: list[int]) -> TapeMatcher:
-        requests = [self._as_request(self._messages[at]) for at in positions]
-        rules = self._matcher.rules
-        # A key may belong to other messages, or to the tape's calls.
-        keys = [
-            key
-            for key in rules.keys
-            if View(replace(rules, keys=(key,))).unknown_key(requests) is None
-        ]
-        rules = replace(rules, keys=tuple(keys), ignore=(*rules.ignore, f"body.{_EVENT_ID}"))
-        records = [replace(self._record, request=asked, response=_ANSWERED) for asked in requests]
-        return TapeMatcher(records, rules, self._matcher.redactor, repeat=False)
-
-
-_ANSWERED = Response(200, chunks=(b"{}",))
+        calls = [as_call(self._record, self.messages[at]) for at in positions]
+        return matcher_of(calls, self._matcher)

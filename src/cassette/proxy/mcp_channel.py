@@ -37,6 +37,7 @@ class Outlet(Struct, eq=False):
 class _OpenCall(Struct, eq=False):
     """A replayed call that may still wait for the client."""
 
+    request: Request
     rpc: Rpc
     write: Write
     end: Callable[[], None]
@@ -86,7 +87,7 @@ class Channel:
         self, request: Request, rpc: Rpc, answer: Answer, write: Write, end: Callable[[], None]
     ) -> None:
         """Play a call's messages. `write` takes those of its own response, and then comes `end`."""
-        call = _OpenCall(rpc, write, end)
+        call = _OpenCall(request, rpc, write, end)
 
         def send(messages: Sequence[Message]) -> None:
             for message in messages:
@@ -118,6 +119,8 @@ class Channel:
                 continue
             miss = call.playback.hear(Message("client", data))
             if miss:
+                reply = self._session.hosts.resolve(replace(call.request, body=data))
+                self._session.count_missed_message(self._session.redactor.for_matching(reply), miss)
                 if call.rpc.is_request:
                     call.write(error_reply(call.rpc.id, miss.text))
                 self._end(call)

@@ -40,11 +40,10 @@ class Playback:
         self._send_due()
 
     def hear(self, message: Message) -> MessageMiss | None:
-        """Take a message of the client's. A miss is counted and logged, and ends the playback."""
+        """Take a message of the client's. A miss ends the playback."""
         miss = self.player.hear(message)
         if miss:
             self.stop()
-            self._session.count_missed_message(miss.text)
             return miss
         for warning in self.player.take_warnings():
             self._session.log(warning)

@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import msgspec
 from websockets.utils import accept_key
 
 from cassette.http.mcp import error_reply, read_rpc
 from cassette.http.messages import BROKEN, HeaderPairs, Message, Request
+from cassette.matching.accepting import AcceptingMatcher
 from cassette.matching.decisions import Answer, Forward, Outcome
 from cassette.matching.dialogue import DialoguePlayer
+from cassette.matching.message_diagnosis import saved_socket
 from cassette.matching.message_match import MessageMiss, object_in
 from cassette.matching.phrases import shortened
 from cassette.matching.playhead import test_id_of
@@ -19,6 +22,9 @@ from cassette.proxy.websocket_frames import WebSocketEnd
 from cassette.proxy.writer import Responder, ResponseWriter
 from cassette.session import Session
 from cassette.values.json import Json
+
+if TYPE_CHECKING:
+    from cassette.proxy.upstream_client import UpstreamClient
 
 SUBPROTOCOL = "sec-websocket-protocol"
 # These belong to one connection. Compression is declined, so that both sides can be read.
@@ -41,7 +47,7 @@ class ClientSocket:
     ) -> None:
         self._request = request
         self._writer = writer
-        self._on_messages = on_messages
+        self.on_messages = on_messages
         self._end = WebSocketEnd("client", writer.put)
         self._is_broken = False
         self._changed = asyncio.Event()
@@ -82,7 +88,7 @@ class ClientSocket:
         if not (writer.client_left or writer.run_is_over):
             await self._changed.wait()
         if self.is_open and writer.client_left:
-            self._on_messages([Message("client", b"", close=BROKEN)])
+            self.on_messages([Message("client", b"", close=BROKEN)])
         elif self.is_open:
             self.close(GOING_AWAY)
         # Hanging up on a client that still sends would reset it before it has read our last words.
@@ -95,18 +101,38 @@ class ClientSocket:
     def _receive(self, data: bytes) -> None:
         messages = self._end.receive(data)
         if messages and not self._is_broken:
-            self._on_messages(messages)
+            self.on_messages(messages)
         if not self.is_open:
             self._changed.set()
 
 
-def decide(session: Session, request: Request) -> Answer | Forward | Responder:
+def decide(
+    session: Session, client: "UpstreamClient | None", request: Request
+) -> Answer | Forward | Responder:
     """What to do with a WebSocket's opening handshake."""
     resolved = session.hosts.resolve(request)
     tapes = session.player.tapes
-    positions = tapes.dialogues_for(resolved, repeat=not session.options.no_repeat)
+    matcher = tapes.matcher
+    repeat = not (session.options.no_repeat or session.is_recording)
+    positions = tapes.dialogues_for(resolved, repeat=repeat)
+    # One that is cut off has only a beginning, which others may have too.
+    positions.sort(key=lambda at: matcher.records[at].response.cut_off)
+    if isinstance(matcher, AcceptingMatcher):
+        from cassette.matching.accepting_messages import AcceptingDialogue, of_another_model
+
+        new_model = not positions
+        positions = positions or of_another_model(matcher, resolved)
+        if positions:
+            player = AcceptingDialogue(matcher, resolved, positions, new_model).player
+            return Replay(session, resolved, positions, player).run
     if positions:
-        return _Replay(session, resolved, positions).run
+        player = DialoguePlayer([matcher.records[at] for at in positions], matcher)
+        if not session.is_recording:
+            return Replay(session, resolved, positions, player).run
+        from cassette.proxy.websocket_relay import ReplayUntilChanged
+
+        assert client is not None
+        return ReplayUntilChanged(session, resolved, positions, player, client).run
     # A WebSocket cannot be recorded in part, so a recording leaves none of it to fixtures.
     if session.is_recording or not session.player.has_fixtures or tapes.would_answer(resolved):
         return session.decide(request)
@@ -119,16 +145,17 @@ def decide(session: Session, request: Request) -> Answer | Forward | Responder:
     return FixtureSocket(session, request, api).run
 
 
-class _Replay:
+class Replay:
     """Plays whichever of the recordings at `positions` the client turns out to follow."""
 
-    def __init__(self, session: Session, request: Request, positions: list[int]) -> None:
+    def __init__(
+        self, session: Session, request: Request, positions: list[int], player: DialoguePlayer
+    ) -> None:
         self._session = session
         self._request = request
         self._positions = positions
         self._tapes = session.player.tapes
-        self._records = [self._tapes.matcher.records[at] for at in positions]
-        self._player = DialoguePlayer(self._records, self._tapes.matcher)
+        self._player = player
         self._has_missed = False
         # At once, so that a WebSocket opened beside this one starts with another recording.
         self._claim()
@@ -138,27 +165,39 @@ class _Replay:
     async def run(self, writer: ResponseWriter) -> None:
         self._client = ClientSocket(self._request, writer, self._hear)
         speed = self._session.options.speed
-        self._playback = Playback(self._session, self._player, speed, self._client.send)
-        self._client.accept(self._records[0].response.headers, self._outcome)
+        self._playback = Playback(self._session, self._player, speed, self._send)
+        self._client.accept(self._player.records[0].response.headers, self._outcome)
         try:
             self._playback.start()
-            await self._client.until_closed()
+            await self._until_closed(writer)
         finally:
             self._playback.stop()
         if self._client.fault:
             self._session.fail(f"{self._session.describe(self._request)}: {self._client.fault}")
 
+    async def _until_closed(self, writer: ResponseWriter) -> None:
+        await self._client.until_closed()
+
+    def _send(self, messages: Sequence[Message]) -> None:
+        self._client.send(messages)
+
     def _hear(self, messages: list[Message]) -> None:
         for message in messages:
             if message.close is not None or self._has_missed:
                 return
-            miss = self._playback.hear(message)
+            miss = self._play_on(message)
             if miss:
                 self._has_missed = True
+                saved = saved_socket(self._request, self._player.heard, self._session.redactor)
+                self._session.count_missed_message(saved, miss)
                 self._client.send(_error_for(self._request, message, miss))
-            elif self._positions[self._player.choice] != self._claimed:
-                self._give_back()
-                self._claim()
+
+    def _play_on(self, message: Message) -> MessageMiss | None:
+        miss = self._playback.hear(message)
+        if self._positions[self._player.choice] != self._claimed:
+            self._give_back()
+            self._claim()
+        return miss
 
     def _claim(self) -> None:
         self._claimed = self._positions[self._player.choice]

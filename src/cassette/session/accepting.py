@@ -90,4 +90,13 @@ def _edited(file: str, claims: list[Claim]) -> tuple[Document, str]:
         digests = {record.index: digest_of(record.request) for record in tape.records}
     if tape is None or any(digests.get(claim.index) != claim.was for claim in claims):
         raise CassetteError("another program has changed it; accept again", file)
-    return document, with_requests(document, tape, requests)
+    messages = {}
+    for claim in claims:
+        for position, edit in claim.messages.items():
+            messages[claim.index, position] = edit
+    edited = document
+    if messages:
+        from cassette.formats.accepted_messages import with_messages
+
+        edited, tape = with_messages(document, tape, messages)
+    return document, with_requests(edited, tape, requests)

@@ -1,0 +1,110 @@
+"""Which of a tape's WebSockets a recording asks for anew, and which old ones the new replace."""
+
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cassette.formats.accepted import is_accepted
+from cassette.http.messages import NO_CLOSE_CODE, Message, Record
+from cassette.matching.message_match import client_side, object_in
+from cassette.matching.policies import View
+from cassette.values.json import Json
+
+_GOOD_CLOSES = (1000, 1001, NO_CLOSE_CODE)
+
+
+class _Socket(Struct):
+    """What a client has `said`, and the `opening` of that, up to the model's first reply."""
+
+    handshake: Json
+    said: list[Json]
+    opening: list[Json]
+
+
+def ended_badly(record: Record) -> bool:
+    """Whether a call is a WebSocket that was never closed, or whose server reported a failure."""
+    if record.response.status != 101:
+        return False
+    for message in record.response.messages:
+        if message.sender == "server" and _reports_failure(message):
+            return True
+        if message.close is not None:
+            return message.sender == "server" and message.close not in _GOOD_CLOSES
+    return True
+
+
+def _reports_failure(message: Message) -> bool:
+    if b'"error"' not in message.data:
+        return False
+    event = object_in(message)
+    response = event.get("response")
+    has_failed = isinstance(response, dict) and response.get("status") == "failed"
+    return has_failed or event.get("type") == "error"
+
+
+def alike_sockets(old: Sequence[Record], retried: Collection[int], view: View) -> set[int]:
+    """The WebSockets that could be taken for a `retried` one until it is too late to go live.
+
+    One that is cut off is such an attempt, so it speaks for all on its URL.
+    """
+    asked_anew = _sockets(old, retried, view)
+    if not asked_anew:
+        return set()
+    alike = set()
+    for at, socket in _sockets(old, range(len(old)), view).items():
+        for other_at, other in asked_anew.items():
+            opening = [] if old[other_at].response.cut_off else other.opening
+            if socket.handshake == other.handshake and _begins_with(socket.said, opening):
+                alike.add(at)
+    return alike
+
+
+def replaced_sockets(
+    old: Sequence[Record], waiting: Collection[int], fresh: Sequence[Record], view: View
+) -> set[int]:
+    """Of the `waiting` old calls, the WebSockets that a new one replaces though it says more.
+
+    An unfinished one goes for one that has got further. A marked one goes for one that opens
+    alike, since a new reply may change all that the client says next.
+    """
+    candidates = _sockets(old, waiting, view)
+    if not candidates:
+        return set()
+    known = list(_sockets(old, range(len(old)), view).values())
+    replaced = set()
+    for number, new in _sockets(fresh, range(len(fresh)), view).items():
+        if fresh[number].response.cut_off:
+            continue
+        has_forerunner = any(new.said == each.said for each in known)
+        for at, socket in candidates.items():
+            if at in replaced or socket.handshake != new.handshake:
+                continue
+            is_outdone = ended_badly(old[at]) and _begins_with(new.said, socket.said)
+            if is_outdone or old[at].response.cut_off:
+                replaced.add(at)
+            elif is_accepted(old[at]) and socket.opening == new.opening and not has_forerunner:
+                replaced.add(at)
+                has_forerunner = True
+    return replaced
+
+
+def _sockets(
+    records: Sequence[Record], positions: Collection[int], view: View
+) -> dict[int, _Socket]:
+    opened = sorted(at for at in positions if records[at].response.status == 101)
+    return {at: _socket_of(records[at], view) for at in opened}
+
+
+def _socket_of(record: Record, view: View) -> _Socket:
+    from cassette.matching.socket_turns import is_models_reply
+
+    before = takewhile(lambda message: not is_models_reply(message), record.response.messages)
+    opening = replace(record, response=replace(record.response, messages=tuple(before)))
+    handshake = view.of(record.request, record.request.paths[0])
+    return _Socket(handshake, client_side(record, view), client_side(opening, view))
+
+
+def _begins_with(said: list[Json], beginning: list[Json]) -> bool:
+    return said[: len(beginning)] == beginning
