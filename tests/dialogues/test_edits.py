@@ -6,6 +6,7 @@ import time
 from uuid import uuid4
 
 import pytest
+from websockets.exceptions import ConnectionClosed
 
 from support.command import run, run_json, serving
 from support.live_api import hear, opened, recording, say, upstream
@@ -98,7 +99,7 @@ def test_record_pays_only_for_the_conversation_that_is_new(tape, recorded):
 
 def test_a_change_after_the_models_words_is_recorded_whole_by_the_next_run(tape):
     model = Realtime()
-    with recording(tape, model) as server, pytest.raises(Exception, match="1011"):
+    with recording(tape, model) as server, pytest.raises(ConnectionClosed, match="1011"):
         converse(server, "Where is the Forum?", "Is it far?")
     assert server.status == 1
     assert "Record again" in server.stderr
@@ -191,6 +192,17 @@ def test_accept_leaves_another_question_alone(tape, recorded, questions, changes
     assert (server.status, tape.read_text()) == (1, recorded[0])
 
 
+def test_a_message_that_is_nested_too_deeply_is_refused(tape):
+    with serving("accept", tape) as server, opened(server, "/v1/realtime?model=a") as socket:
+        hear(socket)
+        socket.send('{"type":"session.update","session":' + '{"a":' * 600 + "1" + "}" * 601)
+        with pytest.raises(ConnectionClosed, match="1008"):
+            hear(socket)
+    assert server.status == 1
+    assert "nested" in server.stderr
+    assert "Traceback" not in server.stderr
+
+
 def test_accept_gives_no_recording_to_two_conversations(tape, recorded):
     with serving("accept", tape) as server:
         converse(server, "Why?")
@@ -219,7 +231,7 @@ def test_accept_keeps_a_tool_that_the_reply_calls(tmp_path):
     tape = tmp_path / "t.yaml"
     with recording(tape, gemini) as server:
         live = ask(server, BRIEF, "map", "clock")
-    with serving("accept", tape) as server, pytest.raises(Exception, match="1008"):
+    with serving("accept", tape) as server, pytest.raises(ConnectionClosed, match="1008"):
         ask(server, BRIEF, "clock")
     with serving("accept", tape) as server:
         assert ask(server, EDITED, "map") == live

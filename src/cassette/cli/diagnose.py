@@ -82,9 +82,10 @@ def command(
 def _diagnosed(session: Session, request: Request, top: int, cursor: int) -> Diagnosis:
     """What is no recorded call may be a message within one."""
     diagnosis = session.diagnose(request, top, cursor)
+    if diagnosis.status == "hit" and request.method != WEBSOCKET:
+        return diagnosis
     tapes = session.player.tapes
-    has_dialogues = any(record.response.messages for record in tapes.matcher.records)
-    if not has_dialogues or (diagnosis.status == "hit" and request.method != WEBSOCKET):
+    if not any(record.response.messages for record in tapes.matcher.records):
         return diagnosis
     from cassette.matching.message_diagnosis import diagnose_messages
 

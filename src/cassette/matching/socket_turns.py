@@ -39,8 +39,8 @@ def question_in(view: dict[str, Json]) -> Question | None:
 def _as_call(path: str, body: dict[str, Json]) -> dict[str, Json]:
     """The path and the body of a call. Empty for a message that is one already, or is like none."""
     kind = body.get("type")
-    if kind in _SETTING_UP:
-        return _responses_call(_member(body, "session"))
+    if kind in _SETTING_UP and isinstance(body.get("session"), dict):
+        return _responses_call(body["session"])
     if kind == "conversation.item.create":
         return _responses_call({"input": [body.get("item")]})
     if kind == "response.create" and not path.endswith("/responses"):
@@ -48,8 +48,8 @@ def _as_call(path: str, body: dict[str, Json]) -> dict[str, Json]:
         # The instructions for a single response are often all that it is asked.
         words = {"role": "user", "content": asked.pop("instructions", "")}
         return _responses_call(asked | {"input": [words, *_items(asked, "input")]})
-    if "setup" in body:
-        return {"path": _GEMINI, "body": {"contents": [], **_member(body, "setup")}}
+    if isinstance(body.get("setup"), dict):
+        return {"path": _GEMINI, "body": {"contents": [], **body["setup"]}}
     content = _member(body, "clientContent") or _member(body, "client_content")
     if content:
         return {"path": _GEMINI, "body": {"contents": _items(content, "turns")}}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from websockets.utils import accept_key
 
+from cassette.errors import CassetteError
 from cassette.http.mcp import error_reply, read_rpc
 from cassette.http.messages import BROKEN, HeaderPairs, Message, Request
 from cassette.matching.accepting import AcceptingMatcher
@@ -22,6 +23,7 @@ from cassette.proxy.websocket_frames import WebSocketEnd
 from cassette.proxy.writer import Responder, ResponseWriter
 from cassette.session import Session
 from cassette.values.json import Json
+from cassette.values.nesting import check_json_nesting
 
 if TYPE_CHECKING:
     from cassette.proxy.upstream_client import UpstreamClient
@@ -193,6 +195,12 @@ class Replay:
                 self._client.send(_error_for(self._request, message, miss))
 
     def _play_on(self, message: Message) -> MessageMiss | None:
+        try:
+            check_json_nesting(message.data)
+        except CassetteError as error:
+            cause = f"{self._session.describe(self._request)}: a message was refused: {error}"
+            self._client.close(POLICY_VIOLATION, f"cassette: {self._session.fail(cause)}")
+            return None
         miss = self._playback.hear(message)
         if self._positions[self._player.choice] != self._claimed:
             self._give_back()
