@@ -51,6 +51,7 @@ class Claim(Struct):
     """An `accept` run's use of one record: as it is, or with `request` in the place of its own.
 
     `was` is a digest of the recorded request, and `asks` of the view of the live one.
+    `messages` has a dialogue's changed ones by position, each as it was and as it is to be.
     """
 
     file: str
@@ -59,6 +60,7 @@ class Claim(Struct):
     was: str
     asks: str = ""
     request: Request | None = None
+    messages: dict[int, tuple[bytes, bytes]] = {}
 
 
 def refusal(status: int, kind: str, message: str) -> Response:

@@ -31,6 +31,7 @@ from cassette.matching.decisions import Answer, Forward, Outcome, refusal
 from cassette.matching.diagnosis import Diagnosis
 from cassette.matching.grouping import NO_TAPE, CauseTally
 from cassette.matching.matcher import TapeMatcher
+from cassette.matching.message_match import MessageMiss
 from cassette.matching.player import TapePlayer
 from cassette.matching.playhead import test_id_of
 from cassette.matching.recording_plan import Mode
@@ -230,11 +231,26 @@ class Session:
         if self._recording and forward.pending:
             self._recording.extend(forward.pending, messages)
 
-    def count_missed_message(self, text: str) -> None:
-        """Count a dialogue's message that no recording has, and tell the user."""
+    def count_missed_message(self, masked: Request, miss: MessageMiss) -> None:
+        """Count a dialogue's message that no recording has, and save it as this request."""
         self.outcomes["miss"] += 1
-        self._causes.add_plain("a message within a WebSocket or an MCP call has changed")
-        self.log(LogEntry("miss", text))
+        if self._misses_file:
+            self._misses_file.add(masked)
+        self._count_changed_message(masked, miss)
+        self.log(LogEntry("miss", miss.text))
+
+    def record_anew(self, handshake: Request, miss: MessageMiss | None) -> Answer | Forward:
+        """Forward a WebSocket that began as a replay. With no `miss`, its client says less."""
+        assert self._recording is not None
+        self._count_changed_message(handshake, miss)
+        return self._forward(handshake, self._recording)
+
+    def _count_changed_message(self, request: Request, miss: MessageMiss | None) -> None:
+        test = self.redactor.text(test_id_of(request))
+        if miss and miss.diagnosis.candidates:
+            self._causes.add(miss.diagnosis, test)
+        else:
+            self._causes.add_plain("a message within a WebSocket or an MCP call has changed", test)
 
     def fail(self, cause: str) -> str:
         """Count a call that could not be handled, and tell the user. Returns the masked cause."""

@@ -118,11 +118,11 @@ class TapeFile:
     def amend(self, number: int, messages: dict[int, Message]) -> None:
         """Replace messages of an appended call, by position, and leave no trace of the old ones.
 
-        The file is written again only from the first of them on, so that a long dialogue does
-        not pay for its whole length each time.
+        A new file takes the old one's place, so that a kill loses no entry. All before the first
+        of these messages is copied, which is far quicker than to write it anew.
         """
         with reporting("write it", self.file):
-            stream = self._ready_stream()
+            self._ready_stream()
             call = self._appended(number)
             in_call = _amended(call.response.messages, 0, messages)
             self._on_disk[number] = _with_messages(call, in_call)
@@ -135,15 +135,19 @@ class TapeFile:
                     continue
                 entry.messages = _amended(entry.messages, entry.first, messages)
                 if entry.first <= earliest:
-                    stream.truncate(entry.offset)
+                    data = bytearray(read_bytes(self.file)[: entry.offset])
                     break
             else:
                 # The call was written with the whole file.
-                self._rewrite(self._on_disk)
-                stream = self._ready_stream()
+                data = bytearray(self._layout.text_of(self._on_disk).encode())
                 entries = [entry for entry in entries if entry.is_continuation]
             for entry in reversed(entries):
-                self._write_entry(stream, self._text_of(entry).encode(), entry)
+                entry.offset = len(data)
+                data += self._text_of(entry).encode()
+                self._entries.append(entry)
+            self.close()
+            write_atomically(self.file, bytes(data), self._like)
+            self._as_left = _identity(self.file)
 
     def _appended(self, number: int) -> Record:
         call = self._on_disk[number]
