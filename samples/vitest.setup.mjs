@@ -21,7 +21,8 @@ const nameOf = (task) => `${task.suite ? nameOf(task.suite) : task.file.name}/${
 beforeEach(async ({ task, onTestFinished }) => {
   await tell("start", { name: nameOf(task) });
   onTestFinished(async () => {
-    const { misses } = await tell("stop", { passed: task.result.state === "pass" });
+    const expected = task.fails ? "fail" : "pass";
+    const { misses } = await tell("stop", { passed: task.result.state === expected });
     if (misses.length) throw new Error(misses.join("\n"));
   }, 60_000); // a recording waits for the streams under way
 });

@@ -32,6 +32,7 @@ describe("agent", () => {
     if (RUN === "record") fs.writeFileSync("heard.ME", text);
     expect(text).toBe(fs.readFileSync("heard.ME", "utf8"));
   });
+  test.fails("errs", async () => expect(await ask("hello")).toBe("goodbye"));
   test("swallows", () => ask(PROMPT).catch(() => {}));
 });
 """
@@ -65,12 +66,12 @@ def test_each_test_of_parallel_workers_has_its_tape(tmp_path, seal):
         done = vitest("record", *flags, PROMPT="old words", OPENAI_API_KEY="made-up")
     assert done.returncode == 0, done.stdout + done.stderr
     tapes = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.glob("tapes/*/*/*"))
-    names = ("greets", "swallows")
+    names = ("errs", "greets", "swallows")
     assert tapes == [f"tapes/{me}.test.mjs/agent/{name}.yaml" for me in "ab" for name in names]
     assert (tmp_path / "heard.a").read_text() != (tmp_path / "heard.b").read_text()
 
     done = vitest("replay", "--quiet", PROMPT="new words")
     assert done.returncode == 1
-    assert "2 failed | 2 passed" in done.stdout, done.stdout + done.stderr
+    assert "2 failed | 4 passed" in done.stdout, done.stdout + done.stderr
     assert "body.messages[0].content" in done.stderr
     assert "greets" not in done.stderr
