@@ -12,6 +12,7 @@ from cassette.errors import CassetteError
 from cassette.fixtures.index import MAX_TEST_IDS
 from cassette.fixtures.journal import MOST_ENTRIES
 from cassette.fixtures.replies import CHUNK_SIZE
+from cassette.fixtures.schema import MCP_FAKES
 from cassette.folder.session import FolderSession
 from cassette.log import Log
 from cassette.render.causes import miss_lines
@@ -131,7 +132,8 @@ def _open(paths: list[str], sources: Sources, resolved: SessionOptions, log: Log
 def _read_something(paths: list[str]) -> Sources:
     """The sources, which must hold something to serve."""
     sources = reading.load(paths)
-    has_fixtures = any(document.value.get("fixtures") != [] for document in sources.fixture_files)
+    files = [document.value for document in sources.fixture_files]
+    has_fixtures = any(file.get("fixtures") != [] or file.get(MCP_FAKES) for file in files)
     if not (sources.records or has_fixtures):
         raise CassetteError("there is no fixture or recording to serve", ", ".join(paths))
     return sources

@@ -134,7 +134,7 @@ def _tool_names(config: _ToolConfig | None) -> tuple[str, ...]:
 class BedrockConverse(ChatDialect):
     name = "bedrock-converse"
     provider = "bedrock"
-    call_prefix = "tooluse_"
+    call_prefix = "toolu_"
     framing = "aws"
     ends_with_reason = True
     write_failure = staticmethod(bedrock_error)

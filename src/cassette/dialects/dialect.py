@@ -36,9 +36,9 @@ class ReplyDialect(Dialect):
     """An API whose replies fit the reply model: one for chat or for embeddings."""
 
     framing: Framing | None = None
-    # How this provider's generated ids begin.
+    # How this provider's generated ids begin. With None, a call has an id only if it is given one.
     reply_prefix = ""
-    call_prefix = "call_"
+    call_prefix: str | None = "call_"
     carries_calls = True
     carries_attachments = False
     # Whether a later request may name a reply's id in place of the conversation so far.

@@ -67,9 +67,19 @@ def openrouter_error(failure: Failure) -> Json:
     return {"error": error}
 
 
+def openrouter_video_error(failure: Failure) -> Json:
+    """OpenRouter's error, with the `type` that aimock sends on these routes."""
+    body = openrouter_error(failure)
+    body["error"]["type"] = failure.type or _openai_type(failure.status)
+    return body
+
+
 def anthropic_error(failure: Failure) -> Json:
-    kind = failure.type or _names(failure.status).anthropic
-    return {"type": "error", "error": {"type": kind, "message": failure.message}}
+    error = {"type": failure.type or _names(failure.status).anthropic, "message": failure.message}
+    # Anthropic has no codes, but aimock's clients tell its chaos by one.
+    if failure.code and failure.code.startswith("chaos_"):
+        error["code"] = failure.code
+    return {"type": "error", "error": error}
 
 
 def google_status(status: int) -> str:
@@ -91,15 +101,17 @@ def xai_error(failure: Failure) -> Json:
 
 
 def bedrock_error(failure: Failure) -> Json:
+    """AWS's fields, beside the Anthropic error that aimock sends."""
     kind = failure.type or ""
     # AWS's clients choose the exception by `__type`, so another provider's word will not do.
     if not kind.endswith("Exception"):
         kind = _names(failure.status).bedrock
-    return {"__type": kind, "message": failure.message}
+    return {"__type": kind, "message": failure.message, **anthropic_error(failure)}
 
 
 def cohere_error(failure: Failure) -> Json:
-    return {"message": failure.message}
+    """Cohere's message, beside the OpenAI error that aimock sends."""
+    return {"message": failure.message, **openai_error(failure)}
 
 
 def ollama_error(failure: Failure) -> Json:

@@ -18,6 +18,7 @@ from cassette.dialects.wire import (
     json_text,
     listed,
     pieces,
+    present,
     usage_as,
 )
 from cassette.values.json import Json
@@ -121,6 +122,8 @@ def _results(
 class Gemini(ChatDialect):
     name = "gemini"
     provider = "gemini"
+    # A client would send an id back, and a fixture's `call_gemini_NAME_0` then miss its result.
+    call_prefix = None
     ends_with_reason = True
     carries_attachments = True
     write_failure = staticmethod(google_error)
@@ -209,7 +212,8 @@ def _write_attachments(reply: Reply) -> list[Json]:
 
 def _write_part(part: Part) -> Json:
     if isinstance(part, ToolCall):
-        return {"functionCall": {"id": part.id, "name": part.name, "args": arguments_object(part)}}
+        call = {"id": part.id or None, "name": part.name, "args": arguments_object(part)}
+        return {"functionCall": present(call)}
     if isinstance(part, Text):
         return {"text": part.text}
     return {"text": part.text, "thought": True}

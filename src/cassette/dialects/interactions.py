@@ -230,7 +230,7 @@ def _deltas(part: Part, size: int) -> Iterator[Json]:
         for piece in pieces(arguments_json(part), size):
             yield {"type": "arguments_delta", "arguments": piece}
     elif isinstance(part, Text):
-        for piece in pieces(part.text, size):
+        for piece in list(pieces(part.text, size)) or [""]:
             yield {"type": "text", "text": piece}
     else:
         for piece in pieces(part.text, size):

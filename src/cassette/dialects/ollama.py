@@ -12,7 +12,7 @@ from cassette.dialects.draft import Draft
 from cassette.dialects.failures import ollama_error
 from cassette.dialects.model import Conversation, Message, Part, Reply, ToolCall
 from cassette.dialects.openai_chat import decode_request, function_names, read_messages
-from cassette.dialects.wire import Reasons, arguments_object, pieces, usage_as
+from cassette.dialects.wire import Reasons, arguments_object, pieces, present, usage_as
 from cassette.values.json import Json
 
 _USAGE = ("prompt_eval_count", "eval_count")
@@ -25,6 +25,7 @@ class OllamaChat(ChatDialect):
     name = "ollama-chat"
     provider = "ollama"
     framing = "lines"
+    call_prefix = None
     write_failure = staticmethod(ollama_error)
 
     def read_request(self, body: bytes) -> Conversation:
@@ -107,8 +108,12 @@ class OllamaGenerate(OllamaChat):
 
 
 def _write_call(call: ToolCall) -> Json:
-    return {"id": call.id, "function": {"name": call.name, "arguments": arguments_object(call)}}
+    function = {"name": call.name, "arguments": arguments_object(call)}
+    return present({"id": call.id or None, "function": function})
 
 
 def _thinking(said: Reply) -> dict[str, Json]:
-    return {"thinking": said.reasoning} if said.reasoning else {}
+    """The reasoning, under Ollama's name and under aimock's."""
+    if not said.reasoning:
+        return {}
+    return {"thinking": said.reasoning, "reasoning_content": said.reasoning}

@@ -17,11 +17,11 @@ from cassette.values.json import UNPARSABLE, Json, parse_json
 def reworded(dialect: Dialect, body: bytes, *, fully: bool) -> bytes:
     """The body in words that the dialect reads. It may be the very same.
 
-    Unless `fully`, only other spellings change: a suite may count on aimock's miss for the rest.
+    Only `fully` rewords the requests for which cassette keeps aimock's miss by default.
     """
-    reword = _RESPELLINGS.get(dialect.name)
+    reword = _REWORDINGS.get(dialect.name)
     if fully:
-        reword = _REWORDINGS.get(dialect.name, reword)
+        reword = _FULL_REWORDINGS.get(dialect.name, reword)
     if reword is None:
         return body
     try:
@@ -36,6 +36,13 @@ def _openai_chat(body: Json) -> None:
     for message in body["messages"]:
         if message.get("role") == "developer":
             message["role"] = "system"
+
+
+def _structured_output(body: Json) -> None:
+    """A `text.format` that has its schema, as in the SDKs' calls for structured output."""
+    wanted = body["text"]["format"]
+    if "schema" in wanted:
+        body["response_format"] = wanted
 
 
 def _responses(body: Json) -> None:
@@ -74,8 +81,11 @@ def _rename(holder: Json, **new_names: str) -> None:
             holder[new] = holder.pop(old)
 
 
-_RESPELLINGS: dict[str, Callable[[Json], None]] = {"gemini": _gemini}
 _REWORDINGS: dict[str, Callable[[Json], None]] = {
+    "gemini": _gemini,
+    "openai-responses": _structured_output,
+}
+_FULL_REWORDINGS: dict[str, Callable[[Json], None]] = {
     "openai-chat": _openai_chat,
     "openai-responses": _responses,
     "bedrock-converse": _converse,

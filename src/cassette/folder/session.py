@@ -6,6 +6,7 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from cassette.fixtures.mcp import FakePlace
 from cassette.fixtures.model import Fixture
 from cassette.http.messages import Record, Request, Tape
 from cassette.log import Log, LogEntry
@@ -49,6 +50,7 @@ class FolderSession(Session):
         # What no test has used so far, by file and position.
         self._unused_records: dict[tuple[str, int], Record] = {}
         self._unused_fixtures: dict[tuple[str, int], Fixture] = {}
+        self._unused_fakes: list[FakePlace] = []
 
     @classmethod
     def replaying(cls, folder: str, sources: Sources, options: SessionOptions, log: Log) -> Self:
@@ -157,7 +159,7 @@ class FolderSession(Session):
         own = super().finish()
         if not self._has_tests:
             return own
-        total = replace(own, unused_records=[], unused_fixtures=[])
+        total = replace(own, unused_records=[], unused_fixtures=[], unused_fakes=[])
         for summary in self._ended:
             total.outcomes += summary.outcomes
             total.failed += summary.failed
@@ -167,6 +169,7 @@ class FolderSession(Session):
             self._note_used(self)
             total.unused_records = list(self._unused_records.values())
             total.unused_fixtures = list(self._unused_fixtures.values())
+            total.unused_fakes = self._unused_fakes
             return total
         total.tape = TapeChange(self._folder, 0)
         for summary in self._ended:
@@ -197,6 +200,7 @@ class FolderSession(Session):
     def _note_unused(self, records: list[Record]) -> None:
         self._unused_records = {_place(record): record for record in records}
         self._unused_fixtures = {_place(each): each for each in self.player.fixtures.unused()}
+        self._unused_fakes = self.player.fixtures.mcp.unused()
 
     def _note_used(self, session: Session) -> None:
         tapes = session.player.tapes
@@ -206,6 +210,8 @@ class FolderSession(Session):
         for place in set(map(_place, offered)).difference(map(_place, unused)):
             self._unused_records.pop(place, None)
             self._unused_fixtures.pop(place, None)
+        used_fakes = set(fixtures.mcp.places.values()).difference(fixtures.mcp.unused())
+        self._unused_fakes = [fake for fake in self._unused_fakes if fake not in used_fakes]
 
 
 def _place(entry: Record | Fixture) -> tuple[str, int]:

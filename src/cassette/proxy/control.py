@@ -26,6 +26,7 @@ from cassette.http.messages import Request, Response
 from cassette.matching.playhead import test_id_of
 from cassette.redact import Redactor
 from cassette.session import Session
+from cassette.session.mocking import open_cors
 from cassette.values.json import UNPARSABLE, Json
 
 PREFIX = "/__aimock"
@@ -66,10 +67,11 @@ def control_response(session: Session, request: Request) -> Response | None:
         response = json_response(404, {"error": f"no such call; see GET {PREFIX}/routes"})
     else:
         return None
+    headers = response.headers + open_cors(request)
     request_id = request.headers.get("x-request-id")
     if request_id:
-        return replace(response, headers=(*response.headers, ("x-request-id", request_id)))
-    return response
+        headers += (("x-request-id", request_id),)
+    return replace(response, headers=headers)
 
 
 def _run(handler: Handler, call: ControlCall) -> Response:
@@ -222,7 +224,7 @@ def _add_fixtures(call: ControlCall) -> Json:
     fixtures = read_fixtures(document, drop_unknown_keys=True)
     player = call.session.player.fixtures
     player.index.add(fixtures)
-    player.mcp.blocks += read_mcp_fakes(document)
+    player.mcp.add(read_mcp_fakes(document))
     for warning in unserved_warnings([document], fixtures):
         call.session.log(warning)
     return {"added": len(fixtures)}

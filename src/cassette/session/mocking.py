@@ -12,9 +12,19 @@ from cassette.fixtures.journal import Journal
 from cassette.fixtures.model import Chaos
 from cassette.fixtures.player import FixtureAnswer
 from cassette.fixtures.seeded_random import SeededRandom
-from cassette.http.messages import Request, Response
+from cassette.http.messages import HeaderPairs, Request, Response
 from cassette.matching.decisions import Answer
 from cassette.session.options import SessionOptions
+
+_ANY_ORIGIN = (("access-control-allow-origin", "*"), ("vary", "origin"))
+
+
+def open_cors(request: Request) -> HeaderPairs:
+    """aimock's CORS header, for a caller that is no web page. The guard judges those that are.
+
+    `vary` keeps a browser from showing a page what it has cached from another request.
+    """
+    return () if "origin" in request.headers else _ANY_ORIGIN
 
 
 class MockState:
@@ -58,7 +68,7 @@ class MockState:
         # A tape's headers stay as they were recorded.
         if type(answer) is FixtureAnswer:
             sent = answer.response
-            headers = (*sent.headers, ("x-request-id", entry.request_id))
+            headers = (*sent.headers, ("x-request-id", entry.request_id), *open_cors(request))
             answer.response = Response(
                 sent.status, headers, sent.chunks, sent.delays_ms, sent.cut_off
             )
@@ -71,7 +81,7 @@ class MockState:
     def metrics(self, fixtures_loaded: int) -> Iterator[str]:
         """Lines of Prometheus's text format."""
         yield "# TYPE aimock_fixtures_loaded gauge"
-        yield f"aimock_fixtures_loaded {fixtures_loaded}"
+        yield f"aimock_fixtures_loaded{{}} {fixtures_loaded}"
         yield "# TYPE aimock_requests_total counter"
         for (method, path, status), number in sorted(self._counts.items()):
             labels = f'method="{method}",path="{path}",status="{status}"'

@@ -94,7 +94,12 @@ class FalAudio(MediaDialect[Audio]):
         job = {"request_id": call.stamp, "response_url": call.url_of(path)}
         call.later[path] = result
         call.later[f"{path}/status"] = json_response(200, job | {"status": "COMPLETED"})
-        queued = {"status_url": call.url_of(f"{path}/status"), "queue_position": 0}
+        call.later[f"{path}/cancel"] = json_response(400, {"status": "ALREADY_COMPLETED"})
+        queued = {
+            "status_url": call.url_of(f"{path}/status"),
+            "cancel_url": call.url_of(f"{path}/cancel"),
+            "queue_position": 0,
+        }
         return json_response(200, job | queued)
 
 

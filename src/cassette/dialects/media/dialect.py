@@ -96,7 +96,8 @@ class _OperationQuery(Struct, rename="camel"):
 
 def job_asked_after(request: Request) -> str | None:
     """The key in `MediaCall.later` that a request would want: its path, or Vertex's job name."""
-    if request.method in ("GET", "HEAD"):
+    is_cancellation = request.method == "PUT" and request.path.endswith("/cancel")
+    if request.method in ("GET", "HEAD") or is_cancellation:
         return request.path
     if request.path.endswith(":fetchPredictOperation"):
         with suppress(*UNPARSABLE):

@@ -73,8 +73,8 @@ Media = list[Image] | Audio | Transcription | Video
 
 
 def decoded(data: str) -> bytes:
-    """The bytes of base64 in either alphabet. Like Node, it passes over what does not belong."""
-    digits = re.sub(r"[^A-Za-z0-9+/_-]", "", data)
+    """The bytes of base64 in either alphabet. Like Node, it skips strays, and stops at `=`."""
+    digits = re.sub(r"[^A-Za-z0-9+/_-]", "", data.partition("=")[0])
     if len(digits) % 4 == 1:
         digits = digits[:-1]
     return b64decode(digits + "==", altchars=b"-_")

@@ -5,12 +5,13 @@ A job has ended by its first poll. Only OpenAI's keeps the status that its fixtu
 
 import re
 
-from cassette.dialects.failures import google_error, openrouter_error, xai_error
+from cassette.dialects.failures import google_error, openrouter_video_error, xai_error
 from cassette.dialects.media.dialect import MediaCall, MediaDialect, file_response, first_instance
 from cassette.dialects.media.model import Video
+from cassette.dialects.model import Failure
 from cassette.dialects.wire import present
-from cassette.dialects.writing import json_response
-from cassette.http.messages import Response
+from cassette.dialects.writing import json_response, write_failure
+from cassette.http.messages import Request, Response
 from cassette.values.json import Json
 
 # The 24 bytes with which an MP4 file names its type, for a fixture that holds no video.
@@ -48,17 +49,29 @@ class OpenRouterVideos(MediaDialect[Video]):
     provider = "openrouter"
     kind = "video"
     default_model = "bytedance/seedance-2.0"
-    write_failure = staticmethod(openrouter_error)
+    write_failure = staticmethod(openrouter_video_error)
 
     def write_media(self, media: Video, call: MediaCall) -> Response:
         path = f"{call.request.path.removesuffix('/')}/{call.stamp}"
         job: Json = {"id": call.stamp, "polling_url": call.url_of(path), "status": "pending"}
         ending: Json = {"status": "failed", "error": media.error or _FAILED}
-        if media.status != "failed":
+        if media.status == "failed":
+            refusal = Failure(400, f"Video job {call.stamp} has failed, and has no content")
+            call.later[f"{path}/content"] = write_failure(self, refusal)
+        else:
             urls = [_offer_download(media, f"{path}/content", call) + "?index=0"]
             ending = {"status": "completed", "unsigned_urls": urls, "usage": {"cost": media.cost}}
         call.later[path] = json_response(200, job | ending)
         return json_response(202, job)
+
+
+def refused_download(request: Request) -> Response | None:
+    """OpenRouter's 401 for a download without a key, which its `unsigned_urls` need."""
+    if not re.search(r"/api/v1/videos/[^/]+/content$", request.path):
+        return None
+    if re.match(r"bearer +\S", request.headers.get("authorization", ""), re.IGNORECASE):
+        return None
+    return write_failure(OpenRouterVideos(), Failure(401, "No auth credentials found"))
 
 
 class XaiVideos(MediaDialect[Video]):
