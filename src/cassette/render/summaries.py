@@ -8,6 +8,7 @@ from cassette.matching.phrases import brief
 from cassette.redact import Redactor
 from cassette.render.output import count
 from cassette.session.summary import Spending, Summary, TapeChange
+from cassette.values.paths import format_path
 
 _MOST_LISTED = 10
 
@@ -82,3 +83,5 @@ def unused_lines(summary: Summary, redactor: Redactor) -> Iterator[str]:
         yield f"unused: and {len(records) - _MOST_LISTED:,} more"
     for fixture in summary.unused_fixtures:
         yield f"unused: {where(fixture)}: {brief(redactor.json(fixture.match))}"
+    for fake in summary.unused_fakes:
+        yield f"unused: {place(fake.file, fake.line)}: {format_path(fake.at)}, of {fake.tool}"

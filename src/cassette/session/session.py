@@ -198,6 +198,8 @@ class Session:
                     self._count_recording(request, test_id, self._recording)
                 return decision
             answer = self._miss(request, test_id)
+        elif answer.outcome == "miss":  # `mcpFakes` words its own
+            self._save_miss(request)
         for entry in answer.log:
             self.log(entry)
         if answer.outcome:
@@ -298,6 +300,7 @@ class Session:
             failed=len(self._failures),
             unused_records=self.unused_records(),
             unused_fixtures=[] if self._recording else self.player.fixtures.unused(),
+            unused_fakes=[] if self._recording else self.player.fixtures.mcp.unused(),
         )
         if self._accepting:
             summary.accepted = self._accepting.causes.entries
@@ -318,9 +321,12 @@ class Session:
         summary.causes = self._causes.entries
         return summary
 
-    def _miss(self, request: Request, test_id: str) -> Answer:
+    def _save_miss(self, request: Request) -> None:
         if self._misses_file:
             self._misses_file.add(self.redactor.for_matching(request))
+
+    def _miss(self, request: Request, test_id: str) -> Answer:
+        self._save_miss(request)
         diagnosis = self.player.explain(request, test_id, top=1)
         if self.reword:
             diagnosis = self.reword(diagnosis)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from cassette.dialects.model import Reply
 from cassette.dialects.registry import read_reply
+from cassette.fixtures.mcp import FakePlace
 from cassette.fixtures.model import Fixture
 from cassette.http.messages import Record
 from cassette.matching.decisions import Claim, Outcome
@@ -70,6 +71,7 @@ class Summary(Struct, kw_only=True):
     failed: int
     unused_records: list[Record]
     unused_fixtures: list[Fixture]
+    unused_fakes: list[FakePlace] = []
     seed: int | None = None
     tape: TapeChange | None = None
     causes: list[AlikeCalls] = []
@@ -82,4 +84,4 @@ class Summary(Struct, kw_only=True):
 
     @property
     def unused(self) -> int:
-        return len(self.unused_records) + len(self.unused_fixtures)
+        return len(self.unused_records) + len(self.unused_fixtures) + len(self.unused_fakes)
