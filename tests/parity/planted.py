@@ -129,6 +129,11 @@ class Twin(Sound):
     pass
 
 
+class Microseconds(Twin):
+    def encode(self, event):
+        return event | {"timestamp": round(event["timestamp"], 6)}
+
+
 def parts(event):
     return (event["content"] or {}).get("parts", [])
 

@@ -104,7 +104,9 @@ def test_self_test_injects_eight_faults_into_each_snapshot(parity):
     status, report = parity.report("--self-test", on=["planted:Sound"])
     result = report["self_test"]
     assert (status, result["detection_rate"], result["false_alarm_rate"]) == (0, 1, 0)
-    assert list(result["faults"].values()) == [{"injected": len(SUITE), "detected": len(SUITE)}] * 8
+    cases = report["totals"]["cases"]
+    assert cases > len(SUITE)
+    assert list(result["faults"].values()) == [{"injected": cases, "detected": cases}] * 8
 
 
 def test_self_test_fails_on_a_backend_that_differs_from_itself(parity):

@@ -1,11 +1,11 @@
 """Statuses and suspects, through the real command and users' own backends."""
 
+from importlib import import_module
 from pathlib import Path
-from runpy import run_path
 
 import pytest
 
-from cassette.parity.suite import SUITE
+from cassette.parity.suite import SUITE, THOUSAND_EVENTS
 
 STORE = {"op": "memory_store"}
 SEARCH = {"op": "memory_search", "memory_query": "hello"}
@@ -28,15 +28,30 @@ def test_a_sound_backend_passes_the_whole_suite_also_when_reopened(parity):
         "planted:Twin",
     ]
     assert [backend["status"] for backend in report["backend_statuses"]] == ["match", "match"]
-    assert report["totals"]["matched"] == report["totals"]["cases"] == len(SUITE)
+    assert (
+        report["totals"]["matched"] == report["totals"]["cases"] == len([*SUITE, THOUSAND_EVENTS])
+    )
 
 
-def test_each_planted_bug_is_found_and_laid_on_its_backend(parity):
-    bugs = run_path(str(Path(__file__).with_name("planted.py")))["BUGS"]
-    _, report = parity.report(on=[f"planted:{name}" for name in ("Sound", *bugs)])
-    suspects = {name for case in report["cases"] for name in case["suspects"]}
-    assert len(bugs) > 100
-    assert suspects == {f"planted:{name}" for name in bugs}
+def test_each_planted_bug_is_found_and_laid_on_its_backend(parity, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    left = {f"{m}:{bug}" for m in ("planted", "planted_later") for bug in import_module(m).BUGS}
+    assert len(left) > 140
+    # The short cases find most bugs, which saves playing the long ones on those.
+    short = [
+        word for case in SUITE if len(case.operations) < 30 for word in ("--case", case.case_id)
+    ]
+    for cases in (short, []):
+        _, report = parity.report(*cases, on=["planted:Sound", *sorted(left)])
+        suspects = {name for case in report["cases"] for name in case["suspects"]}
+        assert "planted:Sound" not in suspects
+        left -= suspects
+    assert left == set()
+
+
+def test_a_store_that_keeps_microseconds_is_sound(parity):
+    status, _ = parity.report("--case", "mixed_compaction", on=["planted:Microseconds"])
+    assert status == 0
 
 
 def test_backends_without_the_optional_methods_pass_what_applies(parity):
@@ -85,7 +100,7 @@ def test_a_fault_shared_by_all_backends_shows(parity, toy, case_id, path):
     assert case["comparisons"][0]["status"] == "match"
     assert (status, case["suspects"]) == (1, toys(f"{toy}:a", f"{toy}:b"))
     assert path in written_paths(case, 0)
-    assert report["totals"]["skipped"] == len(SUITE) - 1
+    assert report["totals"]["skipped"] == len(SUITE)
 
 
 def test_what_the_case_itself_gets_wrong_is_no_backends_fault(parity):

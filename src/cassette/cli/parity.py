@@ -15,6 +15,7 @@ from cassette.render.progress import track
 if TYPE_CHECKING:
     from cassette.parity.report import ParityReport
     from cassette.parity.scripts import Script
+    from cassette.parity.specs import Spec
 
 EXAMPLE = "cassette parity cases.jsonl --backend trpc:memory --backend trpc:sqlite:///s.db"
 
@@ -85,7 +86,7 @@ def command(
     from cassette.parity.drift import apply_drift, parse_drift
     from cassette.parity.report import report_of
     from cassette.parity.runs import ParityRun, save_snapshots
-    from cassette.parity.specs import default_family, parse_specs
+    from cassette.parity.specs import parse_specs
 
     specs, skipped = parse_specs(backends or [])
     scripts = []
@@ -93,7 +94,7 @@ def command(
         _refuse_urls(files)
         scripts = read_scripts(files)
     elif not explore:
-        scripts = _built_in({spec.family for spec in specs} or {default_family()})
+        scripts = _built_in(specs, only or [])
     case_ids = [script.case.case_id for script in scripts]
     drifts = []
     if scripts:
@@ -146,15 +147,21 @@ def _refuse_urls(files: list[str]) -> None:
             )
 
 
-def _built_in(families: set[str | None]) -> "list[Script]":
-    """The built-in cases for these frameworks."""
+def _built_in(specs: "list[Spec]", only: list[str]) -> "list[Script]":
+    """The built-in cases for these backends."""
+    from cassette.parity.databases import is_redis
     from cassette.parity.graphs.suite import GRAPH_SUITE
     from cassette.parity.scripts import script_of
-    from cassette.parity.suite import SUITE
+    from cassette.parity.specs import default_family
+    from cassette.parity.suite import SUITE, THOUSAND_EVENTS
 
+    families = {spec.family for spec in specs} or {default_family()}
+    has_redis = any(spec.is_framework and is_redis(spec.target) for spec in specs)
     cases = []
     if families != {"langgraph"}:
         cases += SUITE
+        if not has_redis or THOUSAND_EVENTS.case_id in only:
+            cases.append(THOUSAND_EVENTS)
     if "langgraph" in families:
         cases += GRAPH_SUITE
     return list(map(script_of, cases))

@@ -20,6 +20,8 @@ from cassette.store.files import write_atomically
 Track = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
 
 _LONGEST_NAME = 60
+# With a reload before each write, a case takes time by the square of its length.
+_MOST_STEPS_TO_RELOAD = 100
 
 
 class PlayedCase(Struct):
@@ -77,9 +79,11 @@ class ParityRun(Struct):
 
     def _try_reloading(self, script: Script, result: CaseResult) -> None:
         """Find the faults that only a program which keeps its session object would meet."""
+        if script.is_for_graphs or len(script.steps) > _MOST_STEPS_TO_RELOAD:
+            return
         for connection, backend in zip(self.connections, result.backends, strict=True):
             has_own_fault = backend.symptoms and backend.reason is None
-            if has_own_fault and "reload" not in connection.lacks and not script.is_for_graphs:
+            if has_own_fault and "reload" not in connection.lacks:
                 again = by_itself(script, self.play_on(script, connection, reload=True))
                 if again.written:
                     backend.reuse_only = sorted(set(backend.symptoms) - set(again.symptoms))

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from cassette.parity.operations import Case, Operation
+from cassette.parity.sweeps import SWEEPS
 from cassette.values.json import Json
 
 _START = Operation("create_session", app_name="library", user_id="reader", session_id="visit")
@@ -10,7 +11,7 @@ _STORE = Operation("memory_store")
 _SUMMARIZE = Operation("create_summary")
 _LIST = Operation("list_sessions")
 _RELOAD = Operation("reload_session")
-_NAN = float("nan")
+_NOT_FINITE = {"score": float("nan"), "best": float("inf"), "worst": float("-inf")}
 _NOON = 1_767_268_800.0
 
 _AWKWARD = {
@@ -57,7 +58,10 @@ _SIMILAR_KEYS = (
     "钥匙",
     'a"b',
 )
-_LARGE = "A page of the atlas. " * 50_000 + "The end."
+# Wherever a store cuts this into chunks, it soon cuts a character in two.
+_LARGE = "图册📚é " * 80_000 + "The end."
+_LONG_SUMMARY = "Said:\n" + "图册📚é " * 6_000 + "The end."
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 def _user(text: str, **fields: Json) -> Operation:
@@ -106,6 +110,30 @@ def _read(session: str | None = None, **fields: Json) -> Operation:
 
 def _delete(session: str | None = None, **fields: Json) -> Operation:
     return Operation("delete_session", session_ref=session, **fields)
+
+
+def _mixed_turns(session: str | None = None) -> list[Operation]:
+    """120 events of every kind, with the same ids in each session. Models do reuse a call's id."""
+    operations = []
+    for turn in range(20):
+        operations += [
+            _user(f"Turn to page {turn}.", state_delta={"page": turn, f"seen{turn}": True}),
+            _call("call-0", {"page": turn}),
+            _result("call-0", {"lines": [turn]}),
+            _set({"page": None}),
+            Operation("append_event", author="librarian", parts=[{"text": "Done."}, *_PARTS[:2]]),
+            _agent("Anything else?"),
+        ]
+    return [
+        replace(
+            operation,
+            event_id=f"event-{number:03}",
+            # Agents that run in parallel write in turn.
+            invocation_id=f"run-{number // 6 % 3}",
+            session_ref=session,
+        )
+        for number, operation in enumerate(operations)
+    ]
 
 
 def _case(case_id: str, description: str, *operations: Operation, reopen: bool = False) -> Case:
@@ -176,9 +204,9 @@ SUITE = [
     ),
     _case(
         "memory_older_hit",
-        "A hit is found behind twelve newer events",
+        "A hit is found behind 120 newer events",
         _user("I collect atlases."),
-        *_turns(6),
+        *_turns(60),
         _STORE,
         _search("atlases"),
     ),
@@ -228,8 +256,13 @@ SUITE = [
     ),
     _case(
         "equal_timestamps",
-        "Events of one instant keep the order of writing, whatever their ids",
+        "Events of one instant keep the order of writing, whatever their ids and authors",
         *(_user(f"Note {name}", event_id=name, timestamp=_NOON) for name in ("m", "z", "a", "q")),
+        # An instant that spans the end of a page.
+        *(
+            replace(operation, event_id=f"z{number:03}", timestamp=_NOON)
+            for number, operation in enumerate(_turns(50))
+        ),
     ),
     _case(
         "awkward_text",
@@ -332,15 +365,16 @@ SUITE = [
         _user(_LARGE),
         _call("call-1", {"title": "atlas"}),
         _result("call-1", {"pages": _LARGE}),
+        _agent("That is all."),
     ),
     _case("large_state", "A state value of a megabyte comes back whole", _set({"scan": _LARGE})),
     _case("nul_in_text", "A text survives a NUL", _user("before\0after")),
-    _case("nan_in_state", "NaN stays NaN in state", _set({"score": _NAN}), _set({"n": 1})),
+    _case("nan_in_state", "NaN and infinity stay in state", _set(_NOT_FINITE), _set({"n": 1})),
     _case(
         "nan_in_tool_result",
-        "NaN stays NaN in a tool's result",
+        "NaN and infinity stay in a tool's result",
         _call("call-1", {"title": "atlas"}),
-        _result("call-1", {"rating": _NAN}),
+        _result("call-1", _NOT_FINITE),
     ),
     _case(
         "reads_between_writes",
@@ -358,6 +392,9 @@ SUITE = [
         _read(limit=2),
         _read(limit=4),
         _read(limit=7),
+        _read(limit=6),
+        _user("One more thing"),
+        _read(limit=1),
     ),
     _case(
         "limited_read_state",
@@ -442,7 +479,7 @@ SUITE = [
     _case(
         "listing",
         "A user's sessions are listed, and no others",
-        *(_another(f"visit{number}") for number in range(24)),
+        *(_another(f"visit{number}") for number in range(110)),
         _another("theirs", user="reader2"),
         _another("tour", app="museum"),
         _LIST,
@@ -491,10 +528,10 @@ SUITE = [
     ),
     _case(
         "retry_and_state",
-        "Retrying a write that did succeed does not bring its state back",
+        "Retrying a write that did succeed changes neither its event nor the state",
         _user("Turn the page.", event_id="request-1", state_delta={"page": 1}),
         _set({"page": 2}),
-        _user("Turn the page.", event_id="request-1", state_delta={"page": 1}),
+        _user("Turn it again.", event_id="request-1", state_delta={"page": 1}),
     ),
     _case(
         "shared_state_changes",
@@ -542,5 +579,177 @@ SUITE = [
         _read(limit=2),
         *_turns(1, start=4),
     ),
-    _case("expiry", "A session does not expire", _user("Hello"), Operation("check_expiry")),
+    _case(
+        "expiry",
+        "A session does not expire",
+        Operation("check_expiry"),
+        _user("Hello"),
+        Operation("check_expiry"),
+    ),
+    _case(
+        "deletion_and_event_ids",
+        "A new session may use the event ids of a deleted one",
+        _user("Old", event_id="request-1"),
+        _read(),
+        _delete(),
+        _START,
+        _read(),
+        _user("New", event_id="request-1"),
+    ),
+    _case(
+        "deletion_and_summary",
+        "A new session has neither the summary nor the archive of a deleted one with its id",
+        *_turns(1),
+        _SUMMARIZE,
+        _delete(),
+        _START,
+    ),
+    _case(
+        "summary_per_user",
+        "A summary stays with its user and its app, though others use the session's id",
+        _another("visit", user="stranger"),
+        _another("visit", app="museum"),
+        *_turns(1),
+        _user("Another user's", user_id="stranger"),
+        _user("Another app's", app_name="museum"),
+        _SUMMARIZE,
+        Operation("create_summary", user_id="stranger", summary_text="Of a stranger"),
+        Operation("create_summary", app_name="museum", summary_text="Of the museum"),
+    ),
+    _case(
+        "retry_after_summary",
+        "A retry does not bring back an event that a summary replaced",
+        _user("Reserve the atlas.", event_id="request-1"),
+        _SUMMARIZE,
+        _RELOAD,
+        _user("Reserve the atlas.", event_id="request-1"),
+    ),
+    _case(
+        "mixed_reads",
+        "A limited read counts events, of whatever kind, in its own session",
+        _another("other"),
+        *_mixed_turns(),
+        *_mixed_turns("other"),
+        *(_read(limit=limit) for limit in (6, 12, 102, 1000)),
+    ),
+    _case(
+        "mixed_deletion",
+        "Deleting takes all of a long session, and nothing of one with the same event ids",
+        _another("other"),
+        *_mixed_turns(),
+        *_mixed_turns("other"),
+        _delete("other"),
+        _another("other"),
+        _read("other"),
+    ),
+    _case(
+        "mixed_summary",
+        "A long summary comes back whole, with the state and an archive of events of any kind",
+        *_mixed_turns(),
+        Operation("create_summary", summary_text=_LONG_SUMMARY),
+    ),
+    _case(
+        "mixed_compaction",
+        "Compactions leave the state, events of any kind, other sessions and each other",
+        _another("other"),
+        _user("Theirs", session_ref="other"),
+        *_mixed_turns(),
+        Operation("compact"),
+        _user("And now?", invocation_id="later"),
+        Operation("compact", summary_text=_LONG_SUMMARY),
+        _read("other"),
+        _read(limit=2),
+        reopen=True,
+    ),
+    _case(
+        "memory_of_many_sessions",
+        "Memory has a hit from each session, whatever the events' ids, and after a deletion",
+        *(_another(name) for name in _WEEKDAYS),
+        *(_user(f"An atlas on {name}", event_id="first", session_ref=name) for name in _WEEKDAYS),
+        *(replace(_STORE, session_ref=name) for name in _WEEKDAYS),
+        _STORE,
+        _search("atlas"),
+        _delete("Monday"),
+        _search("atlas"),
+        reopen=True,
+    ),
+    _case(
+        "nothing_to_read",
+        "An empty session, a deleted one and a user without any can be read and listed",
+        _read(limit=2),
+        _another("theirs", user="stranger"),
+        _delete("theirs"),
+        _read("theirs", limit=2),
+        replace(_LIST, user_id="stranger"),
+    ),
+    _case(
+        "state_and_clock",
+        "The last write of a key wins, though its time is earlier or the same",
+        _another("other"),
+        replace(_set({"page": 1, "line": 1}, "other"), timestamp=_NOON + 5),
+        replace(_set({"page": 2}, "other"), timestamp=_NOON + 5),
+        replace(_set({"line": 2}, "other"), timestamp=_NOON),
+        _read("other"),
+    ),
+    _case(
+        "memory_words",
+        "Memory finds a word of any script, case or length, in any part, each time it is asked",
+        _search("Ox"),
+        Operation("append_event", parts=[{"text": "An ox"}, {"text": "in the Café: книга"}]),
+        _STORE,
+        *(_search(words) for words in ("Ox", "café", "книга", "in the", "Ox")),
+    ),
+    _case(
+        "reads_of_each_write",
+        "A read or a list has what came just before it, whoever wrote it",
+        _read(),
+        _LIST,
+        _agent("From elsewhere", second_writer=True),
+        _read(),
+        _RELOAD,
+        _set({"page": 1, "line": 1}),
+        _read(),
+        _RELOAD,
+        Operation("update_state", state_delta={"page": 2}, second_writer=True),
+        _read(),
+        _another("other"),
+        _LIST,
+        _RELOAD,
+        _set({"page": 1}),
+    ),
+    _case(
+        "shared_state_of_two_writers",
+        "No write undoes the user: and app: state that another process wrote meanwhile",
+        _another("other"),
+        _set({"user:card": "a", "app:open": "b"}),
+        replace(_set({"user:name": "c", "app:town": "d"}, "other"), second_writer=True),
+        _set({"user:card": "e", "app:open": "f"}),
+    ),
+    _case(
+        "retry_by_second_writer",
+        "A write that another process retries is stored once",
+        _user("Reserve the atlas.", event_id="request-1"),
+        _user("Reserve the atlas.", event_id="request-1", second_writer=True),
+    ),
+    _case(
+        "limited_read_and_clock",
+        "A limited read has the events written last, whatever their times",
+        _another("other"),
+        *(_user(f"Note {n}", timestamp=_NOON + n, session_ref="other") for n in (9, 5, 1)),
+        _read("other", limit=2),
+    ),
+    _case(
+        "late_shared_state",
+        "user: and app: state that is first set late is in each read of old and new sessions",
+        _another("earlier"),
+        *_turns(2),
+        _set({"user:card": "a"}),
+        _set({"app:open": "b"}),
+        _another("later"),
+        *(_read(name, limit=limit) for name in ("earlier", "later") for limit in (None, 1)),
+        _LIST,
+    ),
+    *SWEEPS,
 ]
+# The frameworks' Redis services rewrite a session at each write, and take minutes over this.
+THOUSAND_EVENTS = _case("thousand_events", "No cap of 1,000 rows cuts a session", *_turns(505))
