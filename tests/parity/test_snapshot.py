@@ -1,5 +1,6 @@
 """`cassette snapshot` on stores that the frameworks filled, and the check of a migration."""
 
+import asyncio
 import json
 import shlex
 import stat
@@ -12,6 +13,7 @@ import pytest
 
 from cassette.cli.snapshot import EXAMPLE
 from support.command import run, run_json
+from support.mariadb_server import mariadb_server
 from support.redis_server import require_extra
 
 SQLITE = "sqlite:///sessions.db"
@@ -144,3 +146,70 @@ def test_what_cannot_be_read_is_one_line_and_leaves_nothing(tmp_path, backend, f
     [line] = done.stderr.splitlines()
     assert (done.returncode, message in line) == (2, True)
     assert [path.name for path in tmp_path.iterdir()] == ["other.db"]
+
+
+@pytest.fixture(scope="module")
+def root():
+    """A cursor on MariaDB, whose guards, collations and indexes are its own."""
+    require_extra("trpc")  # It brings the drivers.
+    import pymysql
+
+    with (
+        mariadb_server() as port,
+        pymysql.connect(host="127.0.0.1", port=port, user="root", autocommit=True) as connection,
+    ):
+        cursor = connection.cursor()
+        cursor.execute("CREATE USER reader@localhost")
+        cursor.execute("GRANT SELECT ON *.* TO reader@localhost")
+        yield cursor
+
+
+def new_mysql_database(root, name, driver):
+    root.execute(f"CREATE DATABASE {name}")
+    root.execute(f"USE {name}")
+    return f"mysql+{driver}://root@127.0.0.1:{root.connection.port}/{name}"
+
+
+def rows_read(root):
+    root.execute("SHOW GLOBAL STATUS LIKE 'Handler_read%next'")
+    return sum(int(number) for _, number in root.fetchall())
+
+
+@pytest.mark.parametrize(("framework", "driver"), [("adk", "aiomysql"), ("trpc", "pymysql")])
+def test_on_mysql_a_true_copy_matches_and_a_lost_event_is_named(parity, root, framework, driver):
+    folder, url = parity.folder, new_mysql_database(root, framework, driver)
+    fill(folder, framework, SESSIONS, SQLITE, url)
+    root.execute("DELETE FROM events WHERE id = 'e5-3'")
+    before = snapshot(folder, f"{framework}:{SQLITE}", "before")
+    after = snapshot(folder, f"{framework}:{url.replace('root@', 'reader@')}", "after")
+    assert differences(before, after) == {("s5", "events[3]")}
+
+
+def test_on_mysql_users_that_the_collation_takes_for_one_share_their_state(parity, root):
+    url = new_mysql_database(root, "collated", "pymysql")
+    fill(parity.folder, "trpc", 1, url)
+    root.execute("""UPDATE user_states SET user_id = upper(user_id), state = '{"card": "a"}'""")
+    [file] = snapshot(parity.folder, f"trpc:{url}", "out").iterdir()
+    assert json.loads(file.read_text("utf-8"))["state"]["user:card"] == "a"
+
+
+def test_on_mysql_a_page_is_found_by_the_index(parity, root):
+    url = new_mysql_database(root, "paged", "pymysql")
+    fill(parity.folder, "trpc", 1, url)
+    columns = "app_name, user_id, state, conversation_count, create_time, update_time"
+    root.execute(
+        f"INSERT INTO sessions (id, {columns}) SELECT seq, {columns} FROM sessions, seq_1_to_3000"
+    )
+    before = rows_read(root)
+    assert len(list(snapshot(parity.folder, f"trpc:{url}", "out").iterdir())) == 3001
+    assert rows_read(root) - before < 3001 * 8
+
+
+@pytest.mark.parametrize("statement", ["DELETE FROM notes", "DROP TABLE notes"])
+def test_on_mysql_not_even_root_can_write_through_the_connection(root, statement):
+    from cassette.parity.stores.sql import read_only
+
+    url = new_mysql_database(root, statement.split()[0] + "s", "pymysql")
+    root.execute("CREATE TABLE notes AS SELECT 1 AS id")
+    with pytest.raises(Exception, match="READ ONLY"):
+        asyncio.run(read_only(url, lambda connection: connection.exec_driver_sql(statement)))

@@ -37,7 +37,7 @@ def _in_tables(connection: Any) -> Iterator[Stored]:
     query = select(owner, _MESSAGES.c.message_data).order_by(_MESSAGES.c.id)
     for page in pages(connection, [_SESSIONS.c.session_id]):
         texts: dict[str, list[str]] = {name: [] for [name] in page}
-        for name, text in connection.execute(query.where(*within([owner], page))):
+        for name, text in connection.execute(query.where(*within(connection, [owner], page))):
             texts.setdefault(name, []).append(text)
         for name, items in texts.items():
             yield _stored(name, items)

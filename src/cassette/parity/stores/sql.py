@@ -3,9 +3,10 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from operator import ge, gt, le, lt
 from typing import Any
 
-from sqlalchemy import create_engine, func, inspect, make_url, select, tuple_
+from sqlalchemy import and_, create_engine, func, inspect, make_url, select, tuple_
 from sqlalchemy.orm import Session
 
 from cassette.errors import CassetteError
@@ -15,6 +16,7 @@ from cassette.parity.stores.folder import Sink, Stored, sqlite_uri
 from cassette.values.json import Json
 
 _PAGE = 100
+_MYSQL = ("mysql", "mariadb")
 
 
 async def read_only(url: str, work: Callable[[Any], None]) -> None:
@@ -31,11 +33,13 @@ async def read_only(url: str, work: Callable[[Any], None]) -> None:
         finally:
             engine.dispose()
         return
-    if dialect not in ("postgresql", "mysql", "mariadb"):
+    if dialect not in ("postgresql", *_MYSQL):
         raise CassetteError(f"there is no way here to keep a connection to {dialect} from writing")
 
     def guarded(connection: Any) -> None:
-        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        # In MySQL, a statement that changes a table's form would end a mere transaction's guard.
+        scope = "SESSION TRANSACTION" if dialect in _MYSQL else "TRANSACTION"
+        connection.exec_driver_sql(f"SET {scope} ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         work(connection)
 
     database = SqlTables(url)
@@ -52,18 +56,29 @@ def columns_of(connection: Any, table: str) -> set[str]:
     return {column["name"] for column in inspector.get_columns(table)}
 
 
-def pages(reader: Any, keys: list[Any], *conditions: Any) -> Iterator[list[tuple[Any, ...]]]:
+def pages(connection: Any, keys: list[Any], *conditions: Any) -> Iterator[list[tuple[Any, ...]]]:
     """The values of these unique columns, in order, a page at a time."""
     query = select(*keys).where(*conditions).order_by(*keys).limit(_PAGE)
-    page = reader.execute(query).all()
+    page = connection.execute(query).all()
     while page:
         yield [tuple(row) for row in page]
-        page = reader.execute(query.where(tuple_(*keys) > tuple(page[-1]))).all()
+        page = connection.execute(query.where(_compared(connection, keys, gt, page[-1]))).all()
 
 
-def within(keys: list[Any], page: list[tuple[Any, ...]]) -> list[Any]:
+def within(connection: Any, keys: list[Any], page: list[tuple[Any, ...]]) -> list[Any]:
     """The conditions for the rows of a page. A query a page spares a scan for each session."""
-    return [tuple_(*keys) >= page[0], tuple_(*keys) <= page[-1]]
+    return [_compared(connection, keys, ge, page[0]), _compared(connection, keys, le, page[-1])]
+
+
+def _compared(connection: Any, keys: list[Any], operator: Any, row: Any) -> Any:
+    """A comparison of columns with a row, in the form for which the database uses its index."""
+    if connection.dialect.name not in _MYSQL:
+        return operator(tuple_(*keys), tuple(row))
+    if len(keys) == 1:
+        return operator(keys[0], row[0])
+    strict = lt if operator is le else gt
+    tie = (keys[0] == row[0]) & _compared(connection, keys[1:], operator, row[1:])
+    return strict(keys[0], row[0]) | tie
 
 
 def merged_state(own: Json, of_user: Json, of_app: Json) -> Json:
@@ -106,29 +121,32 @@ class SessionTables:
             sink("session", self._stored(reader, apps, sections), total)
 
     def _stored(self, reader: Any, apps: list[str], sections: Any) -> Iterator[Stored]:
-        sessions = self._sessions
+        """Tables are joined by the database, since MySQL takes the user `Ann` for `ann`."""
+        sessions, users, app_states = self._sessions, self._user_states, self._app_states
         keys = [sessions.app_name, sessions.user_id, sessions.id]
-        for page in pages(reader, keys, *_of_apps(sessions, apps)):
-            events = self._events_of(reader, page, apps)
-            user_states = _states(reader, self._user_states, ("app_name", "user_id"), page)
-            app_states = _states(reader, self._app_states, ("app_name",), page)
-            query = select(sessions).where(*within(keys, page), *_of_apps(sessions, apps))
-            for row in reader.scalars(query).all():
+        with_states = (
+            select(sessions, users.state, app_states.state)
+            .outerjoin(users, _same(users, sessions, "app_name", "user_id"))
+            .outerjoin(app_states, _same(app_states, sessions, "app_name"))
+        )
+        for page in pages(reader.bind, keys, *_of_apps(sessions, apps)):
+            in_page = [*within(reader.bind, keys, page), *_of_apps(sessions, apps)]
+            events = self._events_of(reader, keys, in_page)
+            for row, user_state, app_state in reader.execute(with_states.where(*in_page)).all():
                 key = SessionKey(row.app_name, row.user_id, row.id)
-                state = merged_state(row.state, user_states.get(key[:2]), app_states.get(key[:1]))
+                state = merged_state(row.state, user_state, app_state)
                 content = {**key._asdict(), **sections(row, events[key]), "state": state}
                 yield Stored(tuple(key), content)
             reader.expunge_all()
 
-    def _events_of(self, reader: Any, page: list[Any], apps: list[str]) -> dict[Any, list[Any]]:
-        events = self._events
-        keys = [events.app_name, events.user_id, events.session_id]
-        query = select(events).where(*within(keys, page), *_of_apps(events, apps))
+    def _events_of(self, reader: Any, keys: list[Any], in_page: list[Any]) -> dict[Any, list[Any]]:
+        events, sessions = self._events, self._sessions
+        is_own = _same(events, sessions, "app_name", "user_id") & (events.session_id == sessions.id)
+        rows = reader.execute(select(events, *keys).join(sessions, is_own).where(*in_page))
         found = defaultdict(list)
         # Events of one instant go by id, since databases differ in how they would order them.
-        rows = sorted(reader.scalars(query), key=lambda row: (row.timestamp, row.id))
-        for row in rows:
-            found[row.app_name, row.user_id, row.session_id].append(row)
+        for event, *key in sorted(rows, key=lambda row: (row[0].timestamp, row[0].id)):
+            found[tuple(key)].append(event)
         return found
 
 
@@ -136,8 +154,5 @@ def _of_apps(table: Any, apps: list[str]) -> list[Any]:
     return [table.app_name.in_(apps)] if apps else []
 
 
-def _states(reader: Any, table: Any, names: tuple[str, ...], page: list[Any]) -> dict[Any, Json]:
-    keys = [getattr(table, name) for name in names]
-    owners = {key[: len(keys)] for key in page}
-    rows = reader.execute(select(*keys, table.state).where(tuple_(*keys).in_(owners)))
-    return {tuple(row[:-1]): row.state for row in rows}
+def _same(a: Any, b: Any, *columns: str) -> Any:
+    return and_(*(getattr(a, name) == getattr(b, name) for name in columns))
