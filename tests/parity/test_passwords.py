@@ -64,3 +64,21 @@ def test_no_error_holds_a_password(parity, arguments):
     assert done.returncode == 2
     assert "db.invalid" in done.stderr
     assert "secret" not in done.stderr
+
+
+def test_no_secret_is_cut_in_two_before_it_is_masked(parity):
+    token = "zq8Lm2Vx9Rt4Kp7Wn3YbQd5Hs6Jc1Fg0"
+    (parity.folder / "quoting.py").write_text(
+        "from planted import Sound\n"
+        "class Quoting(Sound):\n"
+        "    def summarize(self, session, summarizer):\n"
+        "        events = self.record(session)['events']\n"
+        "        raise ValueError(summarizer(events).ljust(280), events[0]['content'])\n"
+        "class Late(Sound):\n"
+        "    def append_event(self, session, event):\n"
+        "        raise ValueError(event['content']['parts'][0]['text'].rjust(315, '.'))\n"
+    )
+    cases = parity.cases(a=[token, {"op": "create_summary"}])
+    done = parity.run(cases, on=["quoting:Quoting", "quoting:Late"], env={"API_TOKEN": token})
+    assert done.stdout.count(REDACTED) == 2
+    assert token[:10] not in done.stdout

@@ -24,6 +24,7 @@ from cassette.errors import CassetteError
 from cassette.parity.backend import REQUIRED_METHODS, Backend, features_lacking
 from cassette.parity.specs import Spec, default_specs, factory_of
 from cassette.redact.passwords import Passwords
+from cassette.store.credentials import run_redactor
 
 _SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
@@ -77,6 +78,7 @@ class Caller:
         self.interrupts = Interrupts()
         self._runner = runner
         self._passwords = passwords
+        self._redactor = run_redactor()
         self._timeout = timeout
 
     def call(self, function: Any, *arguments: object) -> Any:
@@ -107,9 +109,13 @@ class Caller:
         text = self._passwords.masked("".join(format_exception(error)))
         return text.encode(errors="backslashreplace").decode()
 
+    def excerpt(self, text: str, length: int) -> str:
+        """The start of a text. It is masked first, since half a secret would not be found."""
+        return self._redactor.text(text)[:length]
+
     def _first_line(self, error: BaseException) -> str:
         line = self._passwords.masked(str(error)).strip().partition("\n")[0]
-        line = line.encode(errors="backslashreplace").decode()[:_LONGEST_MESSAGE]
+        line = self.excerpt(line.encode(errors="backslashreplace").decode(), _LONGEST_MESSAGE)
         if isinstance(error, CassetteError):
             return line
         return f"{type(error).__name__}: {line}" if line else type(error).__name__

@@ -222,7 +222,8 @@ class _ScriptPlayer:
         quoted = events
         if len(events) > 2:
             quoted = [events[0], events[-1]]
-        digest = " / ".join(text_of(event)[:_QUOTED_CHARACTERS] for event in quoted)
+        excerpt = self._connection.caller.excerpt
+        digest = " / ".join(excerpt(text_of(event), _QUOTED_CHARACTERS) for event in quoted)
         number = len(self.played.summaries) + 1
         return step.operation.summary_text or f"Summary {number}, {len(events)} events: {digest}."
 
@@ -272,4 +273,5 @@ def _next_instant() -> float:
     now = start
     while abs(now - start) < _TICK_SECONDS:
         now = time.time()
-    return now
+    # A store that keeps microseconds would move a finer time, perhaps out of a compaction's range.
+    return round(now, 6)
