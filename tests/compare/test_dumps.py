@@ -60,6 +60,24 @@ def history(order="order-1"):
     return states
 
 
+def subgraph_history(order="order-1"):
+    outer = f"outer:{fresh()}"
+    inner = f"{outer}|inner:{fresh()}"
+    parents = {"": fresh(), outer: fresh()}
+    states = history(order)
+    for state in states:
+        config = state["config"]["configurable"]
+        config["checkpoint_ns"] = inner
+        config["checkpoint_map"] = parents | {inner: config["checkpoint_id"]}
+        state["metadata"]["parents"] = parents
+    return states
+
+
+def test_another_subgraph_is_a_difference():
+    renamed = json.loads(json.dumps(subgraph_history()).replace("inner:", "other:"))
+    assert "[0].config.configurable.checkpoint_ns" in told(subgraph_history(), renamed)
+
+
 DUMPS = {
     "messages": langchain,
     "messages_to_dict": lambda *a: [{"type": m["type"], "data": m} for m in langchain(*a)],
@@ -67,6 +85,7 @@ DUMPS = {
     "anthropic": anthropic,
     "wrapped": lambda *a: {"id": "chat-1", "messages": anthropic(*a)},
     "history": history,
+    "history of a subgraph": subgraph_history,
     "history of tuples": lambda *a: [list(state.values()) for state in history(*a)],
 }
 

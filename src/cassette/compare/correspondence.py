@@ -21,14 +21,17 @@ GENERATED = "<generated>"
 
 # An `id` must correspond, a `time` must keep its unit, and a `version` its counter. `noise` may be
 # anything. A `holder` is a text whose last word is an id, and a `repr` is Python's for an object.
-Generated = Literal["id", "time", "version", "noise", "holder", "repr"]
+# A `namespace` is LangGraph's for a subgraph: `NODE:ID`, with a `|` between the levels.
+Generated = Literal["id", "time", "version", "noise", "holder", "repr", "namespace"]
 Places = Iterable[tuple[Path, Generated]]
 
 _WORD = re.compile(r"[\w-]+")
 # Outside a URL's path, a shorter id is too likely to be an ordinary word or number.
 _LONG_WORD = re.compile(r"[\w-]{8,}")
 _LONG_TEXT = 200
+_BY_NAMESPACE = ("checkpoint_map", "parents")
 _ID_IN_REPR = re.compile(r"(?:\b|_)(?:id|system_fingerprint)(?:=|': )'([\w-]{12,})'")
+_ID_IN_NAMESPACE = re.compile(r":([0-9a-f-]{36})")
 _URL_SIGNATURE = re.compile(
     r"(?<=[?&])(X-(?:Amz|Goog)-(?:Date|Signature|Credential|Security-Token)=)[^&\s]+"
 )
@@ -63,7 +66,10 @@ class Blanker:
 
         def walk(member: Json, path: Path) -> Json:
             if type(member) is dict:
-                return {key: walk(inner, (*path, key)) for key, inner in member.items()}
+                walked = {key: walk(inner, (*path, key)) for key, inner in member.items()}
+                if path and path[-1] in _BY_NAMESPACE:
+                    self._blank_keys(walked, path, ids)
+                return walked
             if type(member) is list:
                 return [walk(inner, (*path, n)) for n, inner in enumerate(member)]
             kind = kinds.get(path)
@@ -80,6 +86,14 @@ class Blanker:
         if kinds or self.known or self._named:
             value = walk(value, ())
         return Blanked(self._mask(value), ids)
+
+    def _blank_keys(self, value: dict[str, Json], at: Path, ids: dict[Path, list[Json]]) -> None:
+        """Blank the ids in those keys of `value` that lead to an id, unless two would merge."""
+        for key in list(value):
+            blanked, found = self._text(key, _LONG_WORD)
+            if (*at, key) in ids and blanked not in value:
+                value[blanked] = value.pop(key)
+                ids[(*at, blanked)] = found + ids.pop((*at, key))
 
     def _leaf(self, value: Json, kind: Generated | None, path: Path) -> tuple[Json, list[Json]]:
         """What stands for a scalar, and the ids that it holds."""
@@ -124,6 +138,8 @@ def ids_at(value: Json, path: Path, kind: Generated) -> list[Json]:
         return [value.rpartition("/")[2]]
     if kind == "repr":
         return _ID_IN_REPR.findall(value)
+    if kind == "namespace":
+        return _ID_IN_NAMESPACE.findall(str(value))
     return []
 
 

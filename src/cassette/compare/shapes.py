@@ -69,7 +69,10 @@ _CHECKPOINT_AS_LIST = _fields(
     time="[1].ts",
     version="[1].channel_versions.* [1].versions_seen.*.*",
 )
-_CONFIG = _fields(id="configurable.checkpoint_id configurable.checkpoint_map.*")
+_CONFIG = _fields(
+    id="configurable.checkpoint_id configurable.checkpoint_map.*",
+    namespace="configurable.checkpoint_ns",
+)
 _PENDING_INTERRUPT = _fields(id="[2][*].id")
 _INTERRUPTED = _fields(id="__interrupt__[*].id")
 
