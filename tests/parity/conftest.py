@@ -38,7 +38,7 @@ class Parity:
         specs = [f"toy_backends:{s}" if s[0].isupper() else s for s in on]
         options = [word for spec in specs for word in ("--backend", spec)]
         env = {"PYTHONPATH": str(Path(__file__).parent), **(env or {})}
-        return run("parity", *args, *options, cwd=self.folder, env=env, stdin=stdin)
+        return run("parity", *args, *options, cwd=self.folder, env=env, stdin=stdin, timeout=600)
 
     def report(self, *args, **options):
         """The exit status, and the JSON report with its cases also by their ids."""

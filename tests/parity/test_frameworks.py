@@ -65,6 +65,21 @@ def test_the_suite_finds_trpcs_drift(parity, redis_url, new_database):
         "second_writer_state": on("events-removed", redis),
         "deleted_and_created_again": on("events-added", sqlite),
         "busy_day": on("read_session-answer", sqlite),
+        "mixed_deletion": on("read_session-answer", sqlite),
+        "deletion_and_event_ids": on("IntegrityError", sqlite),
+        "deletion_and_summary": on("summary-loss", *backends)
+        | on("events-added summary-loss", sqlite),
+        "retry_after_summary": on("events-added", *backends),
+        "retry_by_second_writer": repeated,
+        "mixed_summary": on("events-reordered", sqlite, postgres),
+        "limited_read_and_clock": on("read_session-answer", sqlite, postgres),
+        "memory_words": on("memory-removed", *backends),
+        "shared_state_of_two_writers": on("TypeError", redis),
+        "late_shared_state": on("TypeError", redis),
+        "every_shared_value": on("TypeError", redis),
+        "names_and_shared_state": on("AttributeError", redis),
+        "names_and_listing": on("list_sessions-answer", redis),
+        "names_and_memory": on("memory-added memory-changed memory-removed", redis),
     }
     assert report["by_id"]["summary_update"]["backends"][0]["reuse_only"] == ["duplicate-id"]
     assert report["by_id"]["repeated_event_id"]["backends"][0]["reuse_only"] == []
@@ -90,6 +105,8 @@ def test_the_suite_finds_adks_drift(parity, redis_url, new_database):
         "timestamps_out_of_order": on("events-reordered", sqlite, alchemy, postgres),
         "repeated_event_id": repeated,
         "retry_and_state": repeated | on("duplicate-id state-changed", memory, redis),
+        "retry_by_second_writer": repeated,
+        "limited_read_and_clock": on("read_session-answer", sqlite, alchemy, postgres),
         "colon_in_ids": on("AlreadyExistsError", redis),
         "expiry": on("check_expiry-answer", redis),
         "nan_in_state": {

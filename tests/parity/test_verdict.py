@@ -39,7 +39,7 @@ def test_each_planted_bug_is_found_and_laid_on_its_backend(parity, monkeypatch):
     assert len(left) > 140
     # The short cases find most bugs, which saves playing the long ones on those.
     short = [
-        word for case in SUITE if len(case.operations) < 30 for word in ("--case", case.case_id)
+        word for case in SUITE if len(repr(case)) < 20_000 for word in ("--case", case.case_id)
     ]
     for cases in (short, []):
         _, report = parity.report(*cases, on=["planted:Sound", *sorted(left)])

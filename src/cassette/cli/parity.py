@@ -155,7 +155,7 @@ def _built_in(specs: "list[Spec]", only: list[str]) -> "list[Script]":
     from cassette.parity.specs import default_family
     from cassette.parity.suite import SUITE, THOUSAND_EVENTS
 
-    families = {spec.family for spec in specs} or {default_family()}
+    families: set[str | None] = {spec.family for spec in specs} or {default_family()}
     has_redis = any(spec.is_framework and is_redis(spec.target) for spec in specs)
     cases = []
     if families != {"langgraph"}:
