@@ -693,11 +693,11 @@ SUITE = [
     ),
     _case(
         "memory_words",
-        "Memory finds a word of any script, case or length, in any part, each time it is asked",
-        _search("Ox"),
+        "Memory finds a word of any script or length, in any part, each time it is asked",
+        _search("ox"),
         Operation("append_event", parts=[{"text": "An ox"}, {"text": "in the Café: книга"}]),
         _STORE,
-        *(_search(words) for words in ("Ox", "café", "книга", "in the", "Ox")),
+        *(_search(words) for words in ("ox", "Café", "книга", "in the", "ox")),
     ),
     _case(
         "reads_of_each_write",

@@ -60,10 +60,12 @@ def _with_an_event_each(sessions: list[SessionKey]) -> list[Operation]:
 
 
 def _with_shifted_separators() -> list[SessionKey]:
-    """Threes of sessions whose names, joined, give one text."""
+    """Groups of sessions whose names, joined, give one text."""
     sessions = []
     for sign in SEPARATORS:
-        sessions.append(SessionKey(f"a{sign}b", "c", "d"))
+        # An app's name is its author's choice, and a store may make it a folder's.
+        if sign != "/":
+            sessions.append(SessionKey(f"a{sign}b", "c", "d"))
         sessions.append(SessionKey("a", f"b{sign}c", "d"))
         sessions.append(SessionKey("a", "b", f"c{sign}d"))
     return sessions
