@@ -1,8 +1,11 @@
+import json
+
 import pytest
 
 from cassette.errors import CassetteError
 from cassette.http.messages import REDACTED
 from cassette.redact.passwords import Passwords, masked_spec, with_escaped_password
+from support.command import run
 
 
 @pytest.mark.parametrize(
@@ -82,3 +85,16 @@ def test_no_secret_is_cut_in_two_before_it_is_masked(parity):
     done = parity.run(cases, on=["quoting:Quoting", "quoting:Late"], env={"API_TOKEN": token})
     assert done.stdout.count(REDACTED) == 2
     assert token[:10] not in done.stdout
+
+
+def test_a_secret_id_or_message_is_masked_in_each_place(parity):
+    token = "zq8Lm2Vx9Rt4Kp7Wn3Yb"
+    session = {"session_id": token, "events": [{"content": {"parts": [{"text": "boom"}]}}]}
+    for folder in ("a", "b"):
+        (parity.folder / folder).mkdir()
+    (parity.folder / "a" / f"{token}.json").write_text(json.dumps(session))
+    options = {"env": {"API_TOKEN": token}}
+    played = parity.run("a", "--format", "json", on=["Files", "Raising"], **options)
+    compared = run("diff", "a", "b", cwd=parity.folder, **options)
+    for done in (played, compared):
+        assert (done.returncode, REDACTED in done.stdout, token in done.stdout) == (1, True, False)

@@ -31,6 +31,7 @@ def _masked_difference(difference: ReportedDifference, redactor: Redactor) -> Re
     new = redactor.member(name, difference.candidate_value)
     masked = replace(
         difference,
+        file=redactor.member("", difference.file),
         field_path=redactor.text(difference.field_path),
         session_id=redactor.member("", difference.session_id),
         summary_id=redactor.member("", difference.summary_id),
@@ -60,6 +61,7 @@ def _last_name(field_path: str) -> str:
 def _masked_issue(issue: SummaryIssue, redactor: Redactor) -> SummaryIssue:
     return replace(
         issue,
+        file=redactor.member("", issue.file),
         session_id=redactor.member("", issue.session_id),
         summary_id=redactor.member("", issue.summary_id),
         field_path=redactor.text(issue.field_path),
@@ -68,5 +70,9 @@ def _masked_issue(issue: SummaryIssue, redactor: Redactor) -> SummaryIssue:
 
 
 def _masked_notice(notice: Notice, redactor: Redactor) -> Notice:
-    field_path = redactor.member("", notice.field_path)
-    return replace(notice, message=redactor.text(notice.message), field_path=field_path)
+    return replace(
+        notice,
+        file=redactor.member("", notice.file),
+        message=redactor.text(notice.message),
+        field_path=redactor.member("", notice.field_path),
+    )

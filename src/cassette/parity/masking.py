@@ -8,10 +8,16 @@ from cassette.redact import Redactor
 
 def mask_report(report: ParityReport, redactor: Redactor) -> None:
     for case in report.cases:
+        # A stored session's case is named after its ids.
+        case.case_id = redactor.text(case.case_id)
+        case.session_id = redactor.json(case.session_id)
+        case.unknown_drift = list(map(redactor.text, case.unknown_drift))
         case.description = redactor.text(case.description)
         for at, comparison in enumerate(case.comparisons):
             if isinstance(comparison, DiffReport):
                 case.comparisons[at] = masked_report(comparison, redactor)
+            else:
+                comparison.reason = redactor.text(comparison.reason)
         for backend in case.backends:
             if backend.written:
                 backend.written = masked_report(backend.written, redactor)
