@@ -1,58 +1,84 @@
-"""Secrets that a name gives away: in JSON, XML, URLs, settings, source code and command lines.
+"""Secrets that a name gives away: in JSON, XML, URLs, settings, source code, commands and prose.
 
-The syntax around a name says where its value is. Whether that is a secret, and not a variable,
-a type or a label, depends on the name, the value's looks, and whether the line reads as code.
+The sign after a name says where its value is, and how surely it is that name's.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from string import ascii_letters, digits
 from urllib.parse import unquote_plus
 
 from cassette.redact import looks, names, syntax
+from cassette.redact.fields import in_block, in_value_field
 from cassette.redact.masks import MASK, Found, with_digest
+from cassette.redact.mentions import Link, Mention
 from cassette.redact.shapes import follows_encoded_data, is_in_binary_data
+from cassette.redact.tables import in_column, in_sql_column
+from cassette.redact.values import CONVERSION, in_expression, in_literal, strings_of, value_at
 from cassette.values.regexes import lazy_regex
 
-# Every name of a secret ends in one of these, or in one and a qualifier.
-ENDINGS = (
+# Every name of a secret has one of these in it.
+NAME_WORDS = (
     *(b"key", b"token", b"secret", b"password", b"passwd", b"passphrase", b"passcode", b"pass"),
-    *(b"pwd", b"cookie", b"auth", b"authorization", b"assertion", b"credential", b"jwt"),
-    *(b"signature", b"sig", b"code", b"verifier", b"pw", b"psk", b"_pat", b"keymaterial"),
+    *(b"pwd", b"cookie", b"auth", b"authorization", b"assertion", b"credential", b"creds"),
+    *(b"signature", b"verifier", b"keymaterial", b"mnemonic", b"phrase", b"_salt", b"api_hash"),
+    *(word.encode() for word in names.PASSWORD_IN_OTHER_LANGUAGES),
 )
-# The rest of a name, if it stands before something that may be a sign, however that is escaped.
+# Base64 and code are full of these, so they are only looked for with the sign that ends a name.
+SHORT_WORDS = (b"pw", b"psk", b"sig", b"jwt", b"code", b"_pat", b"_sk")
+_TELLING = rb"(?i:(?<=password)|(?<=passwd)|(?<=pwd)|(?<=api_key)|(?<=apikey)|(?<=secret))"
+# The rest of a name, which may say whose secret it is, if a value could come after it. Most hits
+# end here, in the middle of another word or as a plain variable.
 NAME_END = lazy_regex(
-    rb"(?i)(?:[_-]?%s)?(?=[ \t]*+[\\\"'`=:>*?(\[<|]|, value|[,)][\w, `\")]{0,256}(?<=\) )values"
-    rb"|\][\\\"']|(?<!code)\s"
-    rb"|(?:(?<=[_-]key)|(?<=apikey)|(?<=token)|(?<=secret))/)" % names.QUALIFIER.encode()
+    rb"""(?<=(?i:code))(?=[\\"'=:<>&%%]| =)|(?<!(?i:code))(?i:[_-]?%(qualifier)s)?"""
+    rb"""(?:(?:%(telling)s|(?<=KEY)|(?<=TOKEN)|(?<=s_token))"""
+    rb"""(?:[_-][\w-]{1,32}+|(?<=[a-z])(?>[A-Z][a-z]{2,12}+){1,3}+))?"""
+    rb"""(?=[ \t\\"'`=:<>*?!\[{|&%%\x1b\xe2\xef]|\((?!\)[^ :]|self)|\][^\s,)]|\] ="""
+    rb"""|(?<=s)\]\r?\n"""
+    rb"""|(?<![a-z]pw)(?<!sig)/\w{8}|, ?["']|,\w"""
+    rb"""|(?:%(telling)s|(?<=_(?i:token))|(?<=_KEY))"""
+    rb"""(?:[,;)\r\n]|\.(?i:eq)|\Z)|\.[a-z]{2,12} [\w-]{20})"""
+    % {b"qualifier": names.QUALIFIER.encode(), b"telling": _TELLING}
 )
 
 _NAME_CHARACTERS = f"{ascii_letters}{digits}_-".encode()
-_KIND_OF_KEY = lazy_regex(rb"(?i)\b(?:api|access|secret|private|auth|client|refresh|bot)[ .]\Z")
-_MOST_COOKIES = 50
-_IDENTIFIER = lazy_regex(r"[A-Za-z_]\w*")
-_EXPRESSION = lazy_regex(
-    r"[&*!@:$]?([A-Za-z_]\w*+)(?>(?:\??\.|::|->)[A-Za-z_]\w*+)++[!?]?(?:$|[(\[])"
-    r"|[&*!@$]?([A-Za-z_]\w*+)!?[(\[<][\w.:$*]*+(?:$|[\"'()\[\],>=])"
-    r"|[&*!@:$]([A-Za-z_]+)$|[(\[{<]\w*(?:$|[,:.()\]}])|\$[{(]|\{\{|[-=|>/#]+$"
+# In prose and in dotted names, the word before `key` or `token` is part of the name.
+_KINDS_OF_KEY = frozenset(
+    b"api access secret private auth client refresh bot license licence encryption signing master"
+    b" app subscription unseal recovery seed shared".split()
 )
-_CODE_BEFORE = lazy_regex(
-    rb"(?:[({,] ?|\b(?:self|this|cls)\.|->|\$|\b(?:const|let|var|val|final|String|string|SET) )\Z"
+# Only a generated value counts under a doubtful name. It is on this line, or the line goes on.
+_MAY_HOLD_KEY = lazy_regex(
+    rb"[^\n]{0,96}?(?:(?<![\w+/-])(?=[\w+/.-]{16})[a-z_+/.-]{0,16}+[A-Z\d]|[\]:\[{(,>\"']\r?\n)"
+    rb"|[ \t]*+[|\t\r\n\xe2]|,\w|/"
 )
-_REST_OF_LINE = lazy_regex(rb"""[ \t]*+(?:\Z|[\r\n#"'`<|]|\\[nr])""")
-_LINE_START = lazy_regex(rb"(?:\A|\n)[ \t]*+\Z")
-_QUOTED_NAME = lazy_regex(rb"""(\(|set |)["'][#\w.:]{0,64}\Z""")
-_USER_BEFORE = lazy_regex(rb"""(?i)(?:user(?:name)?|login|email)["']? ?[:=]""")
-_EARLIER_TARGETS = lazy_regex(rb"(?:\A|\n)[ \t]*+((?>[\w.]++, )++)\Z")
-_GETTER = lazy_regex(r"(?i)get|fetch|load|read|find|delete")
-_PASSWORD_BEFORE = lazy_regex(
-    rb"(?:login \S+\s+|\b(?:ENV|ARG|setenv|SetEnv|setx|(?:secret|config) set) )\Z"
-)
+_WORD_FOLLOWS = lazy_regex(rb" [A-Za-z]++[ \n.,]")
+_OTHER_LANGUAGES = tuple(word.encode().lower() for word in names.PASSWORD_IN_OTHER_LANGUAGES)
 # Outside a URL, a signature is a model's seal on its thoughts, which has to go back as it came.
 _SEAL = lazy_regex(r"(?i)sig(?:nature)?$")
-# What stands shortly before a bare `key` or `token` says what kind it is.
-_ABOUT_LOGIN = lazy_regex(rb'(?i)(?:auth(?!or\b)|"api_key"|\bjwt\.\w+\()[^}]*$')
-_ABOUT_PAGES = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob)[^}]*$")
+_IN_QUERY = lazy_regex(rb"(?:[?&]|&amp;)(?:\w{1,32}\[)?\Z")
+_IN_RESOURCE_NAME = lazy_regex(rb"[au]rn:[\w:-]*:\Z")
+_OPENING_TAG = lazy_regex(rb"""<[\w:.]*\Z|\b(?:name|key)=["'][\w.:]*\Z""")
+_QUOTED_NAME = lazy_regex(rb"""(?:(?P<callee>[\w-]*+)(?:\(\s*|(?<=\w) )|)["'][#\w.:]{0,64}\Z""")
+_SETS = lazy_regex(rb"(?i)env|set|put|defin|fill|type|property")
+_PAIRS = lazy_regex(rb"(?i)(?:cmp|cpy|compare\w*|equals?\w*)\([\w.$>-]*\Z|[{:]\Z")
+_EARLIER_TARGETS = lazy_regex(rb"(?:\A|\n)[ \t]*+((?>[\w.]++, )++)\Z")
+_GETTER = lazy_regex(r"(?i)get|fetch|load|read|find|delete|revoke|prompt|ask")
+_COMMAND_BEFORE = lazy_regex(
+    rb"(?:(?:login|user(?:name)?) \S+\s+|\b(?:ENV|ARG|(?i:setenv)|setx|set(?: -\S+)*|define|connect \S+) "
+    rb"|\bset\()[\w.:/]*\Z"
+)
+_DECLARATION_BEFORE = lazy_regex(
+    rb"(?i)(?:[(,] ?|[:@]|\((?:def\w*|setq) |(?:with|login|encrypted) )\Z"
+)
+_KIND_OF_ENCODING = lazy_regex(rb"""[07] (?=\S)|(?i:by) (?=["'])""")
+_ENDS_STATEMENT = lazy_regex(rb"""[.,;)]?[ \t]*+(?:\Z|[\r\n#|]|\xe2\x94|\\n)|[.,] | and """)
+_SEVERAL_WORDS = lazy_regex(rb"(?:[A-Z][a-z]{2,}+){3,}")
+_ABOUT_USER = lazy_regex(rb"(?i)\b(?:user|account|id|request|name|hash|file)s?:\s+\Z| to \S+ ")
+_VALUE_FIRST = lazy_regex(
+    rb"""["']([^\s"']{6,}+)["'](?:(?P<compared>\.(?i:equals)\(| [!=]==? )[\w.$]*"""
+    rb"""|, for\w+: "|[,;]?[ \t]++(?:#|//) (?:[\w]+ ){0,2})\Z"""
+)
 
 
 def parameter_mask(name: str, value: str) -> bytes | None:
@@ -70,352 +96,291 @@ def parameter_mask(name: str, value: str) -> bytes | None:
     return MASK
 
 
-def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> Iterator[Found]:
+def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Found]:
     """The secrets under the name that ends at `name_end`."""
-    sign = syntax.SIGN.match(data, name_end)
-    if sign is None:
-        return
-    before = data[max(name_end - 64, 0) : name_end]
-    start = name_end - len(before) + len(before.rstrip(_NAME_CHARACTERS))
-    if data.endswith((b"\\n", b"\\t"), 0, start + 1):
-        start += 1
-    kind = _KIND_OF_KEY.search(data, max(start - 8, 0), start)
-    if kind:
-        start = kind.start()
-    name = data[start:name_end].decode()
-    if names.verdict_on(name) == "harmless" and name != "code" and not names.may_be_password(name):
-        return
-    if sign.lastgroup != "equals" and _SEAL.search(name):
-        return
-    if names.folded(name) in keep or follows_encoded_data(data, name_end):
-        return
-    if is_in_binary_data(data, name_end):
-        return
-    yield from _Assignment(data, name, start, sign).secrets()
+    mention = _mention_at(data, name_end)
+    if mention is None:
+        return []
+    if mention.sign != "equals" and _SEAL.search(mention.name):
+        return []
+    secrets = list(_READERS[mention.sign](mention))
+    if mention.sign not in ("equals", "spaced", "call"):
+        for read in (in_value_field, in_block, in_sql_column, in_column):
+            secrets += read(mention)
+    if mention.is_certain:
+        secrets += _before_name(mention)
+    if not secrets or names.folded(mention.name) in keep:
+        return []
+    if follows_encoded_data(data, name_end) or is_in_binary_data(data, name_end):
+        return []
+    return secrets
 
 
-class _Assignment:
-    """One name that may hold a secret, and the sign that follows it."""
+def _mention_at(data: bytes, end: int) -> Mention | None:
+    before = data[max(end - 64, 0) : end]
+    if before.lower().endswith(_OTHER_LANGUAGES):
+        return Mention(data, "pass", "likely password", end, end)
+    lead = before.rstrip(_NAME_CHARACTERS)
+    if lead.endswith((b" ", b".")):
+        earlier = lead[:-1].rstrip(_NAME_CHARACTERS)
+        if lead[len(earlier) : -1].lower() in _KINDS_OF_KEY:
+            lead = earlier
+    name = before[len(lead) :].decode()
+    if lead.endswith(b"\\") and name.startswith(("n", "t")):
+        name = name[1:]
+    kind = names.kind_of(name)
+    if kind is None:
+        return None
+    if name.lower() == "pass" and _WORD_FOLLOWS.match(data, end):
+        return None
+    if kind == "doubtful" and not _may_hold_secret(data, name, end):
+        return None
+    return Mention(data, name, kind, end - len(name), end)
 
-    def __init__(self, data: bytes, name: str, start: int, sign: re.Match[bytes]) -> None:
-        self._data = data
-        self._name = name
-        self._start = start
-        self._lead = data[max(start - 80, 0) : start]
-        self._sign = sign.lastgroup
-        self._written_sign = sign[0]
-        self._at = sign.end()
-        self._is_certain = names.verdict_on(name) == "certain"
-        self._is_password = names.is_password(name)
-        self._is_option = name.startswith("-")
 
-    def secrets(self) -> Iterator[Found]:
-        if self._sign == "equals" and self._lead.endswith((b"?", b"&", b"&amp;")):
-            return self._parameter()
-        if self._lead.endswith(b"${") and self._sign in ("colon", "spaced", "equals"):
-            return self._shell_default()
-        if self._sign == "column":
-            return self._column()
-        if self._sign == "sibling":
-            return self._text(syntax.ELEMENT_TEXT)
-        if self._sign == "element":
-            is_opening_tag = re.search(rb"<(?:\w+:)?\Z", self._lead) is not None
-            return self._text(syntax.ELEMENT_TEXT) if is_opening_tag else iter(())
-        if self._sign == "part":
-            return self._text(syntax.PART_TEXT) if self._lead.endswith(b'name="') else iter(())
-        if self._sign == "slash":
-            return self._segment()
-        return self._values() if self._assigns() else iter(())
-
-    def _assigns(self) -> bool:
-        """Whether the sign gives the name a value. Some do so only in the right company."""
-        if self._sign == "space":
-            if self._is_option or _PASSWORD_BEFORE.search(self._lead):
-                return True
-            if (
-                self._is_certain
-                and self._name.isupper()
-                and syntax.LITERAL.match(self._data, self._at)
-            ):
-                return True  # as in SQL and in C's #define
-            if self._is_certain and self._is_directive():
-                return True
-            is_setting = self._lead.endswith(b".") and self._name in ("token", "secret")
-            return (self._is_certain or is_setting) and self._key_follows()
-        if self._sign == "typing":
-            return b"(" in self._written_sign or self._lead.rstrip(b"\"'").endswith(b"=")
-        if self._sign == "cell":
-            return self._key_follows()
-        if self._sign == "colon":
-            return not self._lead.endswith((b"/", b"--- "))  # a file's name, or a test's verdict
-        if self._sign == "argument":
-            return _QUOTED_NAME.search(self._lead) is not None
-        if self._sign == "call":
-            return self._is_certain and self._lead.endswith(b".") and not _GETTER.match(self._name)
+def _may_hold_secret(data: bytes, name: str, end: int) -> bool:
+    """A quick look ahead, which rules out most of the doubtful names."""
+    if data.startswith(b"=", end) or _MAY_HOLD_KEY.match(data, end):
         return True
+    return not names.needs_key(name) and not _WORD_FOLLOWS.match(data, end)
 
-    def _is_directive(self) -> bool:
-        """Whether the line is a name and one value, as in the settings of Redis or Gradle."""
-        if self._name == "requirepass":
-            return True
-        if not _LINE_START.search(self._lead):
-            return False
-        value = syntax.LITERAL.match(self._data, self._at) or syntax.WORD.match(
-            self._data, self._at
-        )
-        if value is None or not _REST_OF_LINE.match(self._data, value.end()):
-            return False
-        if value.lastgroup or re.fullmatch("[a-z_]+(?:pass|pw)", self._name):
-            return True
-        return _is_made_up(value[0].decode(errors="replace"))
 
-    def _key_follows(self) -> bool:
-        token = syntax.TOKEN.match(self._data, self._at)
-        return token is not None and len(token[0]) >= 20 and _is_unreadable(token[0].decode())
+def _assigned(mention: Mention) -> Iterable[Found]:
+    data = mention.data
+    if mention.sign == "equals" and _IN_QUERY.search(mention.lead[-40:]):
+        return _parameter(mention)
+    if re.search(rb"\$\{[\w.]*\Z", mention.lead):
+        default = syntax.SHELL_DEFAULT.match(data, mention.end)
+        return mention.secrets_in(*default.span(1)) if default else ()
+    if mention.sign == "colon" and mention.lead.endswith((b"/", b"--- ")):
+        # A file's name or a test's verdict, unless it is an option as Windows writes them.
+        return value_at(mention, mention.at, "implied") if mention.lead.endswith(b" /") else ()
+    if data.startswith(b"://", mention.end) or _IN_RESOURCE_NAME.search(mention.lead):
+        return ()
+    literal = syntax.LITERAL.match(data, mention.at)
+    if literal is None:
+        return value_at(mention, mention.at)
+    # In `user, password = "a", "b"` it is the second string.
+    targets = _EARLIER_TARGETS.search(mention.lead)
+    if targets and mention.sign == "spaced":
+        for _ in range(targets[1].count(b",")):
+            literal = syntax.NEXT_ITEM.match(data, literal.end()) or literal
+    return in_literal(mention, literal, "stated")
 
-    def _column(self) -> Iterator[Found]:
-        """The strings that SQL's `INSERT` puts into the column with this name."""
-        later_columns = self._written_sign.count(b",")
-        row = syntax.SQL_ROW.match(self._data, self._at)
-        while row:
-            values = list(syntax.SQL_VALUE.finditer(self._data, *row.span(1)))
-            at = len(values) - later_columns - 1
-            if at >= 0 and values[at][1]:
-                yield from self._literal(*values[at].span(1))
-            row = syntax.SQL_ROW.match(self._data, row.end())
 
-    def _shell_default(self) -> Iterator[Found]:
-        """The value in `${NAME:-value}`."""
-        default = syntax.SHELL_DEFAULT.match(self._data, self._start + len(self._name))
-        if default:
-            yield from self._literal(*default.span(1))
+def _member(mention: Mention) -> Iterable[Found]:
+    """The value of a JSON member, whose mask has to leave valid JSON."""
+    data = mention.data
+    number = syntax.NUMBER.match(data, mention.at)
+    if number and mention.kind == "password":
+        return [Found(*number.span(), b'"%b"' % MASK)]
+    is_yaml = mention.lead.endswith(b'  "') and data[mention.at : mention.at + 1].isalpha()
+    if is_yaml:
+        return value_at(mention, mention.at, "implied")
+    if data.startswith((b"[", b"{"), mention.at):
+        return in_expression(mention, mention.at)
+    literal = syntax.LITERAL.match(data, mention.at)
+    if literal:
+        return in_literal(mention, literal, "stated")
+    return in_expression(mention, mention.at)
 
-    def _parameter(self) -> Iterator[Found]:
-        written = syntax.PARAMETER.match(self._data, self._at)
-        if written is None:
-            return
-        text = written[0].rstrip(b".,;:)]")
-        value = unquote_plus(text.decode(errors="replace"))
-        mask: bytes | None = None
-        if self._is_certain:
-            if self._is_secret(value.replace(" ", "+")):
-                mask = MASK
-        elif not looks.is_example(value) and not looks.is_name(value):
-            mask = parameter_mask(self._name, value.replace(" ", "+") if b"+" in text else value)
-        if mask:
-            yield Found(self._at, self._at + len(text), mask)
 
-    def _segment(self) -> Iterator[Found]:
-        segment = syntax.SEGMENT.match(self._data, self._at)
-        if segment is None or not self._is_certain or self._name.endswith("s"):
-            return
-        if self._lead.endswith(b"/") and looks.looks_generated(segment[0].decode()):
+def _parameter(mention: Mention) -> Iterator[Found]:
+    written = syntax.PARAMETER.match(mention.data, mention.at)
+    if written is None:
+        return
+    text = written[0].rstrip(b".,;:)]")
+    value = unquote_plus(text.decode(errors="replace"))
+    mask: bytes | None = None
+    if mention.kind != "doubtful" or names.is_qualified(mention.name):
+        if mention.is_secret(value.replace(" ", "+"), "stated"):
+            mask = MASK
+    elif not looks.is_example(value) and not looks.is_name(value):
+        mask = parameter_mask(mention.name, value.replace(" ", "+") if b"+" in text else value)
+    if mask:
+        yield Found(mention.at, mention.at + len(text), mask)
+
+
+def _segment(mention: Mention) -> Iterator[Found]:
+    """The part of a path after the name. After a plural, such as `/keys/`, that is an id."""
+    segment = syntax.SEGMENT.match(mention.data, mention.at)
+    if segment is None or mention.name.endswith("s") or not mention.lead.endswith(b"/"):
+        return
+    value = segment[0].decode()
+    if mention.kind == "key":
+        if looks.looks_generated(value):
             yield Found(*segment.span())
-
-    def _text(self, pattern: re.Pattern[bytes]) -> Iterator[Found]:
-        text = pattern.match(self._data, self._at)
-        if text:
-            yield from self._literal(*text.span())
-
-    def _values(self) -> Iterator[Found]:
-        data = self._data
-        anchor = syntax.YAML_ANCHOR.match(data, self._at)
-        if anchor:
-            self._at = anchor.end()
-        literal = self._own_literal()
-        if literal:
-            is_next_key = self._sign == "argument" and data.startswith(b":", literal.end())
-            is_command = self._sign == "equals" and b" " in (literal["ticks"] or b"")
-            if not is_next_key and not is_command:
-                yield from self._literal(*literal.span(literal.lastgroup or 0))
-        elif data.startswith(b"[", self._at):
-            item = syntax.NEXT_ITEM.match(data, self._at)
-            while item:
-                yield from self._literal(*item.span(item.lastgroup or 0))
-                item = syntax.NEXT_ITEM.match(data, item.end())
-        elif data.endswith((b'":', b'": '), 0, self._at) or self._sign == "member":
-            number = syntax.NUMBER.match(data, self._at)
-            if number and self._is_password:
-                yield Found(*number.span(), b'"%b"' % MASK)
-        elif self._sign == "colon" and syntax.NEXT_LINE_ITEM.match(data, self._at):
-            yield from self._line_items()
-        else:
-            yield from self._bare(self._at)
-
-    def _own_literal(self) -> re.Match[bytes] | None:
-        """The string after the sign, or the second of two in `user, password = "a", "b"`."""
-        literal = syntax.LITERAL.match(self._data, self._at)
-        targets = _EARLIER_TARGETS.search(self._lead)
-        if targets and self._sign == "spaced":
-            for _ in range(targets[1].count(b",")):
-                if literal:
-                    literal = syntax.NEXT_ITEM.match(self._data, literal.end()) or literal
-        return literal
-
-    def _line_items(self) -> Iterator[Found]:
-        dash = syntax.NEXT_LINE_ITEM.match(self._data, self._at)
-        while dash:
-            item = syntax.LITERAL.match(self._data, dash.end()) or syntax.WORD.match(
-                self._data, dash.end()
-            )
-            if item is None or item[0].endswith(b":"):
-                return
-            if item.lastgroup:
-                yield from self._literal(*item.span(item.lastgroup))
-            else:
-                yield from self._bare(dash.end())
-            dash = syntax.NEXT_LINE_ITEM.match(self._data, item.end())
-
-    def _literal(self, start: int, end: int) -> Iterator[Found]:
-        """A value whose ends are marked, and which is surely no code."""
-        if self._name.lower().endswith("cookie") and syntax.COOKIES.match(self._data, start, end):
-            yield from self._cookies(start, end)
-            return
-        scheme = syntax.SCHEME.match(self._data, start, end)
-        if scheme and not self._is_password:
-            start = scheme.end()
-        if self._data.startswith(b'\\"', start) and self._data.endswith(b'\\"', start + 2, end):
-            start += 2  # a string for generated code
-            end -= 2
-        value = self._data[start:end].decode(errors="replace").replace("\\/", "/")
-        field = self._name if self._sign in ("member", "part", "element") else ""
-        if self._is_secret(value):
-            yield Found(start, end, MASK, field)
-        elif field and self._is_certain and value and looks.is_example(value):
-            yield Found(start, end, MASK, field, placeholder=True)
-
-    def _cookies(self, start: int, end: int) -> Iterator[Found]:
-        for _ in range(_MOST_COOKIES):
-            cookie = syntax.COOKIES.match(self._data, start, end)
-            if cookie is None:
-                return
-            is_secret = looks.looks_generated(cookie[2].decode(errors="replace"))
-            if is_secret and not names.is_harmless_cookie(cookie[1].decode()):
-                yield Found(*cookie.span(2))
-            start = cookie.end()
-
-    def _bare(self, start: int) -> Iterator[Found]:
-        """A value without quotes, which may as well be code or the next word of a sentence."""
-        data = self._data
-        if self._name.lower().endswith("cookie"):
-            yield from self._cookies(start, len(data))
-            return
-        scheme = syntax.SCHEME.match(data, start)
-        if scheme:
-            start = scheme.end()
-        may_have_signs = self._is_certain or self._name.lower().endswith(("secret", "pass", "pw"))
-        word = (syntax.WORD if may_have_signs else syntax.TOKEN).match(data, start)
-        if word is None:
-            return
-        text = _without_closing_signs(word[0])
-        value = text.decode(errors="replace")
-        end = start + len(text)
-        if self._is_secret(value) and not self._is_code(value, end):
-            yield Found(start, end)
-
-    def _is_secret(self, value: str) -> bool:
-        if self._sign == "argument" and not self._is_option:
-            return self._is_certain and self._is_second_argument(value)
-        if self._is_password:
-            return looks.could_be_password(value)
-        if MASK.decode() in value:
-            return False
-        if names.may_be_password(self._name):
-            if " " in value or len(value) < 6 or not looks.could_be_password(value):
-                return False
-            return _is_made_up(value) or _USER_BEFORE.search(self._lead) is not None
-        if not self._is_certain:
-            return len(value) >= 16 and self._is_about_login(value) and looks.looks_generated(value)
-        if self._sign in ("member", "part"):
-            return " " not in value and looks.could_be_password(value)
-        return looks.could_be_key(value)
-
-    def _is_second_argument(self, value: str) -> bool:
-        """Whether a string after a quoted name is its value, and not the next of some names."""
-        quoted = _QUOTED_NAME.search(self._lead)
-        if quoted is None or not quoted[1]:
-            return looks.looks_generated(value) and _is_unreadable(value)
-        if self._is_password:
-            return looks.could_be_password(value) and not re.fullmatch("[a-z_]+", value)
-        return looks.could_be_key(value) and (looks.is_random(value) or not value.isalpha())
-
-    def _is_about_login(self, value: str) -> bool:
-        """Whether a doubtful name stands for no id or cursor."""
-        name = names.folded(self._name)
-        if name == "code":
-            return b"grant_type" in self._data[max(self._start - 512, 0) : self._at + 1024]
-        if name.endswith("key"):
-            is_setting = name != "key" and self._sign not in ("member", "element")
-            if is_setting and (self._name.isupper() or not looks.looks_like_id(value)):
-                return True
-            return _ABOUT_LOGIN.search(self._lead) is not None
-        if name in ("token", "tokens"):
-            return not _ABOUT_PAGES.search(self._lead) and not value.startswith("0x")
-        return "apikey" not in name or looks.is_random(value)
-
-    def _is_code(self, value: str, end: int) -> bool:
-        """Whether a bare value is an expression, a variable, or a word of a sentence."""
-        is_pattern = "\\" in value and not self._is_password
-        if is_pattern or self._data.startswith((b"(", b"["), end):
-            return True
-        expression = _EXPRESSION.match(value)
-        if expression:
-            return not looks.is_random(expression[expression.lastindex or 0])
-        if self._is_option or self._sign == "space":
-            return value.startswith("-") or self._is_help_text(value, end)
-        if looks.is_random(value):
-            return False
-        is_variable = _IDENTIFIER.fullmatch(value) is not None
-        if is_variable and self._reads_as_code(value, end):
-            return True
-        if self._sign in ("colon", "prose", "spaced") and re.fullmatch(r"[^\W\d]+(-\w+)?", value):
-            return self._sign == "prose" or not _REST_OF_LINE.match(self._data, end)
-        return False
-
-    def _is_help_text(self, value: str, end: int) -> bool:
-        """Whether an option is only spoken of: `--password TEXT`, or `the --password flag`."""
-        if not value.isalpha():
-            return False
-        if value.isupper() or self._lead.endswith((b" the ", b" and ", b" or ")):
-            return True
-        is_short_word = len(value) < 10 and self._sign == "space" and self._is_option
-        return is_short_word and not re.match(rb"$|\r?\n| -", self._data[end : end + 2])
-
-    def _reads_as_code(self, variable: str, end: int) -> bool:
-        if self._lead.endswith(b",") and b" -o " in self._lead:
-            return False  # a command's list of options
-        if _CODE_BEFORE.search(self._lead) or self._data.startswith((b",", b")"), end):
-            return True
-        if self._sign == "equals":
-            is_indented = self._lead.endswith((b"  ", b"\t")) and not self._name.isupper()
-            return is_indented and not variable[-1].isdigit()
-        if self._data.startswith(b";", end):
-            return True
-        is_in_code_case = "_" in variable or re.match(r"[a-z]+[A-Z][a-z]", variable) is not None
-        if self._sign == "spaced":
-            is_nested = self._lead.endswith((b"  ", b"."))
-            return is_in_code_case or (is_nested and variable.isalpha() and variable.islower())
-        return False
+        return
+    if b"://" not in mention.lead or not re.search(r"(?:key|token|secret|password)$", mention.name):
+        return
+    is_key = mention.name == "key" or mention.is_secret(value, "near")
+    if is_key and looks.is_unreadable(value) and not looks.is_uuid(value):
+        yield Found(*segment.span(), with_digest(value))
 
 
-def _is_made_up(word: str) -> bool:
-    """Whether a word mixes letters and digits as no type, path or ordinary word does."""
-    if len(word) < 8 or looks.reads_as_data(word) or not re.search("[a-z]", word):
-        return False
-    return looks.is_random(word) or re.search(r"\d", word) is not None
+def _element(mention: Mention) -> Iterable[Found]:
+    text = syntax.ELEMENT_TEXT.match(mention.data, mention.at)
+    if text is None or not _OPENING_TAG.search(mention.lead):
+        return ()
+    if mention.lead.endswith(b"<") or b" " not in text[0]:
+        return mention.secrets_in(*text.span())
+    return mention.secrets_in(*text.span(), "implied")
 
 
-def _is_unreadable(word: str) -> bool:
-    """Whether a word is random, also where chance has given it syllables."""
-    if looks.is_random(word):
-        return True
-    return len(word) >= 20 and word.isalnum() and _is_made_up(word) and not looks.says_secret(word)
+def _part(mention: Mention) -> Iterable[Found]:
+    text = syntax.PART_TEXT.match(mention.data, mention.at)
+    if text is None or not mention.lead.endswith(b'name="'):
+        return ()
+    return mention.secrets_in(*text.span())
 
 
-def _without_closing_signs(word: bytes) -> bytes:
-    """A word without the punctuation and the brackets that belong to the text around it."""
-    word = word.rstrip(b".,;:")
-    for opening, closing in (b"()", b"[]", b"{}", b"()"):
-        if opening not in word:
-            word = word.rstrip(bytes([closing]))
-    return word
+def _argument(mention: Mention) -> Iterable[Found]:
+    """The string after a name and a comma: its value, or just the next of some names."""
+    literal = syntax.LITERAL.match(mention.data, mention.at)
+    if literal is None or re.match(rb":| ?=>", mention.data[literal.end() : literal.end() + 3]):
+        return ()
+    link = _link_of_argument(mention, literal[literal.lastgroup or 0])
+    if link is None:
+        return ()
+    return in_literal(mention, literal, link)
+
+
+def _link_of_argument(mention: Mention, value: bytes) -> Link | None:
+    if value.startswith(b"-"):
+        return None
+    if mention.data.startswith(b",", mention.end):
+        return "implied" if _PAIRS.search(mention.lead) else "near"
+    if mention.name.startswith("-"):
+        return "stated"
+    quoted = _QUOTED_NAME.search(mention.lead)
+    if quoted is None:
+        return None
+    if quoted["callee"] is not None:
+        is_set = mention.kind == "password" and _SETS.search(quoted["callee"])
+        return "stated" if is_set else "implied"
+    # In a list of names, the next one is written in the same style.
+    is_like_name = (value.isalpha() and value.islower()) or not mention.name.islower()
+    return "implied" if mention.kind == "password" and not is_like_name else "near"
+
+
+def _call(mention: Mention) -> Iterable[Found]:
+    """The last string in a call such as `setPassword("…")`."""
+    data = mention.data
+    if _GETTER.match(mention.name) or names.may_hold_id(mention.name):
+        return ()
+    arguments = []
+    for literal, depth in strings_of(data, mention.at):
+        if depth == 0:
+            break
+        before = data[mention.at : literal.start()].rstrip()
+        if (depth == 1 and before.endswith((b"(", b"{", b","))) or CONVERSION.search(before[-16:]):
+            arguments.append(literal)
+    if not arguments:
+        return ()
+    is_setter = re.match(r"(?i)set|with|password$", mention.name) is not None
+    if is_setter and len(arguments) == 1 and mention.is_certain:
+        return in_literal(mention, arguments[0], "stated")
+    return in_literal(mention, arguments[-1], "implied")
+
+
+def _after_space(mention: Mention) -> Iterable[Found]:
+    """The word after the name: its value in a command or a directive, but rarely in a sentence."""
+    data = mention.data
+    if mention.name.startswith("-") or mention.name in ("requirepass", "masterauth"):
+        return value_at(mention, mention.at)
+    if b"\n" in data[mention.end : mention.at]:
+        return ()
+    start = mention.at
+    if mention.kind == "password":
+        encoding = _KIND_OF_ENCODING.match(data, start)
+        if encoding:
+            start = encoding.end()
+    value = syntax.LITERAL.match(data, start) or syntax.WORD.match(data, start)
+    if value is None:
+        return ()
+    if mention.kind == "doubtful":
+        is_key = len(value[0]) >= 16 and mention.name.lower() != "key"
+        if not is_key or looks.is_uuid(value[0].decode(errors="replace")):
+            return ()
+        return value_at(mention, start, "near")
+    is_last = _ENDS_STATEMENT.match(data, value.end()) is not None
+    if _COMMAND_BEFORE.search(mention.lead) and (is_last or value.lastgroup):
+        return value_at(mention, start)
+    if value.lastgroup:
+        is_declared = mention.name.isupper() or _DECLARATION_BEFORE.search(mention.lead)
+        if is_declared or (is_last and mention.starts_line):
+            return value_at(mention, start)
+        return value_at(mention, start, "implied")
+    if mention.kind != "key" and is_last and (mention.starts_line or start > mention.at):
+        return value_at(mention, start, "implied")
+    if mention.kind == "password" and _SEVERAL_WORDS.fullmatch(value[0].rstrip(b".,")):
+        return value_at(mention, start, "implied")
+    return value_at(mention, start, "near")
+
+
+def _stated(mention: Mention) -> Iterable[Found]:
+    return value_at(mention, mention.at)
+
+
+def _typed_in(mention: Mention) -> Iterable[Found]:
+    is_method = not mention.data.endswith((b",", b", "), 0, mention.at)
+    if is_method or mention.lead.rstrip(b"\"'").endswith(b"="):
+        return value_at(mention, mention.at)
+    return ()
+
+
+def _compared(mention: Mention) -> Iterable[Found]:
+    is_equal = b"!" not in mention.data[mention.end : mention.at]
+    literal = syntax.LITERAL.match(mention.data, mention.at)
+    if is_equal and literal and len(literal[0]) >= 8:
+        return in_literal(mention, literal, "stated")
+    return value_at(mention, mention.at, "implied")
+
+
+def _in_prose(mention: Mention) -> Iterable[Found]:
+    """The value after `is`, or in a table's next cell. It is more likely one if it comes last."""
+    data = mention.data
+    if _ABOUT_USER.search(data, mention.end, mention.at):
+        return ()
+    start = mention.at
+    if data.startswith(b"**", start):
+        start += 2
+    value = syntax.LITERAL.match(data, start) or syntax.WORD.match(data, start)
+    if value is None:
+        return ()
+    if mention.kind in ("key", "doubtful"):
+        return value_at(mention, start, "near")
+    if value.lastgroup and data.endswith((b" is ", b" is: "), 0, start):
+        return value_at(mention, start)
+    is_last = value[0].endswith((b".", b",", b"**")) or _ENDS_STATEMENT.match(data, value.end())
+    if value.lastgroup or is_last or data.startswith(b"</", value.end()):
+        return value_at(mention, start, "implied")
+    return value_at(mention, start, "near")
+
+
+def _before_name(mention: Mention) -> Iterable[Found]:
+    """A string that is compared with the name, or that a comment names."""
+    if b'"' not in mention.lead and b"'" not in mention.lead:
+        return ()
+    start = mention.start - len(mention.lead)
+    first = _VALUE_FIRST.search(mention.data, start, mention.start)
+    if first is None:
+        return ()
+    return mention.secrets_in(*first.span(1), "implied" if first["compared"] else "near")
+
+
+_READERS: dict[str | None, Callable[[Mention], Iterable[Found]]] = {
+    None: lambda _: (),
+    "member": _member,
+    "element": _element,
+    "part": _part,
+    "argument": _argument,
+    "typing": _typed_in,
+    "compared": _compared,
+    "call": _call,
+    "space": _after_space,
+    "slash": _segment,
+    **dict.fromkeys(("declared", "default"), _stated),
+    **dict.fromkeys(("equals", "spaced", "colon"), _assigned),
+    **dict.fromkeys(("prose", "cell", "marked_up"), _in_prose),
+}

@@ -94,6 +94,8 @@ def _secret_in(name: str, value: str) -> str | None:
         name = "password"
         value = unquote(login[1])
     verdict = names.verdict_on(name)
+    if verdict == "harmless" and names.kind_of(name) and looks.is_unreadable(value):
+        return value
     if verdict == "harmless" or looks.is_dummy(value):
         return None
     if looks.looks_generated(value):

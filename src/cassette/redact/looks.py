@@ -7,17 +7,21 @@ from cassette.values.regexes import lazy_regex
 _PLACEHOLDER = lazy_regex(
     r"(?i)\W*+(?:redacted(?:-[0-9a-f]+)?|scrubbed|filtered|masked|removed|hidden|dummy"
     r"|placeholder|x{3,})?\W*+"
-    r"|<[^<>]*>|[$#%]?\{++[^{}]*\}+|\$[a-z_]+|your[-_ ][-_ a-z]*"
+    r"|<[^<>]*>|[$#%]?\{++[^{}]*\}+|\$[a-z_]+|your[-_ a-z]*"
 )
 # A value that is filled in later, or one that is shown only in part.
 _TEMPLATE = lazy_regex(
     r"[$#]\{[\w.:? -]*\}|\{\{.*\}\}|\{[a-zA-Z_][\w.\[\]'\"()]*\}|^\$\(|<[\w -]+>|^\[[\w -]+\]$"
-    r"|^\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$|^%(?:[sdvq]|\w+%|\(\w+\)s)$|^<%|^__\w+__$|^@\w+@$"
-    r"|\.\.\.|…|\*{3}|•{3}|[xX]{6}|^\.[*+]|^(?:op|vault|secretref|env|arn):"
+    r"|^\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$|^%+(?:\w+%+|\(\w+\)s)$|^<%|^__\w+__$|^@[\w.]+@$"
+    r"|^\W*(?:%[sdvq]\W*)+$|^\(\(.*\)\)$"
+    r"|\.\.\.|…|\*{3}|•{3}|[xX]{6}|^0{8}|^%env\(|^\.[*+]|^(?:op|vault|secretref|env|arn|npm|workspace|file|ssm):"
 )
 _PIECE = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _VOWEL = lazy_regex(r"(?i)[aeiou]")
-_SYLLABLES = lazy_regex(r"(?=.*[aeiouyAEIOU])[A-Za-z][a-z]{2,}")
+_SYLLABLES = lazy_regex(
+    r"(?=.*[aeiouyAEIOU])(?!(?i:.*(?:q[^ul]|[jvz][^aeiouys]|[^aeinouy]x|[^aeiouy]{6})))"
+    r"[A-Za-z][a-z]{2,}"
+)
 _RUN = lazy_regex(r"[A-Za-z0-9]{8,}")
 _HEX = lazy_regex(r"(?i)(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{12,}")
 _UUID = lazy_regex(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -38,7 +42,7 @@ _STAND_IN = lazy_regex(
 )
 _PASSWORD_WORD = lazy_regex(
     r"(?i)passwort|kennwort|contraseña|senha|wachtwoord|hasło|lösenord|parola|şifre|пароль|密码"
-    r"|密碼|パスワード|비밀번호"
+    r"|密碼|パスワード|비밀번호|salasana|heslo|jelszó|adgangskode|passord|geslo|lozinka|clave|palavra-passe"
 )
 # What schemas, forms and programs say about a password, in its place.
 _NO_VALUE = lazy_regex(
@@ -46,7 +50,8 @@ _NO_VALUE = lazy_regex(
     r"|varchar|none|null|nil|undefined|true|false|yes|no|n/a|required|optional|missing|empty|unset"
     r"|(?:in)?correct|wrong|(?:un)?changed|expired|weak|strong|value|field|input|include|omit"
     r"|same-origin|password:?|passwd|passphrase|pass|pwd"
-    r"|confirm[a-z]{0,5}|repeat|show|hide|reset|change|always|never|on_create|hashed|encrypted"
+    r"|confirm[a-z]{0,5}|repeat|show|hide|reset|change|nothing|re-?(?:enter|type)|tbd|unknown|default|hash|always|never|on_create|hashed|encrypted"
+    r"|(?:input)?[#.](?:[a-z]+[-_])?(?:password|passwd|pass|pwd?)"
     # An icon, a package's version, and a validator's rules.
     r"|(?:mdi|fa|bi|icon)-[a-z-]+|[\^~<>=]{0,2}\d{1,2}(?:\.[\dx*]{1,3}){1,2}|(?:required|nullable|sometimes)[|,]\S+"
 )
@@ -58,8 +63,40 @@ _NAME = lazy_regex(r"[A-Za-z_][A-Za-z\d_./-]*")
 _CLASS_NAME = lazy_regex(r"[A-Z]\w*(?:Key|Token|Secret|Credential)s?")
 _ENDS_LIKE_NAME = lazy_regex(
     r"(?:[_./-](?i:password|passwd|pass|pwd?|key|token|secret)|[a-z](?:Password|Key|Token|Secret))"
-    r"(?:[_.-]?[A-Za-z]+|_?[vV]\d|_\d)?$|^(?i:password)[_.-][A-Za-z_]+$"
+    r"(?:[_.-]?[A-Za-z]+|_?[vV]\d|_\d|(?<=[a-z]Key)\d)?$|^(?i:password)[_.-][A-Za-z_]+$"
 )
+_TECHNICAL = lazy_regex(
+    r"(?i)(?:[a-z]+[-_])*(?:sha|md|base|utf|aes|rsa|[her]s|ed|iso|pkcs|pbkdf|argon|oauth|u?int"
+    r"|float|latin|cp|windows|http|tls|n?(?:var)?char|rfc|v|e)[-_(]?\d+(?:id|\)|[-_.]\w+)*"
+    r"|[\w.+-]+@[\w-]+(?:\.[a-z]+)+|[a-z\d][\w-]*(?:\.[\w-]+)*\.[a-z]{2,8}(?::\d+)?(?:/\S*)?"
+    r"|[\d.:/,+TZ-]+|\d+[-a-z]{1,12}|[a-z]+:[\d,]+|[\w.-]+(?:/[\w.-]*)+|\w+=\w*|\w+\(\)"
+)
+# The endings of the words that say what a password is like, or what became of it.
+_EVERYDAY_WORD = lazy_regex(
+    r"(?i)(?:ed|ing|[aiu]ble|ive|al|ly|ous|ic|[ao]ry|[st]ions?|ments?|[ae]nces?|less|ness|ful|ity"
+    r"|ure|ient|[rt]ent|tant|ate|ize|where|case|text|words?|names?|ator|ten|lid)$"
+)
+# The words that names in code and sentences about secrets are made of.
+_TERMS = frozenset(
+    re.findall(
+        r"\w+",
+        """password passwd pass pw pwd secret token key api auth cred creds credential credentials
+        string str text bytes char array type field input value data hash hashed encrypted plain
+        raw secure user name id error exception screen form page view schema config settings
+        provider manager encoder service request response model option optional default env var
+        param arg database login phrase code time date
+        the of to for and or not in on by with is as same see use from if when this that""",
+    )
+)
+_JOINED_TERM = lazy_regex(
+    r"(?:pass|pwd|secret|token|key|input|value|string|hash|data)$|^(?:user|password|default)"
+)
+_ID_PREFIX = lazy_regex(
+    r"(?:req|msg|call|toolu|resp|user|org|proj|acct|cus|id|key|apikey|file|run|evt|pk|sha\d+)[_:-]"
+    r"|0x|[a-z][a-z\d]+[-_][a-z]{3,}[-_.][\da-z-]+$"
+)
+_KEY_ALPHABET = lazy_regex(r"[\w+/.~:-]{16,}+=*")
+_BASE64_KEY = lazy_regex(r"[A-Za-z\d+/]{40,}+=*")
 
 
 def is_placeholder(value: str) -> bool:
@@ -81,7 +118,7 @@ def _is_random_run(run: str) -> bool:
         return False
     # Words fill most of an identifier, and about a third of their letters are vowels.
     in_words = sum(len(piece) for piece in pieces if _SYLLABLES.fullmatch(piece))
-    if in_words < 0.55 * len(run):
+    if in_words < (0.55 if len(run) < 20 else 0.7) * len(run):
         return True
     return len(run) >= 16 and len(_VOWEL.findall(run)) < 0.2 * len(run)
 
@@ -128,15 +165,102 @@ def is_label(value: str) -> bool:
         return True
     if " " in value:
         has_label_word = any(map(_PASSWORD_WORD.match, value.split(maxsplit=16)))
-        return has_label_word or _SENTENCE.search(value) is not None
+        return has_label_word or _SENTENCE.search(value) is not None or _is_caption(value)
     if _PLACE.match(value):
         return reads_as_data(value)
     # Chinese and Japanese put no spaces in a sentence.
     return any(word in value for word in ("密码", "密碼", "パスワード"))
 
 
+def _is_caption(value: str) -> bool:
+    """Whether some words are written as a button or a message is, in any language."""
+    words = value.replace(",", "").rstrip("!").split()
+    if not all(word.isalpha() or len(word) <= 2 for word in words):
+        return False
+    if not value.isascii():
+        return True
+    is_short = len(words) <= 2 or (len(words) == 3 and words[-1].islower())
+    return value[0].isupper() and (is_short or min(map(len, words)) <= 2)
+
+
 def could_be_password(value: str) -> bool:
     return len(value) >= 3 and not is_example(value) and not is_label(value)
+
+
+def is_passphrase(value: str) -> bool:
+    """Whether some words make no sentence."""
+    words = value.lower().split(" ")
+    if len(words) < 3 or not all(map(str.isalpha, words)) or not could_be_password(value):
+        return False
+    is_seed = len(words) >= 12
+    return is_seed or (_TERMS.isdisjoint(words) and not any(map(_EVERYDAY_WORD.search, words)))
+
+
+def is_technical(value: str) -> bool:
+    """Whether a value is an algorithm, an encoding, an address, a file, a time or a quantity."""
+    return _TECHNICAL.fullmatch(value, 0, 128) is not None and not is_unreadable(value)
+
+
+def is_made_of_terms(word: str) -> bool:
+    """Whether a word is put together as programmers' names are: `EncryptedString`, `userInput`."""
+    pieces = _PIECE.findall(word)
+    return len(pieces) > 1 and "_" not in word and pieces[-1].lower() in _TERMS
+
+
+def looks_chosen(value: str) -> bool:
+    """Whether a value is a password where a word, a name or a term could stand as well."""
+    if len(value) < 6 or not value.isascii() or not could_be_password(value):
+        return False
+    if " " in value:
+        return len(value.split()) >= 4 and value.islower() and is_passphrase(value)
+    if is_technical(value):
+        return False
+    if is_random(value) or not re.fullmatch(r"[\w.:-]+", value):
+        return re.search("[A-Za-z]", value) is not None and not re.fullmatch(
+            r"\W*[a-z_]+\W*", value
+        )
+    pieces = _PIECE.findall(value)
+    if _DIGIT.search(value):
+        if len(pieces[-1]) == 1 and _TERMS.issuperset(map(str.lower, pieces[:-1])):
+            return False  # as `password2`
+        return "_" not in value or not (value.islower() or value.isupper())
+    if re.search("[_.:]", value) or not _TERMS.isdisjoint(map(str.lower, pieces)):
+        return False
+    if value[0].isupper() and len(pieces) > 1 and value.isalpha():
+        return True
+    if _EVERYDAY_WORD.search(value) or value.isupper() or _JOINED_TERM.search(value):
+        return False
+    return len(pieces) >= 3 or (len(pieces) == 1 and len(value) >= 9)
+
+
+def looks_made_up(value: str) -> bool:
+    """Whether a value mixes letters with digits or signs as only a password does."""
+    if len(value) < 8 or not looks_chosen(value) or "abcdefgh" in value:
+        return False
+    if is_random(value):
+        return not _ID_PREFIX.match(value) and not is_uuid(value)
+    if re.search(r"[\\()\[\]{}<>|=:]", value) or reads_as_data(value):
+        return False
+    return re.search(r"\d\d|\d[A-Za-z]|[!@#$%^&*+].*\d|\d.*[!@#$%^&*+]", value) is not None
+
+
+def is_unreadable(value: str) -> bool:
+    """Whether a value can only be a key, so that it takes little more to say that it is one."""
+    if not _KEY_ALPHABET.fullmatch(value) or _ID_PREFIX.match(value) or "abcdefgh" in value:
+        return False
+    if (_PLACE.match(value) and value.count("/") > 2) or re.search(r"\.[a-z]{2,4}$|://", value):
+        return False
+    if re.fullmatch(r"[a-z._-]+|\d+", value):
+        return False
+    return is_random(value) and not is_example(value)
+
+
+def is_uuid(value: str) -> bool:
+    return _UUID.fullmatch(value) is not None
+
+
+def is_base64_key(value: str) -> bool:
+    return _BASE64_KEY.fullmatch(value) is not None
 
 
 def could_be_key(value: str) -> bool:

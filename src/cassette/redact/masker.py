@@ -22,7 +22,7 @@ from cassette.redact.credentials import (
 )
 from cassette.redact.deltas import mask_events
 from cassette.redact.known import Known
-from cassette.redact.masks import ANY_MASK, MASK, Found, hollow, masked, merged
+from cassette.redact.masks import ANY_MASK, MASK, Found, hollow, masked, merged, numbered
 from cassette.redact.names import is_harmless_cookie
 from cassette.values.json import is_form
 from cassette.values.paths import edit
@@ -39,6 +39,8 @@ class Masker:
     def __init__(self, places: Places, known: Known) -> None:
         self._places = places
         self._known = known
+        self._alike: Known | None = None
+        self._numbers: dict[bytes, int] = {}
         # Call after call has the same headers and path.
         self._sent_header = lru_cache(maxsize=256)(self._header)
         self._received_header = lru_cache(maxsize=256)(self._readable_header)
@@ -48,6 +50,11 @@ class Masker:
         """Drop the results that a new credential has outdated."""
         for cached in (self._sent_header, self._received_header, self.path):
             cached.cache_clear()
+
+    def tell_apart(self, but: Known) -> None:
+        """From now on, give each secret a numbered mask, except for the credentials in `but`."""
+        self._alike = but
+        self.start_afresh()
 
     def request(self, request: Request, *, placeholders: bool) -> Request:
         content_type = request.headers.get("content-type", "")
@@ -216,7 +223,16 @@ class Masker:
             for at, found in enumerate(spans):
                 if data.startswith(b"eyJ", found.start):
                     spans[at] = found._replace(mask=hollow(data[found.start : found.end]))
+        if self._alike is not None:
+            return [self._numbered(data, found, self._alike) for found in spans]
         return spans
+
+    def _numbered(self, data: bytes, found: Found, alike: Known) -> Found:
+        secret = data[found.start : found.end]
+        if found.placeholder or not found.mask.rstrip(b'\\"').endswith(MASK) or alike.find(secret):
+            return found
+        number = self._numbers.setdefault(secret, len(self._numbers))
+        return found._replace(mask=found.mask.replace(MASK, numbered(number)))
 
 
 def _is_plain_dummy(value: str) -> bool:

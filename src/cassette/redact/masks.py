@@ -14,6 +14,8 @@ from cassette.values.json import UNPARSABLE, Json
 MASK = REDACTED.encode()
 ANY_MASK = re.compile(rf"({REDACTED}(?:-[0-9a-f]{{4}}(?:[0-9a-f]{{2}})?\b)?)")
 
+NUMBERED_MASK = re.compile(rf"{REDACTED}(?:-(\d{{8}}))?")
+
 _JWT = re.compile(rb"(eyJ[\w-]+)\.([\w-]+)\.[\w-]*")
 
 
@@ -36,6 +38,11 @@ def with_digest(value: str) -> bytes:
     digits = 6 if len(value) >= 16 else 4
     digest = xxh3_64_hexdigest(value.encode(errors="surrogatepass"))
     return f"{REDACTED}-{digest[:digits]}".encode()
+
+
+def numbered(number: int) -> bytes:
+    """A mask that tells secrets apart within one comparison, and says nothing of their values."""
+    return b"%b-%08d" % (MASK, number)
 
 
 def hollow(secret: bytes) -> bytes:

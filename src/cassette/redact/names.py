@@ -10,19 +10,53 @@ from typing import Literal
 from cassette.values.regexes import lazy_regex
 
 Verdict = Literal["certain", "doubtful", "harmless"]
+Kind = Literal["password", "likely password", "key", "doubtful"]
+
+PASSWORD_IN_OTHER_LANGUAGES = (
+    *("passwort", "kennwort", "contraseña", "contrasena", "senha", "wachtwoord", "hasło", "parola"),
+    *("lösenord", "şifre", "mot de passe", "mot_de_passe", "пароль", "Пароль", "密码", "密碼"),
+    *("パスワード", "비밀번호"),
+)
 
 # What may follow a name without changing what it holds, unlike `_file`, `_id` or `_url`.
 QUALIFIER = (
     r"(?:s|confirm(?:ation)?|repeat|again|string|value|base|b64|base64|plain(?:text)?|data|new|old"
-    r"|prod(?:uction)?|staging|dev|test|live|backup|primary|secondary|v?\d{1,2})"
+    r"|prod(?:uction)?|staging|dev|test|live|backup|primary|secondary|hex|b32|raw|str|v?\d{1,2})"
 )
 _QUALIFIED = lazy_regex(rf"(.*(?:key|token|secret|password|passwd)){QUALIFIER}")
 _PASSWORD = lazy_regex(
     r"(?:password|passwd|passphrase|passcode|(?<!old)pwd|psk|keymaterial"
     r"|(?:db|database|sql|pg|redis|mongo|smtp|mail|ftp|ssh|proxy|user|admin|root|auth|store"
-    r"|default|require|become|bind|login|ldap|wifi|mqtt|rabbit(?:mq)?|key)(?:pass|pw))$"
+    r"|default|require|become|bind|login|ldap|wifi|mqtt|rabbit(?:mq)?|key|dest|src)(?:pass|pw)"
+    r"|(?:pre)?sharedphrase|(?:seed|recovery)phrase)$"
 )
-_SHORT_FOR_PASSWORD = lazy_regex(r"(?:^|[_-])(?i:pass|pw)$|[a-z](?:Pass|P[wW])$")
+_SHORT_FOR_PASSWORD = lazy_regex(r"(?:^|[_-])(?i:pass|pw)$|[a-z](?:Pass|P[wW])$|[A-Z]PASS$")
+_OWNED_PASSWORD = lazy_regex(r"password(?:db|database|admin|root|smtp|mail|ftp|redis|(?:my)?sql)$")
+_OTHER_PASS = lazy_regex(
+    r"(?:first|second|third|last|next|single|multi|one|two|render|shadow|forward|backward|low|high"
+    r"|band|by|com|num|must|did|should|all|tests?|boarding|proxy|cgi|uwsgi|grpc)pass$"
+)
+# Buttons, messages and routes are named so.
+_ABOUT_PASSWORD = lazy_regex(
+    r"(?:change|reset|forgot|forget|update|edit|enter|wrong|invalid|incorrect|bad|weak|missing"
+    r"|empty|no|label|lbl|hint|title|btn|msg|err(?:or)?|placeholder|key|field|col(?:umn)?|toggle"
+    r"|route|icon|prompt|param|attr)(?:your)?password$"
+)
+_WORD = lazy_regex(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])|\d+")
+# A name with one of these says something about a secret, and does not hold it.
+_DESCRIPTION = lazy_regex(
+    r"(?:id|uuid|guid|sid|kid|name|label|title|desc(?:ription)?|type|kind|file(?:name)?|path|dir"
+    r"|ur[il]|endpoint|host|domain|address|arn|ref(?:erence)?|hash(?:ed|er)?|digest|sha\d*|md5|salt"
+    r"|fingerprint|thumbprint|checksum|version|rev(?:ision)?|prefix|suffix|hint|mask(?:ed)?|last\d*"
+    r"|preview|pattern|regexp?|re|format|chars|charset|characters|alphabet|policy|header|field"
+    r"|param|env|var|len(?:gth)?|size|count|limit|ttl|time(?:out|stamp)?|date|at|by|expir\w+|scope"
+    r"|alg(?:o|orithm)?|method|mode|model|provider|owner|user(?:name)?|account|project|tenant|org"
+    r"|region|issuer|audience|pub(?:lic)?|cert|example|placeholder|error|message|template|etag"
+    r"|request|response|contract|mint|program|nonce|iv|cursor|index|class|selector|text|encrypted|ciphertext)s?"
+)
+_VALUE_FIELD = lazy_regex(
+    r"(?i)(?:secret|string|default|current)?_?value|default|fallback|s|plain\w*"
+)
 _KEY = lazy_regex(
     r"(?:(?:api|access|secret|private|subscription|auth|app|application|account|master|admin"
     r"|encryption|signing|licen[cs]e|consumer|shared|functions?|servicerole|client"
@@ -33,13 +67,19 @@ _KEY = lazy_regex(
     r"|masterauth|(?:devops|github|gitlab|gh|docker|airtable)pat"
     r"|(?:amz|goog)(?:signature|credential)|sharedaccesssignature)$"
 )
+# These keys are secret ones if their value is generated, but the names have other uses too.
+_SERVICE_KEY = lazy_regex(
+    r"(?:write|ingest(?:ion)?|integration|deploy|service|hmac|jwt|aes|fernet|unseal|recovery|admin"
+    r"|developer|server|user|instrumentation|maps?|webhook|cipher|crypto|session|ssh|wallet)key$"
+)
 _DOUBTFUL = lazy_regex(
-    r"(?:key|token|secret|auth|authorization|assertion|^sig|signature|credentials?|cookie|jwt"
+    r"(?:key|token|secret|auth|authorization|assertion|^sig|signature|credentials?|creds|cookie|jwt"
     r"|^pass)$|apikey|authkey|^authentication$"
 )
 _HARMLESS = lazy_regex(
     r"(?:idempotency|cache|partition|routing|public|publishable|websocket|surrogate|object|sort"
-    r"|primary|foreign|row|gpg|host|site|dedupe?|s3|file|issue|project|recv)key$"
+    r"|primary|foreign|row|gpg|host|site|dedupe?|s3|file|issue|project|recv"
+    r"|kms|shard|lock|hash|range|lookup|group|unique|entity|node|item|message|translation)key$"
     r"|(?:page|paging|pagination|next|continuation|sync|cursor|resume|request|client|delta|skip"
     r"|per|progress|idempotency|publickey)token$|^accesscontrol|^x?ratelimit"
 )
@@ -86,9 +126,71 @@ def is_password(name: str) -> bool:
     return _PASSWORD.search(plain) is not None and not _FLAG.match(plain)
 
 
-def may_be_password(name: str) -> bool:
-    """Whether a name ends in a word that is short for password, but not in `render_pass`."""
-    return _SHORT_FOR_PASSWORD.search(name) is not None
+@lru_cache(maxsize=4096)
+def kind_of(name: str) -> Kind | None:
+    """What a name in a text holds. Unlike a call's own, such a name may be only about a secret."""
+    plain = _unqualified(name)
+    if is_password(name):
+        is_about = _ABOUT_PASSWORD.search(plain) and not plain.endswith("keypassword")
+        return "likely password" if is_about or name == "proxy_pass" else "password"
+    if plain.endswith("mnemonic"):
+        return "likely password"
+    if _OWNED_PASSWORD.search(plain):
+        return "password"
+    if _SHORT_FOR_PASSWORD.search(name):
+        return None if _OTHER_PASS.search(plain) else "likely password"
+    verdict = verdict_on(name)
+    if verdict == "certain":
+        return "key"
+    words = _WORD.findall(name)
+    if words and describes(words[-1]):
+        return "doubtful" if name.endswith(("_SALT", "_API_HASH")) else None
+    if verdict == "doubtful" or name == "code" or name.endswith(("_SK", "_PAT")):
+        return "doubtful"
+    if plain in ("primarykey", "secondarykey") or name == "keys":
+        return "doubtful"
+    if is_qualified(name):
+        return "likely password" if "passw" in plain and name.isupper() else "doubtful"
+    return None
+
+
+@lru_cache(maxsize=1024)
+def is_qualified(name: str) -> bool:
+    """Whether a secret's name goes on to say whose it is, as `API_KEY_OPENAI` does."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    if len(words) > 8:
+        return False
+    for count in range(len(words) - 1, 0, -1):
+        if _DESCRIPTION.fullmatch(words[count]):
+            return False
+        head = "".join(words[:count])
+        if verdict_on(head) == "certain" or head == "token" or head.endswith("secret"):
+            return True
+    return False
+
+
+def describes(name: str) -> bool:
+    """Whether a field says something about a secret, as `id` and `created_by` do."""
+    return any(_DESCRIPTION.fullmatch(word.lower()) for word in _WORD.findall(name))
+
+
+def holds_value(name: str) -> bool:
+    """Whether a field holds the value of the setting that it belongs to."""
+    return _VALUE_FIELD.fullmatch(name) is not None
+
+
+@lru_cache(maxsize=1024)
+def needs_key(name: str) -> bool:
+    """Whether a doubtful name holds nothing but a generated key, and so no password or login."""
+    return re.search(r"(?i)secret|auth$|creds?$|credentials?$|cookie", name) is None
+
+
+def is_service_key(name: str) -> bool:
+    return _SERVICE_KEY.search(folded(name)) is not None
+
+
+def is_plural(name: str) -> bool:
+    return folded(name).endswith(("keys", "tokens", "secrets", "passwords"))
 
 
 def may_hold_id(name: str) -> bool:

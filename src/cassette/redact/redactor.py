@@ -46,6 +46,7 @@ class Redactor:
         self._masker = Masker(self._places, self._known)
         # Rises with each new credential, which may stand unmasked in what came before.
         self.learned = 0
+        self._of_calls: list[str] = []
 
     @cached_property
     def _by_name_and_shape(self) -> Masker:
@@ -155,6 +156,13 @@ class Redactor:
         [member] = json.loads(masked).values()
         return member
 
+    def tell_secrets_apart(self) -> None:
+        """Number the masks from now on, except those of the credentials of the calls so far."""
+        credentials = Known()
+        for credential in self._of_calls:
+            credentials.add(credential)
+        self._masker.tell_apart(but=credentials)
+
     def for_matching(self, request: Request) -> Request:
         """The request with one mask for every credential, whoever masked it before."""
         return self.request(request, placeholders=True)
@@ -196,9 +204,10 @@ class Redactor:
 
     def _learns(self, credentials: Iterable[Credential]) -> bool:
         """Remember the credentials, and say whether any of them is new."""
-        news = [self._known.add(credential, mask) for credential, mask in credentials]
-        if not any(news):
+        news = [credential for credential, mask in credentials if self._known.add(credential, mask)]
+        if not news:
             return False
+        self._of_calls += news
         self.learned += 1
         self._masker.start_afresh()
         return True

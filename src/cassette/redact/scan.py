@@ -7,15 +7,13 @@ result bare, in JSON, and in JSON within JSON, and no mask can reach past the en
 
 import json
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
-from functools import lru_cache
 
-import msgspec
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 from xxhash import xxh3_128_digest
 
-from cassette.redact.assignments import ENDINGS, NAME_END, named_secrets
+from cassette.redact import escapes
+from cassette.redact.assignments import NAME_END, NAME_WORDS, SHORT_WORDS, named_secrets
 from cassette.redact.masks import Found
 from cassette.redact.shapes import (
     KEY_START,
@@ -27,27 +25,40 @@ from cassette.redact.shapes import (
     secret_after,
 )
 from cassette.values.bounded import BoundedDict
-from cassette.values.json import UNPARSABLE
 from cassette.values.regexes import lazy_regex
 
 _MOST_NESTING = 8
 _MOST_REMEMBERED = 4096
 _PART_SIZE = 512
+_LONGEST_SIGN = 8
 # Between two objects of a list. Within a string, the quote would be escaped.
 _NEXT_OBJECT = lazy_regex(rb'\}, ?(?=\{"[a-z])')
-_ESCAPE = lazy_regex(
-    rb'\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
-)
 # The rest of a string, which may be cut off.
 _CONTENT = lazy_regex(rb'[^"\\]*+(?>\\.?[^"\\]*+)*+', re.DOTALL)
 _LOGIN = lazy_regex(rb'[^\s"@]{1,256}+@')
-# PHP and others escape a slash, which would hide every place in a URL.
-_ESCAPED_SLASH = b"\\/"
+# Escapes that would hide a trigger: PHP's of a slash, JSON's of quotes and of other alphabets.
+_ESCAPED = (
+    *(b"\\/", b'"-u\\', b'"-p\\', b'"-a\\'),
+    *(json.dumps(word.decode())[1:-1].encode() for word in NAME_WORDS if not word.isascii()),
+)
+# The options that a login follows, in a command that is written as a list.
+_OPTIONS = (
+    b'", "-u"',
+    b'","-u"',
+    b"', '-u'",
+    b'", "-p',
+    b'","-p',
+    b"', '-p",
+    b'", "-a"',
+    b"', '-a'",
+)
+_LONGEST_COMMAND = 512
 # Every model's reply counts its tokens.
-_COUNTS = (b"_tokens", b"tokencount")
+_COUNTS = (b"_tokens", b"tokencount", b"puttokens", b"totaltokens")
 _LISTS = (b"api_token", b"access_token", b"auth_token")
-_ENDINGS = frozenset(ENDINGS + _LISTS)
-_TRIGGERS = (*PREFIXES, *LEADS, *ENDINGS, *_LISTS, _ESCAPED_SLASH, *_COUNTS)
+_SHORT_NAMES = frozenset(word + bytes([sign]) for word in SHORT_WORDS for sign in b" =:\"'\\>]&%")
+_ENDINGS = frozenset(NAME_WORDS + _LISTS) | _SHORT_NAMES
+_TRIGGERS = (*PREFIXES, *LEADS, *sorted(_ENDINGS), *_ESCAPED, *_OPTIONS, *_COUNTS)
 _AFTER_PREFIXES = len(PREFIXES)
 _AFTER_TRIGGERS = len(_TRIGGERS) - len(_COUNTS)
 _find_triggers = BytesAhoCorasick(
@@ -91,6 +102,7 @@ class Finder:
             return secrets
         strings = _Strings(data)
         done = 0
+        unescaped_to = 0
         for number, start, end in hits:
             if start < done or number >= _AFTER_TRIGGERS:
                 continue
@@ -99,25 +111,37 @@ class Finder:
                 if not _may_start_key(data, start, trigger):
                     continue
             elif trigger in _ENDINGS:
-                rest = NAME_END.match(data, end)
+                rest = NAME_END.match(data, end - 1 if trigger in _SHORT_NAMES else end)
                 if rest is None:
                     continue
                 end = rest.end()
             elif trigger == b"://" and not _LOGIN.match(data, end):
                 continue
+            elif trigger in _OPTIONS and strings.around(start + 1) is None:
+                secrets += self._in_command(data, start, depth)
+                continue
             string = strings.around(start)
             if string is None:
                 found = list(self._at(data, number, start, end))
+                if start >= unescaped_to and escapes.AFTER_NAME.match(data, end):
+                    line_start = max(data.rfind(b"\n", unescaped_to, start), unescaped_to)
+                    unescaped_to = _end_of_line(data, end)
+                    secrets += self._in_escaped(
+                        data, line_start, unescaped_to, escapes.IN_TEXT, depth
+                    )
             else:
                 if depth < _MOST_NESTING:
                     secrets += self._in_string(data, *string, depth)
                 done = string[1]
                 found = self._under_string(data, *string)
+                if trigger == b"bearer" and string[1] <= end + 1:
+                    found += self._at(data, number, start, end)  # the token is the next string
             if trigger == PRIVATE_KEY_PREFIX:
                 found += private_key_pieces(data, start)
             secrets += found
-            if found and not found[-1].placeholder:
-                done = max(done, found[-1].end)
+            # Other names may stand between a name and a value that is further off.
+            if found and not found[0].placeholder and found[0].start <= end + _LONGEST_SIGN:
+                done = max(done, found[0].end)
         return secrets
 
     def _at(self, data: bytes, number: int, start: int, end: int) -> Iterator[Found]:
@@ -127,7 +151,7 @@ class Finder:
             found = key_at(data, start, trigger)
         elif trigger in _ENDINGS:
             yield from named_secrets(data, end, self._keep)
-        elif trigger != _ESCAPED_SLASH:
+        elif trigger in LEADS:
             found = secret_after(data, end, trigger)
         if found:
             yield found
@@ -143,10 +167,36 @@ class Finder:
         digest = xxh3_128_digest(written)
         secrets = self._in_strings.get(digest)
         if secrets is None:
-            inner = self._search(_unescaped(written), depth + 1)
-            secrets = _as_written([found for found in inner if not found.placeholder], written)
+            inner = self._search(escapes.string_content(written), depth + 1)
+            secrets = escapes.as_written(inner, written, escapes.IN_JSON)
             self._in_strings[digest] = secrets
         return [Found(start + found.start, start + found.end, found.mask) for found in secrets]
+
+    def _in_command(self, data: bytes, position: int, depth: int) -> list[Found]:
+        """The secrets of the command whose list of words is at `position`."""
+        start = data.rfind(b"[", max(position - _LONGEST_COMMAND, 0), position)
+        end = data.find(b"]", position, position + _LONGEST_COMMAND)
+        if start < 0 or end < 0:
+            return []
+        secrets = self._in_escaped(data, start + 2, end - 1, escapes.IN_LIST, depth)
+        return [found for found in secrets if b'"' not in data[found.start : found.end]]
+
+    def _in_escaped(
+        self, data: bytes, start: int, end: int, escape: re.Pattern[bytes], depth: int
+    ) -> list[Found]:
+        """The secrets of a part whose signs are escaped, though it is no string."""
+        if depth >= _MOST_NESTING:
+            return []
+        written = data[start:end]
+        # The part is searched as it is too, so this counts for several levels.
+        inner = self._search(escapes.unescaped(written, escape), depth + 3)
+        secrets = escapes.as_written(inner, written, escape)
+        return [Found(start + found.start, start + found.end, found.mask) for found in secrets]
+
+
+def _end_of_line(data: bytes, position: int) -> int:
+    end = data.find(b"\n", position)
+    return end if end >= 0 else len(data)
 
 
 def _parts(data: bytes) -> Iterator[tuple[int, int]]:
@@ -210,38 +260,3 @@ class _Strings:
         if quotes % 2:
             self._is_inside = not self._is_inside
         self._at = position
-
-
-def _unescaped(written: bytes) -> bytes:
-    if b"\\" not in written:
-        return written
-    try:
-        return msgspec.json.decode(b'"%b"' % written, type=str).encode()
-    except UNPARSABLE:
-        return _ESCAPE.sub(lambda escape: _character(escape[0]), written)
-
-
-@lru_cache(maxsize=1024)
-def _character(escape: bytes) -> bytes:
-    character: str = json.loads(b'"%b"' % escape)
-    return character.encode(errors="surrogatepass")
-
-
-def _as_written(secrets: list[Found], written: bytes) -> list[Found]:
-    """Secrets that were found in an unescaped string, at their places in the escaped one."""
-    if not secrets:
-        return secrets
-    # From each position in the unescaped string on, the escaped one is ahead by so much.
-    positions = [0]
-    leads = [0]
-    for escape in _ESCAPE.finditer(written):
-        leads.append(leads[-1] + len(escape[0]) - len(_character(escape[0])))
-        positions.append(escape.end() - leads[-1])
-
-    def moved(position: int) -> int:
-        return position + leads[bisect_right(positions, position) - 1]
-
-    return [
-        Found(moved(start), moved(end), mask.replace(b"\\", b"\\\\").replace(b'"', b'\\"'))
-        for start, end, mask, _, _ in secrets
-    ]

@@ -1,11 +1,12 @@
 """Secrets that need no name: keys of a well-known shape, and well-known places for one."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 
 from cassette.redact import looks
-from cassette.redact.masks import MASK, Found
+from cassette.redact.logins import CALLS, COMMANDS, Place, secret_argument
+from cassette.redact.masks import MASK, Found, with_digest
 from cassette.values.regexes import lazy_regex
 
 _RUN = rb"[A-Za-z0-9_-]"
@@ -74,47 +75,32 @@ def _is_token(value: str) -> bool:
     return looks.could_be_key(value) and (looks.is_random(value) or looks.looks_generated(value))
 
 
+def _is_hook(value: str) -> bool:
+    return looks.is_unreadable(value) and not looks.is_uuid(value)
+
+
 def _is_basic_login(value: str) -> bool:
     return len(value) % 4 == 0 and looks.is_random(value)
 
 
-def _is_argued_password(value: str) -> bool:
-    return looks.could_be_password(value) and not re.fullmatch(r"\$\w+|[a-z_]+", value)
-
-
-_ARGUMENT = rb"""(?:'([^'\n]{1,256})'|"([^"\n]{1,256})"|([^\s'"`\\-][^\s'"`\\]{0,256}))"""
-_OPTIONS = rb"(?:[^\n|;&]{0,200}? )??"
-# Programs that take a password after an option that does not say so.
-_PASSWORD_OPTIONS = {
-    rb"-p": (b"mysql ", b"mysqldump ", b"mysqladmin ", b"mariadb ", b"7z "),
-    rb"-p ": (
-        *(b"docker login ", b"podman login ", b"registry login ", b"az login ", b"oc login "),
-        b"twine upload ",
-        *(b"mongo ", b"mongosh ", b"mongodump ", b"mongorestore ", b"cqlsh ", b"cypher-shell "),
+_KEY_IN_PATH = (
+    *(b"infura.io/v3/", b"alchemy.com/v2/", b"quiknode.pro/", b"exchangerate-api.com/v6/"),
+    *(
+        b"weather.net/forecast/",
+        b"darksky.net/forecast/",
+        b"zapier.com/api/mcp/s/",
+        b"hc-ping.com/",
     ),
-    rb"-P ": (b"sqlcmd ", b"mosquitto_pub ", b"mosquitto_sub ", b"ipmitool ", b"zip "),
-    rb"-a ": (b"redis-cli ", b"valkey-cli "),
-    rb"-w ": (b"ldapsearch ", b"ldapadd ", b"ldapmodify "),
-    rb"pass:": (b"openssl ",),
-}
-# A user and a password as the last two arguments of a call.
-_LOGIN_CALLS = (
-    *(b"auth(", b"auth=(", b"auth = (", b"login(", b"authenticate(", b"getconnection("),
-    *(b"credential(", b"credentials("),
-)
-_LOGIN_PAIR = (
-    rb"""\s{0,64}+(?:(?:"[^"\n]{0,256}"|'[^'\n]{0,256}'|[\w.]{1,64}),\s{0,64}+){1,2}"""
-    rb"""(?:"([^"\n]{1,256})"|'([^'\n]{1,256})')\s{0,64}\)"""
 )
 # Go's MySQL driver has no scheme before the user, so this password comes before its literal.
 _GO_ADDRESS = b"@tcp("
 _GO_LOGIN = lazy_regex(rb"""\w:([^\s"'`:\\]{1,128})@tcp\(\Z""")
-# A literal, what follows it with the secret as the last group, and what that has to look like.
-_PLACES: dict[bytes, tuple[bytes, Callable[[str], bool]]] = {
-    b"bearer ": (rb"([\w.~+/-]{11,}[\w~+/-]=*)", _is_token),
+_PLACES: dict[bytes, Place] = {
+    **COMMANDS,
+    b"bearer": (rb"""(?: +| ?["'] ?[+.,] ?["'])([\w.~+/-]{11,}[\w~+/-]=*)""", _is_token),
     b"basic ": (rb"(?<=Basic )(%s{12,}+={0,2})(?![\w-])" % _BASE64, _is_basic_login),
     b"://": (
-        rb"""([\w.%+-]{0,128}+):(?!\d{1,5}[/?#,]|\1@)([^\s"'\\]{1,128}?)@(?=[\w\[/])"""
+        rb"""([\w.%+=,-]{0,128}+(?:@[\w.-]{1,64}+)?):(?!\d{1,5}[/?#,]|\1@)([^\s"'\\]{1,128}?)@(?=[\w\[/])"""
         rb"""(?![^\s/"'\\,;]{0,64}@)|([\w-]{20,128}+)@""",
         looks.could_be_password,
     ),
@@ -128,38 +114,17 @@ _PLACES: dict[bytes, tuple[bytes, Callable[[str], bool]]] = {
     b"/hooks/catch/": (rb"\d+/(\w{5,})", looks.could_be_password),
     b"/bot/v2/hook/": (rb"([\w-]{20,})", _is_token),
     b"/with/key/": (rb"([\w-]{16,})", _is_token),
-    b"infura.io/v3/": (rb"(\w{20,})", _is_token),
-    b"alchemy.com/v2/": (rb"([\w-]{20,})", _is_token),
-    b"curl ": (
-        rb"""(?:(?:[^\n|;]|\\\n){0,300}? )??(?:-u ?|--user[ =])['"]?[^\s:'"]{0,128}:"""
-        rb"""([^\s'"`\\]{1,256})""",
-        looks.could_be_password,
-    ),
-    b"sshpass -p": (rb" ?" + _ARGUMENT, looks.could_be_password),
-    b"convertto-securestring ": (
-        rb"(?:-String )?%s(?= -AsPlainText)" % _ARGUMENT,
-        _is_argued_password,
-    ),
-    b"echo ": (
-        rb"""["']?[\w.-]{1,32}:([^\s"']{1,256})["']? ?\| ?(?:sudo )?chpasswd|"""
-        + _ARGUMENT
-        + rb" ?\| ?(?:sudo -S|[^\n|;&]{0,200}--(?:password-stdin|with-token))",
-        _is_argued_password,
-    ),
-    b"keycredential(": (rb"""["']([^\s"']{1,256})["']""", looks.could_be_key),
+    **dict.fromkeys((b"/hooks/", b"/webhook/"), (rb"(?P<id>[\w-]{20,}+)(?![./]\w)", _is_hook)),
+    **dict.fromkeys(_KEY_IN_PATH, (rb"([\w=-]{20,})", _is_token)),
+    b";jsessionid=": (rb"([\w.-]{16,})", _is_token),
     b":thin:": (rb"\w{1,64}/([^\s@]{1,128})@", looks.could_be_password),
     b":5432:": (rb"(?m)[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,128})$", looks.could_be_password),  # .pgpass
     b"-b ": (rb"""["']?\w{0,32}(?i:session|sid|token)\w{0,32}=([\w.%-]{16,})""", _is_token),
     b"appid=": (rb"(?<=[?&]appid=)([0-9a-f]{32})\b", _is_token),  # OpenWeather's name for its key
-    b"identified by '": (rb"(?<=BY ')([^'\n]{1,256})'", looks.could_be_password),
-    **dict.fromkeys((b"wandb login ", b"vault login "), (rb"([\w.-]{20,})", _is_token)),
-    **dict.fromkeys(_LOGIN_CALLS, (_LOGIN_PAIR, _is_argued_password)),
 }
-for _option, _programs in _PASSWORD_OPTIONS.items():
-    _PLACES |= dict.fromkeys(_programs, (_OPTIONS + _option + _ARGUMENT, looks.could_be_password))
 PRIVATE_KEY_PREFIX = b"-----BEGIN"
 PREFIXES = (*_SHAPES, PRIVATE_KEY_PREFIX)
-LEADS = (*_PLACES, _GO_ADDRESS)
+LEADS = (*_PLACES, *CALLS, _GO_ADDRESS)
 
 
 def follows_encoded_data(data: bytes, start: int) -> bool:
@@ -235,6 +200,8 @@ def private_key_pieces(data: bytes, start: int) -> Iterator[Found]:
 
 def secret_after(data: bytes, end: int, lead: bytes) -> Found | None:
     """The secret in the place that `lead`, which ends at `end`, announces."""
+    if lead in CALLS:
+        return secret_argument(data, end, lead)
     if lead == _GO_ADDRESS:
         login = _GO_LOGIN.search(data, max(end - 136, 0), end)
         if login and looks.could_be_password(login[1].decode(errors="replace")):
@@ -249,6 +216,8 @@ def secret_after(data: bytes, end: int, lead: bytes) -> Found | None:
         is_secret = _is_token  # a token in the user's place
     if value.startswith(MASK) or not is_secret(value.decode(errors="replace")):
         return None
+    if place.lastgroup == "id":
+        return Found(*place.span("id"), with_digest(value.decode()))
     return Found(*place.span(place.lastindex))
 
 

@@ -1,0 +1,86 @@
+"""Tells a value without quotes from code: a variable, an expression, a type or an option's help."""
+
+import re
+
+from cassette.redact import looks, syntax
+from cassette.redact.mentions import Mention
+from cassette.values.regexes import lazy_regex
+
+_IDENTIFIER = lazy_regex(r"[A-Za-z_]\w*")
+_EXPRESSION = lazy_regex(
+    r"[&*!@:$]?([A-Za-z_]\w*+)(?>(?:\??\.|::|->)[A-Za-z_]\w*+)++[!?]?(?:$|[(\[])"
+    r"|[&*!@$]?([A-Za-z_]\w*+)!?[(\[<][\w.:$*&]*+(?:$|[\"'()\[\]<,>=])"
+    r"|[&*!@:$]([A-Za-z_]+)$|[(\[{<]\w*(?:$|[,:.()\]}\"'])|\$[{(]|\{\{|[-=|>/#]+$"
+    r"|([A-Za-z]+)(?:\?|\[\])$"
+)
+# No language goes on with a word right after a closing bracket.
+_NO_EXPRESSION = lazy_regex(r"[^\"'$]*[)\]>}][A-Za-z\d][^\"'(]*$")
+_CODE_BEFORE = lazy_regex(
+    rb"(?:[({,] ?|\b(?:self|this|cls)\.|->|\$|\b(?:const|let|var|val|final|String|string|SET) )\Z"
+)
+_CODE_AFTER = lazy_regex(rb" (?:if|or|and|as|\|\|?|\?\??|\+|=) ")
+# Programmers number their variables with one digit, and start them with a small letter.
+_NO_VARIABLE = lazy_regex(r"[A-Za-z]{4,}\d{2,}[A-Za-z]*|(?:[A-Z][a-z]{2,}){2,}\d*|[a-z]{11,}")
+_NEXT_WORD = lazy_regex(rb",? (?![\w-]+ ?[:=])[A-Za-z]")
+_PLAIN_WORD = lazy_regex(r"[^\W\d]+(-\w+)?|\d{1,2}[-+]\d{0,3}")
+
+
+def is_code(mention: Mention, value: str, end: int) -> bool:
+    """Whether a bare value is an expression, a variable, or a word of a sentence."""
+    is_pattern = "\\" in value and mention.kind != "password"
+    if is_pattern or mention.data.startswith((b"(", b"["), end):
+        return True
+    expression = _EXPRESSION.match(value)
+    if expression and not _NO_EXPRESSION.match(value):
+        return not looks.is_random(expression[expression.lastindex or 0])
+    if mention.name.startswith("-") or mention.sign == "space":
+        return value.startswith("-") or _is_help_text(mention, value, end)
+    if looks.is_random(value):
+        return False
+    if mention.sign == "colon" and mention.lead.endswith(b"$"):
+        return True  # the type of a GraphQL variable
+    if _IDENTIFIER.fullmatch(value) and _is_variable(mention, value, end):
+        return True
+    if mention.sign in ("colon", "spaced") and _PLAIN_WORD.fullmatch(value):
+        if syntax.LINE_END.match(mention.data, end):
+            return False
+        return _NEXT_WORD.match(mention.data, end) is not None or not looks.looks_chosen(value)
+    return False
+
+
+def _is_help_text(mention: Mention, value: str, end: int) -> bool:
+    """Whether an option is only spoken of: `--password TEXT`, or `the --password flag`."""
+    if not value.replace("_", "").isalpha():
+        return False
+    if value.isupper() or mention.lead.endswith((b" the ", b" and ", b" or ")):
+        return True
+    if mention.sign != "space" or not mention.name.startswith("-") or looks.looks_chosen(value):
+        return False
+    # In PostgreSQL's programs the option takes no value, so a database's name may follow.
+    if re.search(rb"\b(?:psql|pg_\w+) ", mention.lead):
+        return True
+    return not re.match(rb"$|\r?\n| [-\\]", mention.data[end : end + 2])
+
+
+def _is_variable(mention: Mention, word: str, end: int) -> bool:
+    data = mention.data
+    lead = mention.lead
+    if lead.endswith(b",") and b" -o " in lead:
+        return False  # a command's list of options
+    if _NO_VARIABLE.fullmatch(word) and looks.looks_chosen(word):
+        return False
+    if _CODE_BEFORE.search(lead) or data.startswith((b",", b")"), end):
+        return True
+    if mention.sign == "equals":
+        is_indented = lead.endswith((b"  ", b"\t")) and not mention.name.isupper()
+        return is_indented and not word[-1].isdigit() and not looks.looks_chosen(word)
+    if data.startswith(b";", end):
+        return not lead.endswith((b";", b"; "))  # unless it is a connection string
+    if _CODE_AFTER.match(data, end) or looks.is_made_of_terms(word):
+        return True
+    if mention.sign != "spaced":
+        return False
+    if "_" in word or re.match(r"[a-z]+[A-Z][a-z]|(?:pwd?|pass|PASSWORD)\d$", word):
+        return True
+    is_nested = lead.endswith((b"  ", b"."))
+    return word == "secret" or (is_nested and word.isalpha() and not looks.looks_chosen(word))

@@ -1,0 +1,177 @@
+"""Passwords that only their position gives away: in a program's options, or a call's arguments."""
+
+import re
+from collections.abc import Callable
+
+from cassette.redact import looks, syntax
+from cassette.redact.masks import MASK, Found
+from cassette.values.regexes import lazy_regex
+
+# What follows a literal, with the secret as the last group, and what that has to look like.
+Place = tuple[bytes, Callable[[str], bool]]
+
+_ARGUMENT = rb"""(?:'([^'\n]{1,256})'|"([^"\n]{1,256})"|([^\s'"`\\-][^\s'"`\\]{0,256}))"""
+_WORD = rb"""(?:'[^'\n]{0,256}+'|"[^"\n]{0,256}+"|[^\s|;&'"]{1,256}+)"""
+_SPACE = rb"(?: ++(?:\\%s)?)" % syntax.NEXT_LINE
+_OPTIONS = rb"%s?(?:(?>(?>%s)++%s)){0,24}?" % (rb"(?:\\%s)" % syntax.NEXT_LINE, _WORD, _SPACE)
+_PLAIN_OPTIONS = rb"(?>-\w++ )*+"
+# What is printed for a program that reads a password.
+_PIPED = (
+    rb"""["']?[\w.-]{1,32}:([^\s"']{1,256})["']? ?\| ?(?:sudo )?chpasswd|(?:-n |\S?%s\S{0,3} )?"""
+    + _ARGUMENT
+    + rb" ?\| ?(?:sudo -S|[^\n|;&]{0,200}(?:--(?:password-stdin|with-token)|passwd --stdin"
+    rb"|secrets? (?:create|set|put)))"
+)
+
+
+def _after_user(signs: bytes) -> bytes:
+    """The password in an argument such as `ann:password`."""
+    return (
+        rb"""(?:'[^\s'%s]{0,128}+[%s]([^'\n]{1,256})'|"?[^\s'"%s]{0,128}+[%s]([^\s'"`\\]{1,256}))"""
+        % ((signs,) * 4)
+    )
+
+
+def _is_argued_password(value: str) -> bool:
+    """Whether an argument is a password, where it may as well be a port, a mode or a name."""
+    is_short_one = re.fullmatch(r"[A-Za-z]{3,}\d+", value) and not looks.is_technical(value)
+    return looks.could_be_password(value) and (bool(is_short_one) or looks.looks_chosen(value))
+
+
+def _is_key(value: str) -> bool:
+    return looks.is_unreadable(value) and not looks.is_uuid(value)
+
+
+# Programs that take a password after an option that does not say so.
+_PASSWORD_OPTIONS = {
+    rb"-p": (b"mysql ", b"mysqldump ", b"mysqladmin ", b"mariadb ", b"mariadb-dump ", b"7z "),
+    rb"-p ": (
+        *(b"docker login ", b"podman login ", b"registry login ", b"az login ", b"oc login "),
+        b"twine upload ",
+        *(b"mongo ", b"mongosh ", b"mongodump ", b"mongorestore ", b"cqlsh ", b"cypher-shell "),
+    ),
+    rb"-P ": (b"sqlcmd ", b"bcp ", b"mosquitto_pub ", b"mosquitto_sub ", b"ipmitool ", b"zip "),
+    rb"-a ": (b"redis-cli ", b"valkey-cli "),
+    rb"-w ": (b"ldapsearch ", b"ldapadd ", b"ldapmodify ", b"ldapwhoami ", b"-generic-password "),
+    rb"(?:pass:|-k )": (b"openssl ",),
+    rb"-[NP] ": (b"ssh-keygen ",),
+    rb"/p[ :]": (b"signtool ", b"xfreerdp "),
+    rb"-t ": (b"doctl ", b"codecov "),
+    rb"-k ": (b"nuget push ",),
+}
+COMMANDS: dict[bytes, Place] = {
+    b"curl ": (
+        _OPTIONS
+        + rb"(?:-[A-Za-z]{0,4}[uU] ?|--(?:proxy-)?user[ =])"
+        + rb"""(?:["']?([\w-]{20,}+):["']?(?!\S)|%s)""" % _after_user(b":"),
+        looks.could_be_password,
+    ),
+    # Any program that is given a user, and then `-p`.
+    **dict.fromkeys(
+        (b" -u ", b" --user ", b" --username "),
+        (
+            rb"%s%s(?>-[^pP]\S*+ %s%s){0,3}+-[pP] %s" % (_WORD, _SPACE, _WORD, _SPACE, _ARGUMENT),
+            looks.looks_made_up,
+        ),
+    ),
+    **dict.fromkeys((b"http -a ", b" --auth "), (_after_user(b":"), looks.could_be_password)),
+    b"smbclient ": (_OPTIONS + rb"-U ?" + _after_user(b"%"), looks.could_be_password),
+    b"lftp ": (_OPTIONS + rb"-u ?" + _after_user(b","), looks.could_be_password),
+    b"sqlplus ": (rb"(?:-\w+ )?\w{1,64}/([^\s@]{1,128})", looks.could_be_password),
+    b"sshpass -p": (rb" ?" + _ARGUMENT, looks.could_be_password),
+    b"htpasswd -": (
+        rb"(?:(?=\w*n)\w*b\w* %s|\w*b\w* %s%s )%s %s"
+        % (_PLAIN_OPTIONS, _PLAIN_OPTIONS, _WORD, _WORD, _ARGUMENT),
+        looks.could_be_password,
+    ),
+    **dict.fromkeys(
+        (b"rabbitmqctl add_user ", b"rabbitmqctl change_password ", b"net user "),
+        (_WORD + b" " + _ARGUMENT, _is_argued_password),
+    ),
+    b"config http-basic.": (rb"(?:%s ){2}%s" % (_WORD, _ARGUMENT), looks.could_be_password),
+    **dict.fromkeys(
+        (b"btoa(", b"buffer.from(", b"b64encode(", b"base64_encode("),
+        (rb"""b?["'][\w.@-]{1,64}+:([^\s"']{1,256})["']""", _is_argued_password),
+    ),
+    b"mc alias set ": (rb"(?:%s ){3}%s" % (_WORD, _ARGUMENT), looks.could_be_password),
+    b"convertto-securestring ": (
+        rb"(?:-String |-AsPlainText |-Force ){0,3}%s(?= -|\)|\n|\Z)" % _ARGUMENT,
+        _is_argued_password,
+    ),
+    **dict.fromkeys((b"echo ", b"printf "), (_PIPED, _is_argued_password)),
+    b"identified by ": (_ARGUMENT.replace(b"[^\\s", b"[^;\\s"), _is_argued_password),
+    **dict.fromkeys(
+        (b"identified by '", b'identified by "'),
+        (rb"""(?<=BY ['"])([^'"\n]{1,256})['"]|([^\s'"]{1,256})['"];""", looks.could_be_password),
+    ),
+    **dict.fromkeys((b" login ", b"sonar.login="), (rb"([\w.-]{20,}+)(?!\S)", _is_key)),
+    b"pragma key": (rb" ?= ?" + _ARGUMENT, looks.could_be_password),
+}
+for _option, _programs in _PASSWORD_OPTIONS.items():
+    COMMANDS |= dict.fromkeys(_programs, (_OPTIONS + _option + _ARGUMENT, looks.could_be_password))
+
+# Calls that take a user and then a password, or else a key, and what the password looks like.
+CALLS: dict[bytes, Callable[[str], bool]] = {
+    **dict.fromkeys(
+        (
+            *(b"auth(", b"auth=(", b"auth = (", b"login(", b"authenticate(", b"authentication("),
+            *(b"credential(", b"credentials(", b"getconnection(", b"mysqli(", b"_connect("),
+            *(
+                b"authprovider(",
+                b"authhandler(",
+                b"basic(",
+                b"creds = (",
+                b"credentials = (",
+                b"new pdo(",
+                b"sequelize(",
+                b"wifi.begin(",
+                b"signin(",
+                b"sign_in(",
+            ),
+        ),
+        _is_argued_password,
+    ),
+    **dict.fromkeys(
+        (b"connect(", b"jwt.sign(", b"jwt.verify(", b"jwt.encode(", b"jwt.decode(", b"hmac("),
+        looks.looks_made_up,
+    ),
+    **dict.fromkeys(
+        (
+            b"client(",
+            b"stripe(",
+            b"fernet(",
+            b"hmac.new(",
+            b"keyspec(",
+            b"api(",
+            b"ai(",
+            b"twilio(",
+            b"algoliasearch(",
+        ),
+        _is_key,
+    ),
+}
+_CALL_ARGUMENT = lazy_regex(
+    rb"""\s{0,64}+(?:(?:Some\()?%s(?:\.\w{1,16}\(\)|\)(?=\)))?|\{[^{}]{0,128}+\}"""
+    rb"""|[\w.$>-]{1,64}+(?:[(\[][^()\[\]]{0,64}+[)\]])?)\s{0,64}+[,)]""" % syntax.STRING
+)
+
+
+def secret_argument(data: bytes, start: int, call: bytes) -> Found | None:
+    """The password or key among the first three arguments, which start at `start`."""
+    arguments: list[re.Match[bytes]] = []
+    argument = _CALL_ARGUMENT.match(data, start)
+    while argument and len(arguments) < 3:
+        arguments.append(argument)
+        if argument[0].endswith(b")"):
+            break
+        argument = _CALL_ARGUMENT.match(data, argument.end())
+    for argument in reversed(arguments):
+        if argument.lastgroup is None:
+            continue
+        value = argument[argument.lastgroup]
+        if MASK in value:
+            return None
+        is_secret = _is_key if argument is arguments[0] else CALLS[call]
+        if is_secret(value.decode(errors="replace")):
+            return Found(*argument.span(argument.lastgroup))
+    return None

@@ -1,0 +1,157 @@
+"""A secret's name where it stands in a text, and which values it can have.
+
+The less the syntax ties a value to the name, the more the value has to look like a secret.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from cassette.redact import looks, names, syntax
+from cassette.redact.masks import MASK, Found
+from cassette.values.regexes import lazy_regex
+
+# A value is assigned to the name, stands where its value usually does, or only stands near it.
+Link = Literal["stated", "implied", "near"]
+
+_LEAD = 96
+_MOST_COOKIES = 50
+_PASSWORD_TESTS: dict[tuple[names.Kind, Link], Callable[[str], bool]] = {
+    ("password", "stated"): looks.could_be_password,
+    ("password", "implied"): looks.looks_chosen,
+    ("password", "near"): looks.looks_made_up,
+    ("likely password", "stated"): looks.looks_chosen,
+    ("likely password", "implied"): looks.looks_made_up,
+    ("likely password", "near"): looks.is_unreadable,
+}
+_USER_BEFORE = lazy_regex(rb"""(?i)(?:user(?:name)?|login|email)["']? ?[:=]""")
+# What stands shortly before a bare `key` or `token` says what kind it is.
+_ABOUT_LOGIN = lazy_regex(
+    rb'(?i)(?:auth(?!or\b)|"api_key"|\bjwt\.\w+\(|(?:api|crypt\w*|licen[cs]e)(?:[\]:]\s|\.))[^}]*$'
+)
+_ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cache|scan\.)[^}]*$")
+_IN_TAG = lazy_regex(rb"<\w[^<>]*\Z")
+_HOLDS_LOGIN = lazy_regex(r"(?i)(?:auth|cred(?:ential)?s?|user_?(?:pwd|pass))$")
+
+
+class Mention:
+    """One name that may hold a secret. `sign` is the kind of sign after it, which ends at `at`."""
+
+    def __init__(self, data: bytes, name: str, kind: names.Kind, start: int, end: int) -> None:
+        self.data = data
+        self.name = name
+        self.kind = kind
+        self.start = start
+        self.end = end
+        self.lead = data[max(start - _LEAD, 0) : start]
+        sign = syntax.SIGN.match(data, end)
+        self.sign = sign.lastgroup if sign else None
+        self.at = sign.end() if sign else end
+
+    @property
+    def is_certain(self) -> bool:
+        return self.kind in ("password", "key")
+
+    @property
+    def starts_line(self) -> bool:
+        return syntax.LINE_START.search(self.lead) is not None
+
+    def secrets_in(self, start: int, end: int, link: Link = "stated") -> Iterator[Found]:
+        """The secrets in a value whose ends are known, and which is surely no code."""
+        data = self.data
+        if self.name.lower().endswith("cookie") and syntax.COOKIES.match(data, start, end):
+            yield from self.cookies(start, end)
+            return
+        scheme = syntax.SCHEME.match(data, start, end)
+        if scheme and self.kind != "password":
+            start = scheme.end()
+        if data.startswith(b"{noop}", start):
+            start += len(b"{noop}")  # Spring's mark for a password that is not hashed
+        if data.startswith(b'\\"', start) and data.endswith(b'\\"', start + 2, end):
+            start += 2  # a string for generated code
+            end -= 2
+        if _HOLDS_LOGIN.search(self.name):
+            login = syntax.LOGIN.match(data, start, end)
+            if login:
+                if looks.looks_chosen(login[1].decode(errors="replace")):
+                    yield Found(*login.span(1))
+                return
+        value = data[start:end].decode(errors="replace").replace("\\/", "/")
+        field = ""
+        if link == "stated" and self.sign in ("member", "part", "element"):
+            field = self.name
+        if self.is_secret(value, link):
+            yield Found(start, end, MASK, field)
+        elif field and self.is_certain and value and looks.is_example(value):
+            yield Found(start, end, MASK, field, placeholder=True)
+
+    def cookies(self, start: int, end: int) -> Iterator[Found]:
+        for _ in range(_MOST_COOKIES):
+            cookie = syntax.COOKIES.match(self.data, start, end)
+            if cookie is None:
+                return
+            is_secret = looks.looks_generated(cookie[2].decode(errors="replace"))
+            if is_secret and not names.is_harmless_cookie(cookie[1].decode()):
+                yield Found(*cookie.span(2))
+            start = cookie.end()
+
+    def is_secret(self, value: str, link: Link) -> bool:
+        if MASK.decode() in value and (self.kind, link) != ("password", "stated"):
+            return False
+        if self.kind == "likely password" and link == "stated" and _USER_BEFORE.search(self.lead):
+            return len(value) >= 6 and " " not in value and looks.could_be_password(value)
+        if self.kind == "likely password" and link == "stated" and names.is_qualified(self.name):
+            link = "implied"
+        if (self.kind, link) in _PASSWORD_TESTS:
+            return _PASSWORD_TESTS[self.kind, link](value)
+        if link == "stated" and self._is_chosen_secret(value):
+            return True
+        if self.kind == "doubtful":
+            is_key = looks.looks_generated if link == "stated" else looks.is_unreadable
+            return is_key(value) and self._is_about_login(value)
+        if link == "near":
+            return looks.is_unreadable(value)
+        if link == "implied":
+            return looks.could_be_key(value) and (
+                looks.is_random(value) or looks.looks_chosen(value)
+            )
+        if self.sign in ("member", "part"):
+            return " " not in value and looks.could_be_password(value)
+        return looks.could_be_key(value)
+
+    def _is_chosen_secret(self, value: str) -> bool:
+        """Whether a value is a secret that a person made up, and not the name of a stored one."""
+        if "secret" not in self.name.lower():
+            return self.name.endswith("_AUTH") and looks.looks_made_up(value)
+        if self.kind == "key":
+            return looks.looks_chosen(value) or looks.is_passphrase(value)
+        is_resource = re.fullmatch(r"[a-z\d]+(?:[-./][a-z\d]+)+", value) is not None
+        return (
+            self.name.lower().endswith("secret") and not is_resource and looks.looks_chosen(value)
+        )
+
+    def _is_about_login(self, value: str) -> bool:
+        """Whether a doubtful name stands for no id or cursor."""
+        name = names.folded(self.name)
+        if name == "code":
+            return b"grant_type" in self.data[max(self.start - 512, 0) : self.at + 1024]
+        if name.endswith("key"):
+            return self._is_secret_key(value) or _ABOUT_LOGIN.search(self.lead) is not None
+        if name in ("token", "tokens"):
+            return not _ABOUT_DATA.search(self.lead) and not value.startswith("0x")
+        return looks.is_unreadable(value) or not names.is_qualified(self.name)
+
+    def _is_secret_key(self, value: str) -> bool:
+        """Whether some key is a secret one, and not that of a row, an object or a cache."""
+        is_bare = self.name.lower() == "key"
+        if self.name.isupper() and not is_bare:
+            return looks.is_random(value)
+        if names.is_service_key(self.name) and looks.is_unreadable(value):
+            return not looks.is_uuid(value) or self.sign != "member"
+        if looks.looks_like_id(value):
+            return self.name == "--key" and value.isalnum()
+        if self.sign in ("member", "element"):
+            return not is_bare and looks.is_base64_key(value)
+        if is_bare and (_ABOUT_DATA.search(self.lead) or _IN_TAG.search(self.lead)):
+            return False
+        return not is_bare or looks.is_unreadable(value)

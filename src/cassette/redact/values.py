@@ -1,0 +1,180 @@
+"""Reads the value that starts at some place: a string, a word, or an expression with strings."""
+
+import re
+from collections.abc import Iterator
+
+from cassette.redact import looks, names, syntax
+from cassette.redact.code import is_code
+from cassette.redact.masks import Found
+from cassette.redact.mentions import Link, Mention
+from cassette.values.regexes import lazy_regex
+
+_LONGEST_EXPRESSION = 2048
+_MOST_PIECES = 256
+_MOST_BRACKETS = 3
+_EXPRESSION_START = lazy_regex(
+    rb"(?:new |await )?[\w.:$!&*<>]{0,64}+(?:[(\[{]|(?: [!=]==? \S{1,32})? (?:\?\??|\|\||or|if) )"
+)
+_PIECE = lazy_regex(syntax.STRING + rb"|[][(){},;\n]")
+_OWN_NAME = lazy_regex(rb"""(?<![\w-])([\w-]{1,48}+)["']? ?(?::|=>?) ?\Z""")
+_IS_KEY = lazy_regex(rb" ?=>|:")
+_FALLBACK = lazy_regex(
+    rb"""(?:\|\||\?\??|\?:| :| or| else) \Z|(?:_or|[eE]lse)\(\Z"""
+    rb"""|(?i:env|get|fetch|property|config|default)\w{0,16}\(\s*["'][\w.:-]+["'],\s*\Z"""
+)
+CONVERSION = lazy_regex(
+    rb"(?i)(?:hash(?:pw|sync|_?password)?|encode|crypt|string|bytes|state|\bref|make|of|from|sensitive)\(\Z"
+)
+_LOOKUP = lazy_regex(
+    rb"(?i)(?:get|fetch|load|read|find|lookup|retrieve|delete|revoke|query|compile|choice|element|locat)"
+    rb"\w{0,24}\(\s*\Z|[\w\])]\[\Z|\$\(\Z"
+)
+_ITEM = lazy_regex(rb"[\[{,]\s*\Z")
+_BARE_ITEM = lazy_regex(rb"[\[,] ?([\w+/=-]{16,}+)(?= ?[,\]])")
+# A string that is only the pattern or the first part of a value.
+_GOES_ON = lazy_regex(rb" ?[+%.] ?[A-Za-z_$(](?!o_|oChar|etBytes|ncode|nto|reeze)")
+_WHOLE_LINE = lazy_regex(rb"""[^\s"'`\\\x1b]{1,256}+(?=[ \t]*+(?:\r?\n|\Z))""")
+
+
+def value_at(mention: Mention, start: int, link: Link = "stated") -> Iterator[Found]:
+    """The secrets in the value that starts at `start`."""
+    data = mention.data
+    anchor = syntax.YAML_ANCHOR.match(data, start)
+    if anchor:
+        start = anchor.end()
+    literal = syntax.LITERAL.match(data, start)
+    if literal:
+        return in_literal(mention, literal, link)
+    bracketed = syntax.BRACKETED.match(data, start)
+    if bracketed:
+        return mention.secrets_in(*bracketed.span(1), "implied")
+    secrets = list(_bare(mention, start, link))
+    if not secrets and link == "stated" and _EXPRESSION_START.match(data, start):
+        return in_expression(mention, start)
+    return iter(secrets)
+
+
+def in_literal(mention: Mention, literal: re.Match[bytes], link: Link) -> Iterator[Found]:
+    if mention.sign == "equals" and b" " in (literal["ticks"] or b""):
+        return iter(())  # a shell's command
+    if (
+        link == "stated"
+        and mention.sign == "spaced"
+        and _GOES_ON.match(mention.data, literal.end())
+    ):
+        link = "near"
+    return mention.secrets_in(*literal.span(literal.lastgroup or 0), link)
+
+
+def in_expression(mention: Mention, start: int) -> Iterator[Found]:
+    """The secrets among the strings of an expression, a list or a mapping."""
+    data = mention.data
+    item = _BARE_ITEM.match(data, start)
+    while item:
+        yield from mention.secrets_in(*item.span(1), "near")
+        item = _BARE_ITEM.match(data, item.end())
+    for literal, depth in strings_of(data, start):
+        before = data[max(literal.start() - 64, start) : literal.start()]
+        link = _link_within(mention, before, depth)
+        if link and not _IS_KEY.match(data, literal.end()):
+            yield from in_literal(mention, literal, link)
+
+
+def strings_of(data: bytes, start: int) -> Iterator[tuple[re.Match[bytes], int]]:
+    """The strings of the expression at `start`, each with the number of brackets around it."""
+    depth = 0
+    end = start + _LONGEST_EXPRESSION
+    for _, piece in zip(range(_MOST_PIECES), _PIECE.finditer(data, start, end), strict=False):
+        if piece.lastgroup:
+            if piece.end() < end:
+                yield piece, depth
+        elif piece[0] in b"([{":
+            depth += 1
+            if depth > _MOST_BRACKETS:
+                return
+        elif depth == 0:
+            return
+        elif piece[0] in b")]}":
+            depth -= 1
+
+
+def _link_within(mention: Mention, before: bytes, depth: int) -> Link | None:
+    """How closely a string in an expression belongs to the name, given the text before it."""
+    if _FALLBACK.search(before):
+        return "implied"
+    own_name = _OWN_NAME.search(before)
+    if own_name:
+        return link_of_field(mention, own_name[1].decode()) if depth == 1 else None
+    if _LOOKUP.search(before):
+        return None
+    if CONVERSION.search(before):
+        return "implied"
+    if mention.data.startswith((b"[", b"{"), mention.at):
+        return "implied" if depth == 1 and _ITEM.search(before) else None
+    return "near"
+
+
+def link_of_field(mention: Mention, field: str) -> Link | None:
+    """How closely a field of the name's mapping belongs to it: it is its value, or one of many."""
+    if names.holds_value(field):
+        return "stated"
+    if names.is_plural(mention.name) and not names.describes(field):
+        return "implied" if mention.kind == "password" else "near"
+    return None
+
+
+def _bare(mention: Mention, start: int, link: Link) -> Iterator[Found]:
+    """A value without quotes, which may as well be code or the next word of a sentence."""
+    data = mention.data
+    if mention.name.lower().endswith("cookie"):
+        yield from mention.cookies(start, len(data))
+        return
+    scheme = syntax.SCHEME.match(data, start)
+    if scheme:
+        start = scheme.end()
+    end = _end_of_word(mention, start, link)
+    if end - start < 3:
+        return
+    secrets = list(mention.secrets_in(start, end, link))
+    if secrets and not is_code(mention, data[start:end].decode(errors="replace"), end):
+        yield from (Found(found.start, found.end) for found in secrets if not found.placeholder)
+
+
+def _end_of_word(mention: Mention, start: int, link: Link) -> int:
+    data = mention.data
+    if mention.kind == "password" and link == "stated":
+        phrase = syntax.PHRASE.match(data, start)
+        if phrase and looks.is_passphrase(phrase[0].decode()) and _is_setting(mention):
+            return phrase.end()
+        line = _WHOLE_LINE.match(data, start)
+        if line and _owns_line(mention, line[0]):
+            return line.end()
+    has_no_signs = mention.kind == "doubtful" and names.may_hold_id(mention.name)
+    word = (syntax.TOKEN if has_no_signs else syntax.WORD).match(data, start)
+    if word is None:
+        return start
+    return start + len(_without_closing_signs(word[0]))
+
+
+def _is_setting(mention: Mention) -> bool:
+    return mention.starts_line or mention.lead.endswith(b";")
+
+
+def _owns_line(mention: Mention, rest: bytes) -> bool:
+    """Whether the rest of the line is the value, as in `.env` and YAML, whatever signs it has."""
+    if rest.endswith((b",", b";")) or not mention.starts_line:
+        return False
+    if mention.sign == "equals":
+        return mention.name.isupper() and "_" in mention.name
+    return mention.name.islower() and not rest.endswith(b".")
+
+
+def _without_closing_signs(word: bytes) -> bytes:
+    """A word without the punctuation and the brackets that belong to the text around it."""
+    word = word.rstrip(b".,;:")
+    if word.startswith(b"**") == word.endswith(b"**"):
+        word = word.removesuffix(b"**")
+    for opening, closing in (b"()", b"[]", b"{}", b"()"):
+        if opening not in word:
+            word = word.rstrip(bytes([closing]))
+    return word
