@@ -5,6 +5,7 @@ import json
 import pytest
 
 from cassette.store.credentials import run_redactor
+from cassette.store.tape_names import name_in, tape_in, tape_name
 from support.chat import OPENAI, chat
 from support.command import run, run_json, serving
 from support.other_tapes import answer, question, vcr_call, write_vcr
@@ -67,3 +68,30 @@ def test_scrub_raises_no_alarm_for_what_opens_no_account(tmp_path):
 
     assert places(**{"Set-Cookie": f"__cf_bm={KEY}; Path=/", "x-model-key": "gpt-5-nano"}) == []
     assert len(places(**{"Set-Cookie": f"session={KEY}; Path=/"})) == 1
+
+
+@pytest.mark.parametrize("output", ["table", "json"])
+def test_diff_of_tapes_tells_secrets_apart_but_not_credentials(tmp_path, output):
+    def tape(name, secret):
+        asked = question(f"API_KEY={secret}")
+        call = vcr_call(asked, answer(f"You sent {name}{KEY}"), headers={"X-Api-Key": name + KEY})
+        return write_vcr(tmp_path / f"{name}.yaml", call)
+
+    first = tape("a", f"{KEY[::-1]}1")
+    assert run("diff", first, tape("b", f"{KEY[::-1]}1")).returncode == 0
+    assert run("diff", first, tape("c", "REDACTED")).returncode == 0
+    done = run("diff", first, tape("d", f"{KEY[::-1]}2"), "--format", output)
+    assert done.returncode == 1
+    assert "a masked secret differs" in done.stdout
+    assert KEY[::-1][:8] not in done.stdout and "REDACTED-" not in done.stdout
+
+
+def test_a_secret_among_a_tests_parameters_is_not_in_its_tapes_name(tmp_path):
+    names = {name_in(tmp_path, f"test_key[fast-ghp_{KEY}{KEY}{n}-3]") for n in range(2)}
+    assert len(names) == 2
+    assert all(name.startswith("test_key-REDACTED-") for name in names)
+    assert KEY not in tape_in(str(tmp_path), f"with sk-{KEY}/uses sk-{KEY}")
+    assert name_in(tmp_path, "test_key[gpt-4o-3]") == "test_key[gpt-4o-3].yaml"
+    recorded = tmp_path / tape_name(f"test_key[sk-{KEY}]")
+    recorded.touch()
+    assert name_in(tmp_path, f"test_key[sk-{KEY}]") == recorded.name

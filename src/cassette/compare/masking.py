@@ -1,6 +1,6 @@
 """Masks the secrets in a finished report.
 
-Values are compared as they are and masked afterwards, so two secrets that differ still do.
+Two secrets that differ still do: snapshots are compared as they are, and tapes with numbered masks.
 """
 
 from msgspec import UNSET
@@ -9,7 +9,10 @@ from msgspec.structs import replace
 from cassette.compare.hidden_changes import word_diff
 from cassette.compare.report import DiffReport, Notice, ReportedDifference, SummaryIssue
 from cassette.errors import CassetteError
+from cassette.http.messages import REDACTED
 from cassette.redact import Redactor
+from cassette.redact.masks import NUMBERED_MASK
+from cassette.values.json import Json
 from cassette.values.paths import parse_path
 
 _ONLY_SECRETS = "a masked secret differs"
@@ -27,11 +30,11 @@ def masked_report(report: DiffReport, redactor: Redactor) -> DiffReport:
 
 def _masked_difference(difference: ReportedDifference, redactor: Redactor) -> ReportedDifference:
     name = _last_name(difference.field_path)
-    old = redactor.member(name, difference.reference_value)
-    new = redactor.member(name, difference.candidate_value)
+    old = redactor.member(name, _unnumbered(difference.reference_value))
+    new = redactor.member(name, _unnumbered(difference.candidate_value))
     masked = replace(
         difference,
-        field_path=redactor.text(difference.field_path),
+        field_path=redactor.text(_unnumbered(difference.field_path)),
         session_id=redactor.member("", difference.session_id),
         summary_id=redactor.member("", difference.summary_id),
         reference_value=old,
@@ -47,6 +50,28 @@ def _masked_difference(difference: ReportedDifference, redactor: Redactor) -> Re
         masked.word_diff = UNSET
         masked.note = _ONLY_SECRETS
     return masked
+
+
+def may_be_same(old: Json, new: Json) -> bool:
+    """Whether two texts differ only where one of them came masked, so that nobody can tell."""
+    if type(old) is not str or type(new) is not str or REDACTED not in old:
+        return False
+    if old == new or _unnumbered(old) != _unnumbered(new):
+        return False
+    numbers = zip(NUMBERED_MASK.findall(old), NUMBERED_MASK.findall(new), strict=True)
+    return all(was == now or not was or not now for was, now in numbers)
+
+
+def _unnumbered(value: Json) -> Json:
+    """The value with plain masks; itself if it has no others."""
+    plain = value
+    if type(value) is str:
+        plain = NUMBERED_MASK.sub(REDACTED, value)
+    elif type(value) is list:
+        plain = list(map(_unnumbered, value))
+    elif type(value) is dict:
+        plain = {_unnumbered(key): _unnumbered(member) for key, member in value.items()}
+    return value if plain == value else plain
 
 
 def _last_name(field_path: str) -> str:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from cassette.compare.allow import count_fields
 from cassette.compare.calls import ComparedCall, read_calls
 from cassette.compare.correspondence import Blanked, broken_ids, paired_ids
+from cassette.compare.masking import may_be_same
 from cassette.compare.pairing import movement
 from cassette.compare.report import DiffFinding, DiffReport
 from cassette.compare.snapshots import Progress
@@ -23,7 +24,6 @@ from cassette.http.messages import Record
 from cassette.http.streams import framing_of
 from cassette.matching.policies import ROOTS
 from cassette.redact import Redactor
-from cassette.redact.redactor import mask_all
 from cassette.values.alignment import Alignment, Pair, align
 from cassette.values.differences import Change, changes, same
 from cassette.values.json import Json, canonical_bytes, embedded_json, fingerprint
@@ -51,7 +51,10 @@ def compare_tapes(
     redactor: Redactor,
     progress: Progress,
 ) -> DiffReport:
-    """Compare two tapes, of which `a` is the reference. A secret of either is masked in both."""
+    """Compare two tapes, of which `a` is the reference. A secret of either is masked in both.
+
+    Secrets that differ get masks that differ, whose numbers `masked_report` takes out again.
+    """
 
     def mask(record: Record) -> Record:
         request = redactor.for_matching(record.request)
@@ -63,7 +66,11 @@ def compare_tapes(
         correspond=tuple(map(_in_every_call, options.correspond)),
         rules=tuple(replace(rule, pattern=_in_every_call(rule.pattern)) for rule in options.rules),
     )
-    records = mask_all(progress(a + b, "Masking", len(a) + len(b)), mask)
+    # The first pass learns the calls' credentials, which never count.
+    records = list(map(mask, progress(a + b, "Masking", len(a) + len(b))))
+    if records != a + b:
+        redactor.tell_secrets_apart()
+        records = list(map(mask, a + b))
     hosts = all(record.request.host for record in records)
 
     def read(side: list[Record]) -> list[ComparedCall]:
@@ -72,6 +79,7 @@ def compare_tapes(
     old = read(records[: len(a)])
     new = read(records[len(a) :])
     findings = [found for found in _findings(old, new, options) if not options.ignores(found.path)]
+    findings = [found for found in findings if not may_be_same(found.old, found.new)]
     return conclude(
         once_each(findings, new), options, names, lambda: max(_fields(old), _fields(new))
     )

@@ -5,17 +5,24 @@ A test's id can hold any text, and is never used as a path.
 
 import os
 import re
+from functools import cache
 from hashlib import md5
+from itertools import combinations
 from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
 
 from cassette.errors import CassetteError
+from cassette.http.messages import REDACTED
+from cassette.redact import Redactor
+from cassette.store.credentials import run_redactor
 from cassette.store.files import read_bytes
 
 LONGEST_STEM = 100
 # A parameter in upper case could meet its lower-case twin on a file system that ignores case.
 _PLAIN = re.compile(r"(?:[A-Za-z0-9_]+\.)*[a-z0-9_]+(?:\[[a-z0-9_.-]*\])?")
+
+_MOST_PARAMETERS = 12
 
 _UNSAFE_FOR_VCR = re.compile(r"""[<>?%*:|"'/\\]""")
 LONGEST_VCR_STEM = 255 - len(".yaml")
@@ -30,15 +37,48 @@ def tape_name(test: str) -> str:
     """
     if len(test) <= LONGEST_STEM and _PLAIN.fullmatch(test):
         return f"{test}.yaml"
-    readable = re.sub(r"[^A-Za-z0-9_]+", "-", test)[:LONGEST_STEM].strip("-")
+    return _with_digest(test, test)
+
+
+def _with_digest(shown: str, test: str) -> str:
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", shown)[:LONGEST_STEM].strip("-")
     return f"{readable}-{xxh3_64_hexdigest(test.encode(errors='surrogatepass'))[:10]}.yaml"
+
+
+def name_in(folder: str | Path, test: str, suffix: str = ".yaml") -> str:
+    """The name of a test's tape, or of a suite's folder, in `folder`. A new one shows no secret.
+
+    A secret may be known on one machine only, so both names are looked for.
+    """
+    plain = tape_name(test).removesuffix(".yaml") + suffix
+    if os.path.exists(os.path.join(folder, plain)):
+        return plain
+    function = test.partition("[")[0] if re.match(r"[\w.]+\[", test) else ""
+    masked = _with_digest(f"{function}-{REDACTED}", test).removesuffix(".yaml") + suffix
+    if os.path.exists(os.path.join(folder, masked)) or _holds_secret(test):
+        return masked
+    return plain
+
+
+@cache
+def _redactor() -> Redactor:
+    return run_redactor()
+
+
+def _holds_secret(test: str) -> bool:
+    """pytest joins parameters with dashes, which keys have too, so each run of parts is tried."""
+    parts = test.split("-", _MOST_PARAMETERS)
+    runs = ("-".join(parts[start:end]) for start, end in combinations(range(len(parts) + 1), 2))
+    return any(_redactor().text(run) != run for run in runs)
 
 
 def tape_in(folder: str, test: str) -> str:
     """The path for `suite/test`. Each part is made safe as a name is, so `..` leads nowhere."""
     *suites, name = test.split("/")
-    folders = [tape_name(suite).removesuffix(".yaml") for suite in suites]
-    file = os.path.join(folder, *folders, tape_name(name))
+    inside = folder
+    for suite in suites:
+        inside = os.path.join(inside, name_in(inside, suite, suffix=""))
+    file = os.path.join(inside, name_in(inside, name))
     if not Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder)):
         raise CassetteError("a link leads from here out of the folder of tapes", file)
     return file
@@ -60,7 +100,7 @@ def converted_path(cassette: Path) -> Path:
     """Where the tape for a cassette goes: `cassettes/MODULE/TEST.yaml` is under `tapes/`."""
     folders = ["tapes" if part == "cassettes" else part for part in cassette.parent.parts]
     stem = Path(cassette.name.removesuffix(".gz")).stem
-    return Path(*folders, tape_name(stem))
+    return Path(*folders, name_in(Path(*folders), stem))
 
 
 def marked_as_converted(tape_text: str) -> str:
