@@ -2,7 +2,8 @@
 
 The forms are model-labelled. They stand one a line, with `⏎` for a line break, in the two text
 files beside this one. `{k}` in a form is a generated key, `{p}` a password, `{w}` a password of
-letters and digits, and `{h}` a generated key in hex. Each secret's form has one of them.
+letters and digits, `{q}` one with awkward signs, `{s}` a passphrase and `{n}` a number. `{h}` is a
+key in hex, `{b}` one in base64, and `{u}` a UUID. Each secret's form has one of them.
 """
 
 import json
@@ -11,8 +12,10 @@ import re
 from base64 import b64encode, urlsafe_b64encode
 from pathlib import Path
 from string import ascii_letters, ascii_uppercase, digits
+from uuid import UUID
 
 ALNUM = ascii_letters + digits
+CONTROLS = str.maketrans("⏎⇥␍␛", "\n\t\r\x1b")
 WORDS = ["Green", "Elephant", "Skates", "Orchard", "Lantern", "Maple", "Rocket", "Velvet", "Otter"]
 
 SECRET_FORMS = Path(__file__).with_name("secret_forms.txt").read_text(encoding="utf-8")
@@ -51,6 +54,16 @@ def _value(rng, kind):
         return text_of(rng, rng.choice([24, 32, 40]))
     if kind == "h":
         return text_of(rng, 32, "0123456789abcdef")
+    if kind == "b":
+        return b64encode(rng.randbytes(rng.choice([30, 33, 48]))).decode()
+    if kind == "u":
+        return str(UUID(bytes=rng.randbytes(16)))
+    if kind == "s":
+        return " ".join(words).lower()
+    if kind == "n":
+        return str(rng.randrange(10**5, 10**9))
+    if kind == "q":
+        return rng.choice(["{}!{}", "p@ss{}.{}", "${}7{}", "{}({})9"]).format(*words)
     if kind == "w":
         return rng.choice(plain)
     signs = rng.sample("!#$%&*+@^", 2)
@@ -61,10 +74,10 @@ def _value(rng, kind):
 def filled(forms, rng):
     """Each form as (form, text, the value put in)."""
     for form in forms.strip("\n").split("\n"):
-        slot = re.search(r"\{([kpwh])\}", form)
+        slot = re.search(r"\{([kpwhbusnq])\}", form)
         value = _value(rng, slot[1]) if slot else ""
         text = form.replace(slot[0], value) if slot else form
-        yield form, text.replace("⏎", "\n"), value
+        yield form, text.translate(CONTROLS), value
 
 
 def wrappings(text):

@@ -27,18 +27,25 @@ NAME_WORDS = (
 # Base64 and code are full of these, so they are only looked for with the sign that ends a name.
 SHORT_WORDS = (b"pw", b"psk", b"sig", b"jwt", b"code", b"_pat", b"_sk")
 _TELLING = rb"(?i:(?<=password)|(?<=passwd)|(?<=pwd)|(?<=api_key)|(?<=apikey)|(?<=secret))"
+# A common word in a sentence that goes on with short words only.
+_IN_SENTENCE = (
+    rb"(?:(?<=[ _]key)|(?<=keys)|(?<=token)|(?<=tokens)|(?<=auth)|(?<=credentials)|(?<=credential))"
+    rb"(?<!api_key)(?<![_-]token)(?= [a-z])(?> \S{1,15}+){2,24}+\n"
+)
 # The rest of a name, which may say whose secret it is, if a value could come after it. Most hits
 # end here, in the middle of another word or as a plain variable.
 NAME_END = lazy_regex(
     rb"""(?<=(?i:code))(?=[\\"'=:<>&%%]| =)|(?<!(?i:code))(?i:[_-]?%(qualifier)s)?"""
+    rb"""(?!%(sentence)s)"""
     rb"""(?:(?:%(telling)s|(?<=KEY)|(?<=TOKEN)|(?<=s_token))"""
     rb"""(?:[_-][\w-]{1,32}+|(?<=[a-z])(?>[A-Z][a-z]{2,12}+){1,3}+))?"""
     rb"""(?=[ \t\\"'`=:<>*?!\[{|&%%\x1b\xe2\xef]|\((?!\)[^ :]|self)|\][^\s,)]|\] ="""
     rb"""|(?<=s)\]\r?\n"""
-    rb"""|(?<![a-z]pw)(?<!sig)/\w{8}|, ?["']|,\w"""
-    rb"""|(?:%(telling)s|(?<=_(?i:token))|(?<=_KEY))"""
+    rb"""|(?<![a-z]pw)(?<!sig)/\w{8}"""
+    rb"""|, ?["']|,\w"""
+    rb"""|(?:%(telling)s|(?<=_(?i:token))|(?<=_KEY)|(?<=_PASS))"""
     rb"""(?:[,;)\r\n]|\.(?i:eq)|\Z)|\.[a-z]{2,12} [\w-]{20})"""
-    % {b"qualifier": names.QUALIFIER.encode(), b"telling": _TELLING}
+    % {b"qualifier": names.QUALIFIER.encode(), b"telling": _TELLING, b"sentence": _IN_SENTENCE}
 )
 
 _NAME_CHARACTERS = f"{ascii_letters}{digits}_-".encode()
@@ -52,12 +59,14 @@ _MAY_HOLD_KEY = lazy_regex(
     rb"[^\n]{0,96}?(?:(?<![\w+/-])(?=[\w+/.-]{16})[a-z_+/.-]{0,16}+[A-Z\d]|[\]:\[{(,>\"']\r?\n)"
     rb"|[ \t]*+[|\t\r\n\xe2]|,\w|/"
 )
+_VERB_GOES_ON = lazy_regex(rb" (?:[\w`]|:\S)")
 _WORD_FOLLOWS = lazy_regex(rb" [A-Za-z]++[ \n.,]")
 _OTHER_LANGUAGES = tuple(word.encode().lower() for word in names.PASSWORD_IN_OTHER_LANGUAGES)
 # Outside a URL, a signature is a model's seal on its thoughts, which has to go back as it came.
 _SEAL = lazy_regex(r"(?i)sig(?:nature)?$")
 _IN_QUERY = lazy_regex(rb"(?:[?&]|&amp;)(?:\w{1,32}\[)?\Z")
 _IN_RESOURCE_NAME = lazy_regex(rb"[au]rn:[\w:-]*:\Z")
+_IN_SUBSTITUTION = lazy_regex(rb"\$\{[\w.]*\Z")
 _OPENING_TAG = lazy_regex(rb"""<[\w:.]*\Z|\b(?:name|key)=["'][\w.:]*\Z""")
 _QUOTED_NAME = lazy_regex(rb"""(?:(?P<callee>[\w-]*+)(?:\(\s*|(?<=\w) )|)["'][#\w.:]{0,64}\Z""")
 _SETS = lazy_regex(rb"(?i)env|set|put|defin|fill|type|property")
@@ -65,7 +74,8 @@ _PAIRS = lazy_regex(rb"(?i)(?:cmp|cpy|compare\w*|equals?\w*)\([\w.$>-]*\Z|[{:]\Z
 _EARLIER_TARGETS = lazy_regex(rb"(?:\A|\n)[ \t]*+((?>[\w.]++, )++)\Z")
 _GETTER = lazy_regex(r"(?i)get|fetch|load|read|find|delete|revoke|prompt|ask")
 _COMMAND_BEFORE = lazy_regex(
-    rb"(?:(?:login|user(?:name)?) \S+\s+|\b(?:ENV|ARG|(?i:setenv)|setx|set(?: -\S+)*|define|connect \S+) "
+    rb"(?:(?:login|user(?:name)?) \S+\s+"
+    rb"|\b(?:ENV|ARG|(?i:setenv)|setx|set(?: -\S+)*|define|connect \S+) "
     rb"|\bset\()[\w.:/]*\Z"
 )
 _DECLARATION_BEFORE = lazy_regex(
@@ -104,7 +114,9 @@ def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Foun
     if mention.sign != "equals" and _SEAL.search(mention.name):
         return []
     secrets = list(_READERS[mention.sign](mention))
-    if mention.sign not in ("equals", "spaced", "call"):
+    if mention.sign == "colon":
+        secrets += [*in_value_field(mention), *in_block(mention)]
+    elif mention.sign not in ("equals", "spaced", "call", "prose"):
         for read in (in_value_field, in_block, in_sql_column, in_column):
             secrets += read(mention)
     if mention.is_certain:
@@ -131,7 +143,7 @@ def _mention_at(data: bytes, end: int) -> Mention | None:
     kind = names.kind_of(name)
     if kind is None:
         return None
-    if name.lower() == "pass" and _WORD_FOLLOWS.match(data, end):
+    if name.lower() == "pass" and _VERB_GOES_ON.match(data, end):
         return None
     if kind == "doubtful" and not _may_hold_secret(data, name, end):
         return None
@@ -149,7 +161,7 @@ def _assigned(mention: Mention) -> Iterable[Found]:
     data = mention.data
     if mention.sign == "equals" and _IN_QUERY.search(mention.lead[-40:]):
         return _parameter(mention)
-    if re.search(rb"\$\{[\w.]*\Z", mention.lead):
+    if _IN_SUBSTITUTION.search(mention.lead):
         default = syntax.SHELL_DEFAULT.match(data, mention.end)
         return mention.secrets_in(*default.span(1)) if default else ()
     if mention.sign == "colon" and mention.lead.endswith((b"/", b"--- ")):

@@ -9,9 +9,9 @@ from cassette.values.regexes import lazy_regex
 _IDENTIFIER = lazy_regex(r"[A-Za-z_]\w*")
 _EXPRESSION = lazy_regex(
     r"[&*!@:$]?([A-Za-z_]\w*+)(?>(?:\??\.|::|->)[A-Za-z_]\w*+)++[!?]?(?:$|[(\[])"
-    r"|[&*!@$]?([A-Za-z_]\w*+)!?[(\[<][\w.:$*&]*+(?:$|[\"'()\[\]<,>=])"
+    r"|[&*!@$]?([A-Za-z_]\w*+)!?[(\[<][\w.:$*&-]*+(?:$|[\"'()\[\]<,>=])"
     r"|[&*!@:$]([A-Za-z_]+)$|[(\[{<]\w*(?:$|[,:.()\]}\"'])|\$[{(]|\{\{|[-=|>/#]+$"
-    r"|([A-Za-z]+)(?:\?|\[\])$"
+    r"|([A-Za-z]+)(?:\?|\[\])$|(\w+)=[\"']"
 )
 # No language goes on with a word right after a closing bracket.
 _NO_EXPRESSION = lazy_regex(r"[^\"'$]*[)\]>}][A-Za-z\d][^\"'(]*$")
@@ -21,6 +21,7 @@ _CODE_BEFORE = lazy_regex(
 _CODE_AFTER = lazy_regex(rb" (?:if|or|and|as|\|\|?|\?\??|\+|=) ")
 # Programmers number their variables with one digit, and start them with a small letter.
 _NO_VARIABLE = lazy_regex(r"[A-Za-z]{4,}\d{2,}[A-Za-z]*|(?:[A-Z][a-z]{2,}){2,}\d*|[a-z]{11,}")
+_TWO_WORDS = lazy_regex(r"(?:[A-Z][a-z]+){2}")
 _NEXT_WORD = lazy_regex(rb",? (?![\w-]+ ?[:=])[A-Za-z]")
 _PLAIN_WORD = lazy_regex(r"[^\W\d]+(-\w+)?|\d{1,2}[-+]\d{0,3}")
 
@@ -35,7 +36,7 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
         return not looks.is_random(expression[expression.lastindex or 0])
     if mention.name.startswith("-") or mention.sign == "space":
         return value.startswith("-") or _is_help_text(mention, value, end)
-    if looks.is_random(value):
+    if looks.is_random(value) or looks.is_made_of_scraps(value):
         return False
     if mention.sign == "colon" and mention.lead.endswith(b"$"):
         return True  # the type of a GraphQL variable
@@ -67,6 +68,9 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
     lead = mention.lead
     if lead.endswith(b",") and b" -o " in lead:
         return False  # a command's list of options
+    is_parameter = mention.sign == "colon" and data.startswith((b",", b")", b";"), end)
+    if is_parameter and word.isalpha() and (mention.starts_line or _TWO_WORDS.fullmatch(word)):
+        return True  # or its type
     if _NO_VARIABLE.fullmatch(word) and looks.looks_chosen(word):
         return False
     if _CODE_BEFORE.search(lead) or data.startswith((b",", b")"), end):

@@ -104,7 +104,9 @@ COMMANDS: dict[bytes, Place] = {
         (b"identified by '", b'identified by "'),
         (rb"""(?<=BY ['"])([^'"\n]{1,256})['"]|([^\s'"]{1,256})['"];""", looks.could_be_password),
     ),
-    **dict.fromkeys((b" login ", b"sonar.login="), (rb"([\w.-]{20,}+)(?!\S)", _is_key)),
+    **dict.fromkeys(
+        (b" login ", b"sonar.login=", b" unseal "), (rb"([\w.+/=-]{20,}+)(?!\S)", _is_key)
+    ),
     b"pragma key": (rb" ?= ?" + _ARGUMENT, looks.could_be_password),
 }
 for _option, _programs in _PASSWORD_OPTIONS.items():

@@ -50,7 +50,7 @@ _NO_VALUE = lazy_regex(
     r"|varchar|none|null|nil|undefined|true|false|yes|no|n/a|required|optional|missing|empty|unset"
     r"|(?:in)?correct|wrong|(?:un)?changed|expired|weak|strong|value|field|input|include|omit"
     r"|same-origin|password:?|passwd|passphrase|pass|pwd"
-    r"|confirm[a-z]{0,5}|repeat|show|hide|reset|change|nothing|re-?(?:enter|type)|tbd|unknown|default|hash|always|never|on_create|hashed|encrypted"
+    r"|confirm[a-z]{0,5}|repeat|show|hide|reset|change|nothing|localhost|plaintext|\**deprecated|re-?(?:enter|type)|tbd|unknown|default|hash|always|never|on_create|hashed|encrypted"
     r"|(?:input)?[#.](?:[a-z]+[-_])?(?:password|passwd|pass|pwd?)"
     # An icon, a package's version, and a validator's rules.
     r"|(?:mdi|fa|bi|icon)-[a-z-]+|[\^~<>=]{0,2}\d{1,2}(?:\.[\dx*]{1,3}){1,2}|(?:required|nullable|sometimes)[|,]\S+"
@@ -84,7 +84,7 @@ _TERMS = frozenset(
         string str text bytes char array type field input value data hash hashed encrypted plain
         raw secure user name id error exception screen form page view schema config settings
         provider manager encoder service request response model option optional default env var
-        param arg database login phrase code time date
+        param arg buffer certificate secrets keys database login phrase code time date
         the of to for and or not in on by with is as same see use from if when this that""",
     )
 )
@@ -207,6 +207,13 @@ def is_made_of_terms(word: str) -> bool:
     return len(pieces) > 1 and "_" not in word and pieces[-1].lower() in _TERMS
 
 
+def is_made_of_scraps(word: str) -> bool:
+    """Whether a long word is a key to which chance has given some syllables, and no variable."""
+    if len(word) < 20 or not word.isalnum() or is_made_of_terms(word):
+        return False
+    return sum(len(piece) <= 2 for piece in _PIECE.findall(word)) >= 3
+
+
 def looks_chosen(value: str) -> bool:
     """Whether a value is a password where a word, a name or a term could stand as well."""
     if len(value) < 6 or not value.isascii() or not could_be_password(value):
@@ -223,6 +230,8 @@ def looks_chosen(value: str) -> bool:
     if _DIGIT.search(value):
         if len(pieces[-1]) == 1 and _TERMS.issuperset(map(str.lower, pieces[:-1])):
             return False  # as `password2`
+        if value.count("-") >= 2 and reads_as_data(value):
+            return False  # as a model's name
         return "_" not in value or not (value.islower() or value.isupper())
     if re.search("[_.:]", value) or not _TERMS.isdisjoint(map(str.lower, pieces)):
         return False
@@ -250,7 +259,7 @@ def is_unreadable(value: str) -> bool:
         return False
     if (_PLACE.match(value) and value.count("/") > 2) or re.search(r"\.[a-z]{2,4}$|://", value):
         return False
-    if re.fullmatch(r"[a-z._-]+|\d+", value):
+    if re.fullmatch(r"[a-z._-]+|\d+", value) or value.endswith(("PublicKey", "PrivateKey")):
         return False
     return is_random(value) and not is_example(value)
 

@@ -98,6 +98,8 @@ class Mention:
     def is_secret(self, value: str, link: Link) -> bool:
         if MASK.decode() in value and (self.kind, link) != ("password", "stated"):
             return False
+        if value == self.name and value.isalpha() and not value.islower():
+            return False
         if self.kind == "likely password" and link == "stated" and _USER_BEFORE.search(self.lead):
             return len(value) >= 6 and " " not in value and looks.could_be_password(value)
         if self.kind == "likely password" and link == "stated" and names.is_qualified(self.name):
@@ -122,10 +124,10 @@ class Mention:
     def _is_chosen_secret(self, value: str) -> bool:
         """Whether a value is a secret that a person made up, and not the name of a stored one."""
         if "secret" not in self.name.lower():
-            return self.name.endswith("_AUTH") and looks.looks_made_up(value)
+            return self.name.lower().endswith("auth") and looks.looks_made_up(value)
         if self.kind == "key":
             return looks.looks_chosen(value) or looks.is_passphrase(value)
-        is_resource = re.fullmatch(r"[a-z\d]+(?:[-./][a-z\d]+)+", value) is not None
+        is_resource = self.sign != "spaced" and re.fullmatch(r"[a-z\d]+(?:[-./][a-z\d]+)+", value)
         return (
             self.name.lower().endswith("secret") and not is_resource and looks.looks_chosen(value)
         )
@@ -139,7 +141,8 @@ class Mention:
             return self._is_secret_key(value) or _ABOUT_LOGIN.search(self.lead) is not None
         if name in ("token", "tokens"):
             return not _ABOUT_DATA.search(self.lead) and not value.startswith("0x")
-        return looks.is_unreadable(value) or not names.is_qualified(self.name)
+        is_vague = names.is_qualified(self.name) or self.name.endswith(("_PAT", "_SK"))
+        return looks.is_unreadable(value) or not is_vague
 
     def _is_secret_key(self, value: str) -> bool:
         """Whether some key is a secret one, and not that of a row, an object or a cache."""

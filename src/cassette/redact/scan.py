@@ -38,7 +38,7 @@ _CONTENT = lazy_regex(rb'[^"\\]*+(?>\\.?[^"\\]*+)*+', re.DOTALL)
 _LOGIN = lazy_regex(rb'[^\s"@]{1,256}+@')
 # Escapes that would hide a trigger: PHP's of a slash, JSON's of quotes and of other alphabets.
 _ESCAPED = (
-    *(b"\\/", b'"-u\\', b'"-p\\', b'"-a\\'),
+    *(b"\\/", b'\\"-u\\', b'\\"-p', b'\\"-a\\'),
     *(json.dumps(word.decode())[1:-1].encode() for word in NAME_WORDS if not word.isascii()),
 )
 # The options that a login follows, in a command that is written as a list.

@@ -75,7 +75,7 @@ SIGN = lazy_regex(
     rb"""|(?P<spaced>[ \t]*+(?:=>|:=|\?=|<-|=(?!=))[ \t]*+"""
     rb"""(?:%(blank)s(?:string\(\d+\) )?%(opens)s)?)"""
     rb"""|(?P<colon>(?:[ \t]*+:(?!:)|\xef\xbc\x9a)(?:\*\*)?[ \t]*+(?:[|>][+-]?%(next_line)s)?)"""
-    rb"""|(?P<cell>[ \t]*+(?:\||\xe2\x94\x82)[ \t]*+(?!\|))"""
+    rb"""|(?P<cell>[ \t]++(?:\||\xe2\x94\x82)[ \t]*+(?!\|))"""
     rb"""|(?P<prose>(?:%(owner)s?%(is)s:?|%(owner)s:"""
     rb"""| (?:-|->|\xe2\x80\x94|\xe2\x86\x92))\s{1,4}+))"""
     rb"""|(?P<call>(?=[({]))|(?P<space>[ \t]++(?:\\%(next_line)s)?|%(next_line)s- )|(?P<slash>/)"""
