@@ -93,7 +93,7 @@ _JOINED_TERM = lazy_regex(
 )
 _ID_PREFIX = lazy_regex(
     r"(?:req|msg|call|toolu|resp|user|org|proj|acct|cus|id|key|apikey|file|run|evt|pk|sha\d+)[_:-]"
-    r"|0x|[a-z][a-z\d]+[-_][a-z]{3,}[-_.][\da-z-]+$"
+    r"|0x[\da-fA-F]+$|[a-z][a-z\d]+[-_][a-z]{3,}[-_.][\da-z-]+$"
 )
 _KEY_ALPHABET = lazy_regex(r"[\w+/.~:-]{16,}+=*")
 _BASE64_KEY = lazy_regex(r"[A-Za-z\d+/]{40,}+=*")
@@ -285,7 +285,7 @@ def looks_generated(value: str) -> bool:
     """Whether a value is a secret on its looks, under a name that may hold other things too."""
     if len(value) < 16 or value.isdigit() or not could_be_key(value):
         return False
-    return is_random(value) or _DIGIT.search(value) is not None
+    return is_random(value) or _DIGIT.search(value) is not None or is_made_of_scraps(value)
 
 
 def looks_like_id(value: str) -> bool:

@@ -30,6 +30,7 @@ _ABOUT_LOGIN = lazy_regex(
     rb'(?i)(?:auth(?!or\b)|"api_key"|\bjwt\.\w+\(|(?:api|crypt\w*|licen[cs]e)(?:[\]:]\s|\.))[^}]*$'
 )
 _ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cache|scan\.)[^}]*$")
+_CHAIN_ADDRESS = lazy_regex(r"0x[\da-fA-F]+")
 _IN_TAG = lazy_regex(rb"<\w[^<>]*\Z")
 _HOLDS_LOGIN = lazy_regex(r"(?i)(?:auth|cred(?:ential)?s?|user_?(?:pwd|pass))$")
 
@@ -140,7 +141,7 @@ class Mention:
         if name.endswith("key"):
             return self._is_secret_key(value) or _ABOUT_LOGIN.search(self.lead) is not None
         if name in ("token", "tokens"):
-            return not _ABOUT_DATA.search(self.lead) and not value.startswith("0x")
+            return not _ABOUT_DATA.search(self.lead) and not _CHAIN_ADDRESS.fullmatch(value)
         is_vague = names.is_qualified(self.name) or self.name.endswith(("_PAT", "_SK"))
         return looks.is_unreadable(value) or not is_vague
 
