@@ -8,7 +8,7 @@ import pytest
 from cassette.errors import CassetteError
 from cassette.pytest_plugin import tape_folder
 from cassette.store.files import read_document
-from cassette.store.tape_names import cassette_stem, is_converted, tape_name
+from cassette.store.tape_names import cassette_stem, is_converted, name_in
 
 
 def class_names(item: pytest.Item) -> list[str]:
@@ -16,7 +16,8 @@ def class_names(item: pytest.Item) -> list[str]:
 
 
 def own_tape(item: pytest.Item) -> Path:
-    return tape_folder(item.path) / tape_name(".".join([*class_names(item), item.name]))
+    folder = tape_folder(item.path)
+    return folder / name_in(folder, ".".join([*class_names(item), item.name]))
 
 
 def named_tape(item: pytest.Item) -> Path | None:
@@ -40,7 +41,7 @@ def named_tape(item: pytest.Item) -> Path | None:
 def converted_tape(item: pytest.Item) -> Path | None:
     """The tape from a cassette whose name lost part of the test's id, until it has its own."""
     own = own_tape(item)
-    converted = own.with_name(tape_name(cassette_stem(class_names(item), item.name)))
+    converted = own.with_name(name_in(own.parent, cassette_stem(class_names(item), item.name)))
     if converted == own or own.exists():
         return None
     return converted if is_converted(converted) else None
