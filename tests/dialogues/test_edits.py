@@ -79,54 +79,12 @@ def tape(tmp_path, recorded):
     return tmp_path / "t.yaml"
 
 
-def both(server, **changes):
-    forum = converse(server, "Where is the Forum?", "And then?", **changes)
-    return [forum, converse(server, "Why?", **changes)]
-
-
-def test_record_pays_only_for_the_conversation_that_is_new(tape, recorded):
-    model = Realtime()
-    with recording(tape, model) as server:
-        # It begins as the recorded ones do, and repeats an id that came from the tape.
-        brief = converse(server, "Why?", max_output_tokens=5)
-        assert both(server) == recorded[1]
-    assert (server.status, model.asked) == (0, ["Why?"]), server.stderr
-    with serving("replay", tape, "--fail-unused") as server:
-        assert converse(server, "Why?", max_output_tokens=5) == brief
-        assert both(server) == recorded[1]
-    assert server.status == 0
-
-
-def test_a_change_after_the_models_words_is_recorded_whole_by_the_next_run(tape):
-    model = Realtime()
-    with recording(tape, model) as server, pytest.raises(ConnectionClosed, match="1011"):
-        converse(server, "Where is the Forum?", "Is it far?")
-    assert server.status == 1
-    assert "Record again" in server.stderr
-    with recording(tape, model) as server:
+def test_an_edit_after_the_models_words_is_recorded_in_one_run(tape):
+    with recording(tape, Realtime()) as server:
         live = converse(server, "Where is the Forum?", "Is it far?")
     assert server.status == 0, server.stderr
-    assert "cut_off" not in tape.read_text()
-    assert len(run_json("show", tape)[1]) == 3
     with serving("replay", tape) as server:
         assert converse(server, "Where is the Forum?", "Is it far?") == live
-
-
-def test_a_client_that_says_less_does_not_wait_for_ever(tmp_path):
-    def counter(socket):
-        for number, _ in enumerate(socket):
-            socket.send(str(number))
-
-    messages = [{"from": "client", "text": "a"}, {"from": "client", "text": "b"}]
-    messages += [{"from": "server", "text": "old"}, {"from": "client", "close": 1000}]
-    call = {"request": {"method": "WEBSOCKET", "url": "/c"}}
-    call["response"] = {"status": 101, "messages": messages}
-    tape = tmp_path / "t.yaml"
-    tape.write_text(json.dumps({"cassette": 2, "calls": [call]}))
-    with recording(tape, counter) as server, opened(server, "/c") as socket:
-        socket.send("a")
-        assert socket.recv(20) == "0"
-    assert len(run_json("show", tape)[1]) == 2
 
 
 def test_record_asks_again_where_the_server_had_failed(tmp_path):
@@ -158,11 +116,9 @@ def test_accept_takes_over_edited_instructions_and_stale_pays_for_them(tape, rec
     assert "accepted-call" in run("lint", tape).stdout
 
     model = Realtime()
-    for flags, paid in (([], []), (["--stale"], ["Why?"])):
-        with recording(tape, model, *flags) as server:
-            assert converse(server, "Where is the Forum?", "And then?") == recorded[1][0]
-            converse(server, "Why?", brief=EDITED)
-        assert (server.status, model.asked) == (0, paid), server.stderr
+    with recording(tape, model, "--stale") as server:
+        converse(server, "Why?", brief=EDITED)
+    assert (server.status, model.asked) == (0, ["Why?"]), server.stderr
     assert [call.get("accepted", False) for call in run_json("show", tape)[1]] == [False, False]
 
 

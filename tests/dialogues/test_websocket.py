@@ -175,10 +175,11 @@ def test_dialogues_on_one_url_are_told_apart_by_their_messages(tape):
             assert converse(server, words) == live[words]
     assert server.status == 0, server.stderr
 
-    before = tape.read_text()
     with recording(tape, model) as server:
-        assert converse(server, "Two") == live["Two"]
-    assert tape.read_text() == before
+        anew = converse(server, "Two")
+    assert len(run_json("show", tape)[1]) == 2
+    with serving("replay", tape) as server:
+        assert (converse(server, "Two"), converse(server, "One")) == (anew, live["One"])
 
 
 def test_lanes_replay_in_any_order(tape):

@@ -316,19 +316,19 @@ def _ids_as_given(messages: Sequence[Message], given: list[Message]) -> dict[str
     for message in messages:
         twins = by_kind[kind_of(message)]
         if message.sender == "server" and twins:
-            for old, new in paired_ids(object_in(message), object_in(twins.pop())):
+            for old, new in _paired_ids(object_in(message), object_in(twins.pop())):
                 ids.setdefault(old, new)
     return ids
 
 
-def paired_ids(old: Json, new: Json) -> Iterator[tuple[str, str]]:
+def _paired_ids(old: Json, new: Json) -> Iterator[tuple[str, str]]:
     """The ids that stand at the same places in two of a server's messages."""
     if type(old) is list and type(new) is list:
         for old_item, new_item in zip(old, new, strict=False):
-            yield from paired_ids(old_item, new_item)
+            yield from _paired_ids(old_item, new_item)
     elif type(old) is dict and type(new) is dict:
         for key in old:
             if type(old[key]) is not str or type(new.get(key)) is not str:
-                yield from paired_ids(old[key], new.get(key))
+                yield from _paired_ids(old[key], new.get(key))
             elif names_id(key) and key != "event_id":
                 yield old[key], new[key]

@@ -21,6 +21,7 @@ from cassette.matching.matcher import TapeMatcher
 from cassette.matching.message_match import client_side, untimed_messages
 from cassette.matching.policies import Rules, View
 from cassette.matching.refiltering import Filters
+from cassette.matching.retried_sockets import replaced_sockets
 from cassette.matching.varying import varying_values
 from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all
@@ -196,7 +197,7 @@ class RecordingPlan:
         answered = [call for call in self._pending if call.record]
         inserted: defaultdict[int | None, list[PlannedCall]] = defaultdict(list)
         for call, planned in zip(answered, self._fresh_or_same(retried), strict=True):
-            inserted[call.before].append(planned)
+            inserted[self._place_of(call)].append(planned)
         calls: list[PlannedCall] = []
         for at in range(len(self.old)):
             calls += inserted.get(at, ())
@@ -207,6 +208,14 @@ class RecordingPlan:
     def afresh(self) -> list[PlannedCall]:
         """The new calls alone."""
         return self._unless_only_reordered(self._fresh_or_same(range(len(self.old))))
+
+    def _place_of(self, call: PendingCall) -> int | None:
+        """A new WebSocket goes before the old ones on its URL, as a replay starts on the first."""
+        if call.record and call.record.response.status == 101:
+            for at, record in enumerate(self.old):
+                if record.request.target == call.record.request.target:
+                    return at
+        return call.before
 
     def _masked(self, record: Record) -> Record:
         masked = self._redactor.record(record)
@@ -248,6 +257,7 @@ class RecordingPlan:
             reached = set(map(_stage_of, self.fresh))
             sequels = _sequels(self.old, retried, waiting)
             retried |= {at for at in sequels if _stage_of(self.old[at]) in reached}
+        retried |= replaced_sockets(self.old, self._worth_retrying, self.fresh, self._view)
         return sorted(retried)
 
     @cached_property

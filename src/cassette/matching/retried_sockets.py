@@ -1,4 +1,4 @@
-"""Which of a tape's WebSockets a recording asks for anew, and which old ones the new replace."""
+"""Which of a tape's WebSockets the new ones replace, though their clients said other things."""
 
 from collections.abc import Collection, Sequence
 from itertools import takewhile
@@ -23,10 +23,8 @@ class _Socket(Struct):
     opening: list[Json]
 
 
-def ended_badly(record: Record) -> bool:
-    """Whether a call is a WebSocket that was never closed, or whose server reported a failure."""
-    if record.response.status != 101:
-        return False
+def _ended_badly(record: Record) -> bool:
+    """Whether a WebSocket was never closed, or its server reported a failure."""
     for message in record.response.messages:
         if message.sender == "server" and _reports_failure(message):
             return True
@@ -44,23 +42,6 @@ def _reports_failure(message: Message) -> bool:
     return has_failed or event.get("type") == "error"
 
 
-def alike_sockets(old: Sequence[Record], retried: Collection[int], view: View) -> set[int]:
-    """The WebSockets that could be taken for a `retried` one until it is too late to go live.
-
-    One that is cut off is such an attempt, so it speaks for all on its URL.
-    """
-    asked_anew = _sockets(old, retried, view)
-    if not asked_anew:
-        return set()
-    alike = set()
-    for at, socket in _sockets(old, range(len(old)), view).items():
-        for other_at, other in asked_anew.items():
-            opening = [] if old[other_at].response.cut_off else other.opening
-            if socket.handshake == other.handshake and _begins_with(socket.said, opening):
-                alike.add(at)
-    return alike
-
-
 def replaced_sockets(
     old: Sequence[Record], waiting: Collection[int], fresh: Sequence[Record], view: View
 ) -> set[int]:
@@ -74,15 +55,12 @@ def replaced_sockets(
         return set()
     known = list(_sockets(old, range(len(old)), view).values())
     replaced = set()
-    for number, new in _sockets(fresh, range(len(fresh)), view).items():
-        if fresh[number].response.cut_off:
-            continue
+    for new in _sockets(fresh, range(len(fresh)), view).values():
         has_forerunner = any(new.said == each.said for each in known)
         for at, socket in candidates.items():
             if at in replaced or socket.handshake != new.handshake:
                 continue
-            is_outdone = ended_badly(old[at]) and _begins_with(new.said, socket.said)
-            if is_outdone or old[at].response.cut_off:
+            if _ended_badly(old[at]) and _begins_with(new.said, socket.said):
                 replaced.add(at)
             elif is_accepted(old[at]) and socket.opening == new.opening and not has_forerunner:
                 replaced.add(at)

@@ -32,7 +32,7 @@ class Dialogues:
         if method == WEBSOCKET:
             from cassette.proxy import websocket
 
-            return websocket.decide(self._session, self._client, request)
+            return websocket.decide(self._session, request)
         if method == STDIO:
             self._admit(request)
             return partial(self._serve_stand_in, request)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import msgspec
 from websockets.utils import accept_key
@@ -24,9 +23,6 @@ from cassette.proxy.writer import Responder, ResponseWriter
 from cassette.session import Session
 from cassette.values.json import Json
 from cassette.values.nesting import check_json_nesting
-
-if TYPE_CHECKING:
-    from cassette.proxy.upstream_client import UpstreamClient
 
 SUBPROTOCOL = "sec-websocket-protocol"
 # These belong to one connection. Compression is declined, so that both sides can be read.
@@ -49,7 +45,7 @@ class ClientSocket:
     ) -> None:
         self._request = request
         self._writer = writer
-        self.on_messages = on_messages
+        self._on_messages = on_messages
         self._end = WebSocketEnd("client", writer.put)
         self._is_broken = False
         self._changed = asyncio.Event()
@@ -90,7 +86,7 @@ class ClientSocket:
         if not (writer.client_left or writer.run_is_over):
             await self._changed.wait()
         if self.is_open and writer.client_left:
-            self.on_messages([Message("client", b"", close=BROKEN)])
+            self._on_messages([Message("client", b"", close=BROKEN)])
         elif self.is_open:
             self.close(GOING_AWAY)
         # Hanging up on a client that still sends would reset it before it has read our last words.
@@ -103,22 +99,17 @@ class ClientSocket:
     def _receive(self, data: bytes) -> None:
         messages = self._end.receive(data)
         if messages and not self._is_broken:
-            self.on_messages(messages)
+            self._on_messages(messages)
         if not self.is_open:
             self._changed.set()
 
 
-def decide(
-    session: Session, client: "UpstreamClient | None", request: Request
-) -> Answer | Forward | Responder:
+def decide(session: Session, request: Request) -> Answer | Forward | Responder:
     """What to do with a WebSocket's opening handshake."""
     resolved = session.hosts.resolve(request)
     tapes = session.player.tapes
     matcher = tapes.matcher
-    repeat = not (session.options.no_repeat or session.is_recording)
-    positions = tapes.dialogues_for(resolved, repeat=repeat)
-    # One that is cut off has only a beginning, which others may have too.
-    positions.sort(key=lambda at: matcher.records[at].response.cut_off)
+    positions = tapes.dialogues_for(resolved, repeat=not session.options.no_repeat)
     if isinstance(matcher, AcceptingMatcher):
         from cassette.matching.accepting_messages import AcceptingDialogue, of_another_model
 
@@ -126,15 +117,10 @@ def decide(
         positions = positions or of_another_model(matcher, resolved)
         if positions:
             player = AcceptingDialogue(matcher, resolved, positions, new_model).player
-            return Replay(session, resolved, positions, player).run
+            return _Replay(session, resolved, positions, player).run
     if positions:
         player = DialoguePlayer([matcher.records[at] for at in positions], matcher)
-        if not session.is_recording:
-            return Replay(session, resolved, positions, player).run
-        from cassette.proxy.websocket_relay import ReplayUntilChanged
-
-        assert client is not None
-        return ReplayUntilChanged(session, resolved, positions, player, client).run
+        return _Replay(session, resolved, positions, player).run
     # A WebSocket cannot be recorded in part, so a recording leaves none of it to fixtures.
     if session.is_recording or not session.player.has_fixtures or tapes.would_answer(resolved):
         return session.decide(request)
@@ -147,7 +133,7 @@ def decide(
     return FixtureSocket(session, request, api).run
 
 
-class Replay:
+class _Replay:
     """Plays whichever of the recordings at `positions` the client turns out to follow."""
 
     def __init__(
@@ -167,21 +153,15 @@ class Replay:
     async def run(self, writer: ResponseWriter) -> None:
         self._client = ClientSocket(self._request, writer, self._hear)
         speed = self._session.options.speed
-        self._playback = Playback(self._session, self._player, speed, self._send)
+        self._playback = Playback(self._session, self._player, speed, self._client.send)
         self._client.accept(self._player.records[0].response.headers, self._outcome)
         try:
             self._playback.start()
-            await self._until_closed(writer)
+            await self._client.until_closed()
         finally:
             self._playback.stop()
         if self._client.fault:
             self._session.fail(f"{self._session.describe(self._request)}: {self._client.fault}")
-
-    async def _until_closed(self, writer: ResponseWriter) -> None:
-        await self._client.until_closed()
-
-    def _send(self, messages: Sequence[Message]) -> None:
-        self._client.send(messages)
 
     def _hear(self, messages: list[Message]) -> None:
         for message in messages:

@@ -238,21 +238,12 @@ class Session:
         self.outcomes["miss"] += 1
         if self._misses_file:
             self._misses_file.add(masked)
-        self._count_changed_message(masked, miss)
-        self.log(LogEntry("miss", miss.text))
-
-    def record_anew(self, handshake: Request, miss: MessageMiss | None) -> Answer | Forward:
-        """Forward a WebSocket that began as a replay. With no `miss`, its client says less."""
-        assert self._recording is not None
-        self._count_changed_message(handshake, miss)
-        return self._forward(handshake, self._recording)
-
-    def _count_changed_message(self, request: Request, miss: MessageMiss | None) -> None:
-        test = self.redactor.text(test_id_of(request))
-        if miss and miss.diagnosis.candidates:
+        test = self.redactor.text(test_id_of(masked))
+        if miss.diagnosis.candidates:
             self._causes.add(miss.diagnosis, test)
         else:
             self._causes.add_plain("a message within a WebSocket or an MCP call has changed", test)
+        self.log(LogEntry("miss", miss.text))
 
     def fail(self, cause: str) -> str:
         """Count a call that could not be handled, and tell the user. Returns the masked cause."""
