@@ -82,6 +82,14 @@ def test_having_a_credential_breaks_ties_and_no_more(keyed):
     assert served(matcher_of([signed_in]), get()) == 0
 
 
+def test_the_language_breaks_ties_and_no_more():
+    asked = [get(accept_language=language) for language in ("de", "fr", "*")]
+    calls = records(*map(quiet_request, asked))
+    matcher = matcher_of(calls)
+    assert [served(matcher, each) for each in reversed(asked)] == [2, 1, 0]
+    assert served(matcher_of(calls[:1]), get(accept_language="it")) == 0
+
+
 def test_a_tape_that_filtered_credentials_out_does_not_outrank_another():
     first, second = records(get(authorization="REDACTED"), get())
     matcher = matcher_of([first, replace(second, file="other.yaml")])

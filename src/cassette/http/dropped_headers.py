@@ -8,7 +8,7 @@ from cassette.http.messages import REDACTED, Record, Request
 from cassette.values.regexes import lazy_regex
 
 _REQUEST_NOISE = lazy_regex(
-    r"accept-encoding|accept-language|connection|content-length|cookie|date|expect|host"
+    r"accept-encoding|connection|content-length|cookie|date|expect|host"
     r"|user-agent|keep-alive|te|transfer-encoding|proxy-.*|sec-fetch-.*|traceparent|tracestate"
     r"|baggage|sentry-trace|idempotency-key|x-cassette-.*|x-(?:client-)?request-id"
     r"|x-stainless-.*|x-fern-.*|amz-sdk-.*|x-amz-(?:date|user-agent|content-sha256)"
@@ -47,8 +47,9 @@ def has_own_cookie(header: str) -> bool:
 def quiet_request(request: Request, keep: tuple[str, ...] = ()) -> Request:
     """The request without its dropped headers. `keep` names those that count in a match."""
     headers = {n: v for n, v in request.headers.items() if n in keep or not _is_request_noise(n)}
-    if headers.get("accept") == "*/*" and "accept" not in keep:
-        del headers["accept"]
+    for name, anything in (("accept", "*/*"), ("accept-language", "*")):
+        if headers.get(name) == anything and name not in keep:
+            del headers[name]
     # That a call had a cookie may be all that tells it from one that was refused.
     if "cookie" not in keep and has_own_cookie(request.headers.get("cookie", "")):
         headers["cookie"] = REDACTED

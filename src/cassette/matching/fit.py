@@ -55,6 +55,7 @@ class Leanings(Struct, frozen=True):
     """What a request accepts and how it signs in, which break ties between records."""
 
     accept: str
+    language: str
     credential: bool
     cookie: bool
 
@@ -111,9 +112,12 @@ def leanings_of(request: Request, view: View) -> Leanings:
     accept = ""
     if view.counts(("headers", "accept")):
         accept = request.headers.get("accept", "")
+    language = ""
+    if view.counts(("headers", "accept-language")):
+        language = request.headers.get("accept-language", "").removeprefix("*")
     in_header = any(value and _names_credential(name) for name, value in request.headers.items())
     cookie = has_own_cookie(request.headers.get("cookie", ""))
-    return Leanings(accept, in_header or REDACTED in request.query, cookie)
+    return Leanings(accept, language, in_header or REDACTED in request.query, cookie)
 
 
 def distance(live: Leanings, record: Record, view: View, *, by_cookie: bool) -> int | None:
@@ -127,10 +131,12 @@ def distance(live: Leanings, record: Record, view: View, *, by_cookie: bool) -> 
         other_type = not share_a_type(record.response.header("content-type"), live.accept)
     points = 0
     if recorded.credential != live.credential:
-        points += 4
+        points += 8
     if by_cookie and recorded.cookie != live.cookie:
-        points += 2
+        points += 4
     if other_type:
+        points += 2
+    if recorded.language != live.language:
         points += 1
     return points
 

@@ -60,6 +60,7 @@ _MAY_HOLD_KEY = lazy_regex(
     rb"|[ \t]*+[|\t\r\n\xe2]|,\w|/"
 )
 _VERB_GOES_ON = lazy_regex(rb" (?:[\w`]|:\S)")
+_KIND_OF_PASS = lazy_regex(rb"(?i)\b(?:boarding|day|season|ski|travel|render|forward|backward) \Z")
 _WORD_FOLLOWS = lazy_regex(rb" [A-Za-z]++[ \n.,]")
 _OTHER_LANGUAGES = tuple(word.encode().lower() for word in names.PASSWORD_IN_OTHER_LANGUAGES)
 # Outside a URL, a signature is a model's seal on its thoughts, which has to go back as it came.
@@ -143,7 +144,7 @@ def _mention_at(data: bytes, end: int) -> Mention | None:
     kind = names.kind_of(name)
     if kind is None:
         return None
-    if name.lower() == "pass" and _VERB_GOES_ON.match(data, end):
+    if name.lower() == "pass" and (_VERB_GOES_ON.match(data, end) or _KIND_OF_PASS.search(lead)):
         return None
     if kind == "doubtful" and not _may_hold_secret(data, name, end):
         return None
@@ -164,8 +165,8 @@ def _assigned(mention: Mention) -> Iterable[Found]:
     if _IN_SUBSTITUTION.search(mention.lead):
         default = syntax.SHELL_DEFAULT.match(data, mention.end)
         return mention.secrets_in(*default.span(1)) if default else ()
-    if mention.sign == "colon" and mention.lead.endswith((b"/", b"--- ")):
-        # A file's name or a test's verdict, unless it is an option as Windows writes them.
+    if mention.sign == "colon" and mention.lead.endswith((b"/", b"--- ", b"<")):
+        # A file's name, a test's verdict or an XML prefix, unless it is an option of Windows.
         return value_at(mention, mention.at, "implied") if mention.lead.endswith(b" /") else ()
     if data.startswith(b"://", mention.end) or _IN_RESOURCE_NAME.search(mention.lead):
         return ()

@@ -69,7 +69,7 @@ _TECHNICAL = lazy_regex(
     r"(?i)(?:[a-z]+[-_])*(?:sha|md|base|utf|aes|rsa|[her]s|ed|iso|pkcs|pbkdf|argon|oauth|u?int"
     r"|float|latin|cp|windows|http|tls|n?(?:var)?char|rfc|v|e)[-_(]?\d+(?:id|\)|[-_.]\w+)*"
     r"|[\w.+-]+@[\w-]+(?:\.[a-z]+)+|[a-z\d][\w-]*(?:\.[\w-]+)*\.[a-z]{2,8}(?::\d+)?(?:/\S*)?"
-    r"|[\d.:/,+TZ-]+|\d+[-a-z]{1,12}|[a-z]+:[\d,]+|[\w.-]+(?:/[\w.-]*)+|\w+=\w*|\w+\(\)"
+    r"|[\d.:/,+TZ-]+|\d+(?:(?-i:[-a-z]{1,12})|[a-z]{1,4})|[a-z]+:[\d,]+|[\w.-]+(?:/[\w.-]*)+|\w+=\w*|\w+\(\)"
 )
 # The endings of the words that say what a password is like, or what became of it.
 _EVERYDAY_WORD = lazy_regex(

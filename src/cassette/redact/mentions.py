@@ -125,6 +125,8 @@ class Mention:
     def _is_chosen_secret(self, value: str) -> bool:
         """Whether a value is a secret that a person made up, and not the name of a stored one."""
         if "secret" not in self.name.lower():
+            if self.name.endswith("_AUTH"):
+                return looks.looks_chosen(value)
             return self.name.lower().endswith("auth") and looks.looks_made_up(value)
         if self.kind == "key":
             return looks.looks_chosen(value) or looks.is_passphrase(value)

@@ -58,7 +58,7 @@ class TapeFile:
             raise CassetteError("this file is no tape, and recording would overwrite it", file)
         if tape.format != native.NAME:
             raise CassetteError(
-                f"this is a {tape.format} file, which cassette never rewrites; "
+                f"this is a {tape.format} file, which cassette does not add to; "
                 f"run `cassette convert {file} -o NEW.yaml`, and record to that",
                 file,
             )

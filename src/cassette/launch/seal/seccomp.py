@@ -52,9 +52,6 @@ _SET_MODE_FILTER = 1
 _FLAG_SPEC_ALLOW = 1 << 2
 _FLAG_NEW_LISTENER = 1 << 3
 _FLAG_WAIT_KILLABLE_RECV = 1 << 5  # since Linux 5.19
-_FLAG_RESTART_BEFORE_RECV = 1 << 6  # not in Linux 7.3
-# Each of the last two shields a stopped call from signals. A kernel refuses one that it lacks.
-_SHIELDS = (_FLAG_WAIT_KILLABLE_RECV | _FLAG_RESTART_BEFORE_RECV, _FLAG_WAIT_KILLABLE_RECV, 0)
 _RETURN_ALLOW = 0x7FFF0000
 _RETURN_NOTIFY = 0x7FC00000
 _RETURN_ERRNO = 0x00050000
@@ -117,8 +114,8 @@ def install() -> Filter:
     libc.syscall.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_long, ctypes.c_char_p]
 
     def attach() -> int:
-        for shields in _SHIELDS:
-            flags = _FLAG_NEW_LISTENER | _FLAG_SPEC_ALLOW | shields
+        for shield in (_FLAG_WAIT_KILLABLE_RECV, 0):
+            flags = _FLAG_NEW_LISTENER | _FLAG_SPEC_ALLOW | shield
             result = int(libc.syscall(machine.seccomp, _SET_MODE_FILTER, flags, program))
             if result >= 0 or ctypes.get_errno() != errno.EINVAL:
                 break
