@@ -32,6 +32,11 @@ def test_the_value_is_that_of_the_whole_text(text, batched):
     assert (max(sizes) < len(text)) is batched
 
 
+def test_comments_with_windows_line_ends_take_no_long_search():
+    text = "note:\r\n" + "# a comment\r\n" * 9000 + "  a: 1\r\n"
+    assert load_in_batches(text, ryaml.loads) == {"note": {"a": 1}}
+
+
 def test_an_error_has_its_line_in_the_whole_text():
     with pytest.raises(ValueError, match="line 3602 "):
         load_in_batches(f"calls:\n{ITEMS}- a: b: c\n", ryaml.loads)

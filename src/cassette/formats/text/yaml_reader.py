@@ -15,7 +15,7 @@ from cassette.values.json import Json
 from cassette.values.nesting import TOO_DEEP, check_nesting
 
 _BATCH_CHARACTERS = 32_000
-_FIRST_ITEM = re.compile(r"^\w+: *\r?\n(?: *(?:#.*)?\r?\n)*( *- )", re.M)
+_FIRST_ITEM = re.compile(r"^\w+: *\r?\n(?: *(?:#[^\r\n]*)?\r?\n)*( *- )", re.M)
 # Stands in for the key of the list that a batch goes on with.
 _CONTINUED = "the list goes on"
 
