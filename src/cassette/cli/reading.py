@@ -1,8 +1,9 @@
 """Reads a command's sources, and tells the user what it passes over and what takes long."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from typing import TypeVar
 
 from cassette import limits
 from cassette.errors import CassetteError
@@ -10,13 +11,21 @@ from cassette.formats.detect import OtherKindError
 from cassette.render.output import say, warn
 from cassette.render.progress import busy, track
 from cassette.store.files import PARTIAL_SUFFIX
-from cassette.store.sources import Source, Sources, gather, open_source, source_files
+from cassette.store.sources import (
+    Source,
+    Sources,
+    gather,
+    open_for_calls,
+    open_source,
+    source_files,
+)
 
 # About as much YAML as is read in a second.
 _SLOW_BYTES = 20 * limits.MB
 
 # A file, and whether the user named it rather than its folder.
 Files = Iterable[tuple[str, bool]]
+_Opened = TypeVar("_Opened")
 
 
 def each_source(files: Files, errors: list[CassetteError] | None = None) -> Iterator[Source]:
@@ -24,12 +33,20 @@ def each_source(files: Files, errors: list[CassetteError] | None = None) -> Iter
 
     Without it the result must be whole: every broken file is named, and then the command stops.
     """
+    return _each(open_source, files, errors)
+
+
+def _each(
+    open_file: Callable[[str, bool], _Opened | None],
+    files: Files,
+    errors: list[CassetteError] | None = None,
+) -> Iterator[_Opened]:
     files = list(files)
     broken = [] if errors is None else errors
     for file, named in track(files, "Reading", len(files)):
         try:
             with reading(file):
-                source = open_source(file, named)
+                source = open_file(file, named)
         except CassetteError as error:
             if isinstance(error, OtherKindError) and errors is None and not named:
                 warn(f"{file}: passed over, as {error.cause}")
@@ -62,7 +79,7 @@ def some_sources(files: Files, errors: list[CassetteError] | None = None) -> Ite
 
 
 def load(paths: list[str]) -> Sources:
-    sources = gather(each_source(source_files(paths)))
+    sources = gather(_each(open_for_calls, source_files(paths)))
     for tape in sources.tapes:
         partial = tape.file + PARTIAL_SUFFIX
         if os.path.exists(partial):

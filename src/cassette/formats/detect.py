@@ -25,6 +25,10 @@ class OtherKindError(CassetteError):
     """A file is another tool's, and holds no recorded HTTP calls. It need not be damaged."""
 
 
+def is_fixture_file(document: Document) -> bool:
+    return document.has("fixtures") or document.has("mcpFakes")
+
+
 def read_tape(document: Document) -> Tape | None:
     """The tape that a document holds; None if it is something else."""
     if document.value is None:

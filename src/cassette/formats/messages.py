@@ -23,14 +23,14 @@ def header_pairs(headers: dict[Json, Json] | None) -> list[tuple[str, str]]:
             values = (values,)
         for value in values:
             if type(name) is str and type(value) is str:
-                pairs.append(_shared_pair(name, value))
+                pairs.append(shared_pair(name, value))
             else:
-                pairs.append(_shared_pair(header_text("name", name), header_text(name, value)))
+                pairs.append(shared_pair(header_text("name", name), header_text(name, value)))
     return pairs
 
 
 @lru_cache(maxsize=256)
-def _shared_pair(name: str, value: str) -> tuple[str, str]:
+def shared_pair(name: str, value: str) -> tuple[str, str]:
     """One tuple for equal headers. A copy for each call would outweigh a small body."""
     return name.lower(), value
 

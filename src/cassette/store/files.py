@@ -44,7 +44,12 @@ def read_bytes(file: str) -> bytes:
 
 
 def read_document(file: str) -> Document:
-    return parse_document(read_bytes(file), file, partial(_read_beside, file))
+    return document_of(read_bytes(file), file)
+
+
+def document_of(data: bytes, file: str) -> Document:
+    """The document in a file that has been read."""
+    return parse_document(data, file, partial(_read_beside, file))
 
 
 def _read_beside(file: str, name: str) -> bytes:
