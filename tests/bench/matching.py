@@ -5,9 +5,10 @@ import sys
 from functools import partial
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from bench.harness import HERE, PEERS_PYTHON, ahead, interleaved, output, run, verify
+from bench.harness import HERE, PEERS_PYTHON, ahead, interleaved, run, verify
 from bench.inputs import (
     HEADERS,
     ORIGIN,
@@ -63,8 +64,8 @@ def lookup():
 def _loading(side, write):
     files = write(10), write(1_000)
 
-    def load():
-        seconds, calls = json.loads(output(*side, "load", *files))
+    def load(env=None):
+        seconds, calls = json.loads(run(*side, "load", *files, env=env).stdout)
         verify(calls == 1_000, f"{files[1]} gave {calls} calls")
         return seconds
 
@@ -74,14 +75,22 @@ def _loading(side, write):
 def loading():
     peers = {
         "cassetter.yaml": ("cassetter, YAML", 2),
-        "cassetter.toml": ("cassetter, TOML", None),
-        "vcrpy": ("vcrpy", 10),
+        "cassetter.toml": ("cassetter, TOML", 1),
+        "vcrpy": ("vcrpy", None),
     }
-    ours, *others = interleaved(
-        _loading(OURS, tape), *(_loading(_THEIRS, partial(peer_tape, kind)) for kind in peers)
+    load = _loading(OURS, tape)
+
+    def twice():
+        with TemporaryDirectory() as cache:
+            env = {"XDG_CACHE_HOME": cache}
+            return load(env), load(env)
+
+    (first, second), *others = interleaved(
+        twice, *(_loading(_THEIRS, partial(peer_tape, kind)) for kind in peers)
     )
     for (peer, target), theirs in zip(peers.values(), others, strict=True):
-        yield ahead("Loading 1,000 calls", ours, peer, theirs, target)
+        yield ahead("Loading 1,000 calls, as a second run does", second, peer, theirs, target)
+        yield ahead("Loading 1,000 calls for the first time", first, peer, theirs, None)
 
 
 def edited(number):

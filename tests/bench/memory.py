@@ -10,9 +10,13 @@ from bench.serving import fixture_load, recorded, replay
 
 def loaded():
     file = tape(10_000)
-    with replay(tape(1)) as empty, replay(file) as full:
-        for field, when, target in ("VmRSS", "once loaded", 4), ("VmHWM", "while loading", None):
-            taken = full.memory(field) - empty.memory(field)
+    with replay(tape(1)) as empty, replay(file) as first, replay(file) as second:
+        for server, field, when, target in (
+            (first, "VmHWM", "while loading for the first time", 3),
+            (second, "VmHWM", "while loading again", 3),
+            (second, "VmRSS", "once loaded", 3),
+        ):
+            taken = server.memory(field) - empty.memory(field)
             work = f"Memory for a tape of 10,000 calls, {when}"
             yield within(work, taken, "its file", file.stat().st_size, target, size)
 
