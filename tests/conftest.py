@@ -15,7 +15,7 @@ _CLIENT_FAMILIES = ("AWS_", "GOOGLE_", "GEMINI_", "OLLAMA_", "AIMOCK_", "CASSETT
 
 
 @pytest.fixture(autouse=True, scope="session")
-def offline_environment():
+def offline_environment(tmp_path_factory):
     """No test sees the developer's keys or proxies, and no SDK looks for cloud credentials."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
@@ -30,6 +30,7 @@ def offline_environment():
             "OPENAI_AGENTS_DISABLE_TRACING": "1",
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
             "HF_HUB_OFFLINE": "1",
+            "XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache")),
         }.items():
             patch.setenv(name, value)
         yield

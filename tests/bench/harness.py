@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
@@ -21,6 +21,9 @@ ROUNDS = int(os.environ.get("ROUNDS") or 3)
 
 # No proxy, key or base URL of the user's reaches a measured program.
 _ENV = {name: os.environ[name] for name in ("PATH", "HOME", "LANG") if name in os.environ}
+# Nor do the tapes of a run end up in the user's cache.
+_CACHE = TemporaryDirectory(prefix="bench-cache-")
+_ENV["XDG_CACHE_HOME"] = _CACHE.name
 # A child's peak memory starts at its parent's, so a small process has to be the parent.
 _STOPWATCH = """
 import os, sys, time
