@@ -55,9 +55,6 @@ INSEPARABLE = {
     "alias-of-a-note": f"_a: &a 1\n{TAPE}{call('    json: *a')}",
     "continued": TAPE + CONTINUATION,
     "quoted-dashes": HEAD + call('    text: "' + "long\n- line\n" * 9000 + '"'),
-    "calls-twice": TAPE + "calls:\n" + call(""),
-    "calls-emptied": TAPE + "calls: []\n",
-    "two-tapes": TAPE + TAPE,
     "sockets-too": f"interactions:\n{BODILESS * 900}ws_interactions:\n{SOCKET}",
     "fixtures-too": f"{VCRPY}fixtures: []\n",
 }
@@ -76,6 +73,17 @@ def test_calls_that_depend_on_the_rest_are_left_to_be_read_whole(name):
     data = INSEPARABLE[name].encode()
     assert whole(data) is not None
     assert read_in_batches(data, "tape.yaml") is None
+
+
+@pytest.mark.parametrize(
+    "more", [TAPE, "calls: []\n", "calls:\n" + call("")], ids=["tape", "none", "one"]
+)
+def test_a_second_list_of_calls_is_refused_and_does_not_replace_the_first(more):
+    data = (TAPE + more).encode()
+    assert read_in_batches(data, "tape.yaml") is None
+    with pytest.raises(CassetteError, match="a second time") as refused:
+        whole(data)
+    assert refused.value.line == TAPE.count("\n") + 1
 
 
 def test_the_limit_on_responses_is_one_for_all_batches(monkeypatch):

@@ -7,6 +7,7 @@ measures text that may be too deep or too vast. `yaml_scalars` makes the two agr
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 
 from cassette import limits
 from cassette.errors import CassetteError
@@ -28,6 +29,8 @@ _MERGE = re.compile(r'<<|%TAG|!(?:!(?!binary\s)|<|\s+")')
 _UNCHECKED_BRACKETS = 10_000
 # Long text counts as several values towards the limit on aliases.
 _CHARACTERS_A_VALUE = 64
+# Each costs a pass over the text, and no format has more at its top.
+_MOST_CHECKED_KEYS = 8
 
 # What editors and chat windows leave in a line, and the parser does not name.
 _SLIPS = {
@@ -54,7 +57,20 @@ def parse_yaml(text: str, file: str) -> Json:
     except Exception as error:  # a tagged value of the wrong shape raises a plain error
         raise _yaml_error(error, text, file) from None
     check_nesting(value, file)
+    if isinstance(value, dict):
+        _check_each_key_stands_once(text, value, file)
     return value
+
+
+def _check_each_key_stands_once(text: str, top: dict[str, Json], file: str) -> None:
+    """Both parsers let the last of two equal keys win, which would drop a joined file's calls."""
+    for key in islice(top, _MOST_CHECKED_KEYS):
+        line_start = f"\n{key}:"
+        first = 0 if text.startswith(f"{key}:") else text.find(line_start) + 1
+        again = text.find(line_start, first)
+        if again >= 0 and text[again + len(line_start)].isspace():
+            cause = f"the key `{key}` is here a second time; to join tapes, use `cassette convert`"
+            raise CassetteError(cause, file, text.count("\n", 0, again) + 2)
 
 
 def _load(text: str, file: str) -> Json:
