@@ -1,11 +1,13 @@
-"""The manual's commands run as typed from samples/, and its links lead somewhere."""
+"""The manual's commands run as typed from samples/ and print what it shows, and its links work."""
 
+import doctest
 import os
 import re
 import shutil
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,18 +19,51 @@ from cassette.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WALKTHROUGH = ROOT / "docs" / "walkthrough.md"
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
 # The samples have faults on purpose.
 FINDING = ("diagnose", "lint", "diff", "parity")
 
 
+def blocks(page, language):
+    return [text for kind, text in FENCED.findall(page.read_text("utf-8")) if kind == language]
+
+
+def steps(block):
+    """Each command of a console block, with the output that is shown below it."""
+    return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.M)
+
+
 def console_blocks():
     for page in PAGES:
-        blocks = [
-            text for kind, text in FENCED.findall(page.read_text("utf-8")) if kind == "console"
-        ]
-        for number, block in enumerate(blocks, 1):
-            yield pytest.param(re.findall(r"^\$ (.*)", block, re.M), id=f"{page.stem}-{number}")
+        # Its blocks build on each other, so it has a test of its own.
+        if page == WALKTHROUGH:
+            continue
+        for number, block in enumerate(blocks(page, "console"), 1):
+            yield pytest.param(block, id=f"{page.stem}-{number}")
+
+
+def follow(shell, block):
+    """Runs a console block. Output is checked where it is shown, and `...` stands for any text."""
+    assert steps(block)
+    for line, shown in steps(block):
+        status, output = shell(line)
+        assert status == int(line.endswith("# exits 1")), f"{line}\n{output}"
+        if shown:
+            expected = re.sub(r" in [\d.]+s$", " in ...s", shown, flags=re.M)
+            fits = doctest.OutputChecker().check_output(expected, output, doctest.ELLIPSIS)
+            assert fits, f"{line}\n{output}"
+
+
+@contextmanager
+def stand_in_provider():
+    """Gives the port of the samples' provider, while that runs."""
+    with run_path(str(ROOT / "samples" / "provider.py"))["provider"]() as provider:
+        threading.Thread(target=provider.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield provider.server_port
+        finally:
+            provider.shutdown()
 
 
 def prose(page):
@@ -42,15 +77,17 @@ def anchors(page):
 
 @pytest.fixture
 def shell(tmp_path):
-    """Runs a line in a copy of samples/, and gives the status of its pipeline's last command."""
+    """Runs a line in a copy of samples/, and gives its last command's status, and all output."""
     folder = shutil.copytree(ROOT / "samples", tmp_path / "samples")
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    # A reader's pytest has none of our other plugins, which print lines of their own.
+    one_plugin = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p cassette"}
 
     def run(line, **variables):
         done = subprocess.run(
             ["bash", "-c", f'{line}\necho "statuses ${{PIPESTATUS[*]}}" >&2'],
             cwd=folder,
-            env={**os.environ, "PATH": path, **variables},
+            env={**os.environ, "PATH": path, **one_plugin, **variables},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -62,18 +99,26 @@ def shell(tmp_path):
         assert not re.search(r"^(Traceback|error:)", said, re.M), f"{line}\n{said}"
         if "| jq" in line:
             assert done.stdout.strip() not in ("", "null", "[]"), line
-        return statuses[-1]
+        return statuses[-1], done.stdout + said
 
     return run
 
 
-@pytest.mark.parametrize("lines", list(console_blocks()))
-def test_each_console_line_exits_as_its_comment_says(shell, lines):
-    assert lines
-    if any("| jq" in line for line in lines) and not shutil.which("jq"):
+@pytest.mark.parametrize("block", list(console_blocks()))
+def test_each_console_block_runs_as_shown(shell, block):
+    if "| jq" in block and not shutil.which("jq"):
         pytest.skip("needs jq")
-    for line in lines:
-        assert shell(line) == int(line.endswith("# exits 1")), line
+    follow(shell, block)
+
+
+def test_the_walkthrough_runs_as_shown(shell):
+    [shown_test] = blocks(WALKTHROUGH, "python")
+    assert shown_test in (ROOT / "samples" / "test_agent.py").read_text("utf-8")
+    recording, *offline = blocks(WALKTHROUGH, "console")
+    with stand_in_provider() as port:
+        follow(shell, recording.replace(":8765/", f":{port}/"))
+    for block in offline:
+        follow(shell, block)
 
 
 # The example of `snapshot` needs a store, and runs with the parity tests.
@@ -83,11 +128,9 @@ def test_each_help_example_runs(shell, command):
         pytest.skip("needs the trpc extra")
     example = import_module(f"cassette.cli.{command}").EXAMPLE
     # Whatever `record` does not find on the tape goes to the stand-in provider.
-    with run_path(str(ROOT / "samples" / "provider.py"))["provider"]() as provider:
-        threading.Thread(target=provider.serve_forever, args=[0.01], daemon=True).start()
-        url = f"http://127.0.0.1:{provider.server_port}/v1"
-        status = shell(example, OPENAI_BASE_URL=url, OPENAI_API_KEY="test")
-        provider.shutdown()
+    with stand_in_provider() as port:
+        url = f"http://127.0.0.1:{port}/v1"
+        status, _ = shell(example, OPENAI_BASE_URL=url, OPENAI_API_KEY="test")
     assert status == int(command in FINDING)
 
 
