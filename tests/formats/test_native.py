@@ -126,13 +126,16 @@ def test_a_hand_written_tape_loads():
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_a_rewrite_keeps_comments_unless_an_anchor_goes(newline):
+def test_a_rewrite_keeps_comments_even_if_an_anchor_goes(newline):
     text = HAND_WRITTEN.replace("\n", newline)
     layout = TapeLayout(text, load(text))
     grown = layout.text_of([0, Record(Request("GET", "/new"), Response(204, JSON)), 1])
     assert [record.request.path for record in load(grown)] == ["/a", "/new", "/b"]
     assert grown.index("# the greeting") < grown.index("/new") < grown.index("# the farewell")
-    assert load(layout.text_of([1]))[0].response.body == b'{"day":"2026-01-02"}'
+    pruned = layout.text_of([1])
+    assert load(pruned)[0].response.body == b'{"day":"2026-01-02"}'
+    assert "# Notes on the tape" in pruned
+    assert "# the farewell" in pruned
 
 
 @pytest.mark.parametrize(

@@ -434,3 +434,10 @@ def test_an_unknown_setting_fails_the_test(suite):
     (suite.folder / "cassette.toml").write_text("colour = true")
     suite.write(asking())
     assert "cassette.toml:1: unknown setting `colour`" in suite.run(status=1)
+
+
+def test_a_recording_that_sees_no_call_says_how_to_name_a_local_model(suite):
+    suite.write(asking())
+    assert "no traffic was seen" in suite.run(RECORD)
+    suite.write(asking("hi"))
+    assert "no traffic was seen" not in suite.run(RECORD)

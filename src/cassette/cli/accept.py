@@ -51,9 +51,9 @@ def command(
     allow_host: serving.AllowHost = None,
     allow_origin: serving.AllowOrigin = None,
 ) -> None:
-    """Take changed requests over into a tape, offline.
+    """Update a tape's requests after an edit, and keep its replies.
 
-    Replays the tape, and serves a changed request from the recording that it plainly stems from.
+    Replays offline, and serves a changed request from the recording that it clearly stems from.
     If the command after -- passes and nothing missed, the tape's requests become the live ones,
     and are marked for `record --stale`. Without a command, serves until it is stopped.
     """

@@ -10,7 +10,7 @@ from cassette.cli import WRAPPING_COMMANDS
 
 SUMMARY = "Record, replay and diagnose the HTTP traffic of LLM agents."
 EXIT_STATUSES = (
-    "0 is fine; 1 is a miss, a finding or a difference; 2 is could not run. "
+    "0 if all is well, 1 for a miss, a finding or a difference, and 2 if cassette could not run. "
     "A wrapped command's own failure keeps its status."
 )
 

@@ -73,7 +73,11 @@ NoRepeat = Annotated[
 ]
 UpstreamSpecs = Annotated[
     list[str] | None,
-    Option("--upstream", metavar="[NAME=]URL", help="Where /~NAME/ leads, or any other path."),
+    Option(
+        "--upstream",
+        metavar="[NAME=]URL",
+        help="The real server behind a provider's name or /~NAME/, or else behind any other path.",
+    ),
 ]
 
 

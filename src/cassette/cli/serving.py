@@ -32,11 +32,15 @@ Port = Annotated[
 Quiet = Annotated[bool, _option("--quiet", "-q", help="Print nothing but errors.")]
 Pass = Annotated[
     list[str] | None,
-    _option("--pass", metavar="HOST", help="Leave this host and its subdomains alone."),
+    _option("--pass", metavar="HOST", help="Do not catch calls to this host or its subdomains."),
 ]
 Skip = Annotated[
     list[str] | None,
-    _option("--skip", metavar="HOST", help="This host's calls are background traffic."),
+    _option(
+        "--skip",
+        metavar="HOST",
+        help="Keep this host's calls off the tape, and refuse them in replay.",
+    ),
 ]
 Seal = Annotated[
     bool | None,

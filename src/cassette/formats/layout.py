@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from cassette.errors import CassetteError
 from cassette.formats import native
@@ -70,9 +70,20 @@ class TapeLayout:
         start, end = declared.span(1)
         head = f"{self._head[:start]}{native.lowest_version(records)}{self._head[end:]}"
         text = head + "".join(self._piece_of(call) for call in calls)
-        if self._has_aliases and not _holds(text, records):
-            return native.write(records)
-        return text
+        if not self._has_aliases or _holds(text, records):
+            return text
+        text = head + "".join(self._standing_alone(call, head) for call in calls)
+        return text if _holds(text, records) else native.write(records)
+
+    def _standing_alone(self, call: int | Record, head: str) -> str:
+        """A call's piece, written out below its comments if it needs another call's anchor."""
+        piece = self._piece_of(call)
+        record = self._record_of(call)
+        if _holds(head + piece, [record]):
+            return piece
+        lines = piece.splitlines(keepends=True)
+        comments = takewhile(lambda line: line.lstrip().startswith("#"), lines)
+        return "".join(comments) + self.call_text(record)
 
     def _record_of(self, call: int | Record) -> Record:
         return self._records[call] if isinstance(call, int) else call

@@ -14,8 +14,8 @@ FOLDER = "tapes"
 _FLAGS = {
     "record": "Record the calls that the tapes lack.",
     "record-all": "Record each test's tape afresh.",
-    "record-stale": "Record the calls that were accepted again, and no other tape.",
-    "accept": "Take changed requests over into the tapes, offline, and keep the replies.",
+    "record-stale": "Get new replies for the calls that --cassette-accept has changed.",
+    "accept": "Update the tapes' requests after an edit, offline, and keep their replies.",
     "prune": "Drop the unused records of tests that pass, and orphaned tapes if all pass.",
     "fail-unused": "Fail on unused records and orphaned tapes.",
     "vcr": "Serve the tests marked vcr from their vcrpy cassettes, in pytest-recording's place.",

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from cassette.api import Cassette
 
 _NAME = "cassette-unused"
+_NO_TRAFFIC = (
+    "warning: no traffic was seen. If the tests call a model on this machine, name that with "
+    "@pytest.mark.cassette(upstream='NAME=URL')"
+)
 
 
 class TapeUse(Struct):
@@ -106,15 +110,18 @@ class UnusedReport:
             self._config.workeroutput["cassette"] = msgspec.msgpack.encode(found)
             return
         recorded = sum(use.recorded for use in found.uses)
+        replayed = sum(use.replayed for use in found.uses)
+        records = option.cassette_record or option.cassette_record_all
         if recorded:
-            replayed = sum(use.replayed for use in found.uses)
             self._lines.append(f"{recorded:,} recorded, {replayed:,} replayed")
+        elif records and found.uses and not replayed and not session.exitstatus:
+            self._lines.append(_NO_TRAFFIC)
         self._report_remarks()
         orphaned = sorted(found.unclaimed.difference(use.file for use in found.uses))
         if option.cassette_prune and not (session.exitstatus or option.collectonly):
             self._delete(orphaned)
             orphaned = []
-        if option.cassette_record or option.cassette_record_all:
+        if records:
             self._remove_empty_folders([use.file for use in found.uses])
         if self._report_leftovers(orphaned):
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED

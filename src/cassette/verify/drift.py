@@ -69,7 +69,7 @@ def _between_responses(
     new = read_reply(request, live)
     if recorded.status != live.status:
         yield Difference("status", "status", recorded.status, live.status)
-        if isinstance(new, Failure):
+        if isinstance(new, Failure) and new.message:
             yield Difference("error", "error.message", live=new.message)
     elif isinstance(old, Failure) and isinstance(new, Failure):
         yield from _unequal("error", "error.type", old.type, new.type)
