@@ -154,7 +154,19 @@ def test_a_block_that_fails_changes_no_tape(net, tape):
     with pytest.raises(KeyError), cassette.use(tape, record="all"):
         raise KeyError(call())
     assert tape.read_text() == good
-    assert not list(tape.parent.glob("*.partial"))
+    assert "call-2" in tape.with_name(f"{tape.name}.partial").read_text()
+
+
+def test_a_first_block_that_fails_keeps_its_calls_aside_until_one_passes(net, tape):
+    partial = tape.with_name(f"{tape.name}.partial")
+    with pytest.raises(KeyError), cassette.use(tape, record=True):
+        raise KeyError(call())
+    assert not tape.exists()
+    assert "call-1" in partial.read_text()
+    with cassette.use(tape, record=True):
+        call()
+    assert "call-2" in tape.read_text()
+    assert not partial.exists()
 
 
 def test_an_unreachable_upstream_fails_a_recording(net, tape):

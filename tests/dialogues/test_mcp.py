@@ -85,6 +85,12 @@ def test_a_session_is_recorded_added_to_and_replayed_in_another_order(tmp_path, 
     assert log.read_text() == ran
 
 
+def test_adding_after_a_replayed_tool_call_warns_that_a_stdio_server_lacks_it(tmp_path):
+    case = ("python", "joined", "legacy")
+    assert "keeps state" not in drive(tmp_path, case, "record", "1", []).stderr
+    assert "keeps state" in drive(tmp_path, case, "record", "1,2", []).stderr
+
+
 @pytest.mark.parametrize("transport", ["http", "sse", "joined"])
 def test_a_miss_is_an_error_that_names_the_tool_and_the_argument(tmp_path, transport):
     case = ("python", transport, "legacy")

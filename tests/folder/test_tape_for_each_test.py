@@ -43,7 +43,10 @@ def tapes(tmp_path):
         assert one_test(server, "suite/failing", "hi", passed=False)[1]["recorded"] == 0
         start(server, "suite/abandoned")
         server.post(OPENAI, chat("hi"))
-    assert files_in(folder) == ["suite/one.yaml", "suite/two.yaml"]
+    kept_aside = ["suite/abandoned.yaml.partial", "suite/failing.yaml.partial"]
+    assert files_in(folder) == [*kept_aside, "suite/one.yaml", "suite/two.yaml"]
+    for name in kept_aside:
+        (folder / name).unlink()
     assert "3 recorded" in server.stderr
     assert "abandoned.yaml was not written" in server.stderr
     return folder

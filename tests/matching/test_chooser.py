@@ -45,6 +45,15 @@ def test_a_tape_without_the_header_replays_but_does_not_hide_the_call_from_a_rec
     assert served(matcher, get(accept="text/csv"), "other test") == 0
 
 
+def test_a_call_that_cassette_recorded_does_not_answer_one_with_a_new_such_header():
+    own = [replace(record, recorded_at="2026-01-02T10:00:00Z") for record in records(get())]
+    for asked in (get(range="bytes=0-1"), get(x_http_method_override="DELETE")):
+        assert served(matcher_of(own), asked) is None
+        assert [cause for _, cause in causes(diagnose(matcher_of(own), asked))] == ["field-added"]
+        assert served(TapeMatcher(own, Rules(), Redactor(), foreign={own[0].file}), asked) == 0
+    assert served(matcher_of(own), get(if_none_match="a")) == 0
+
+
 def test_such_a_header_can_be_ignored_or_masked():
     assert served(deck_of(get(range="a"), ignore=("headers.Range",)), get(range="b")) == 0
     since = [get(if_modified_since=f"Sat, 0{n} Jan 2027 10:00:0{n} GMT") for n in "29"]

@@ -152,7 +152,8 @@ class FolderSession(Session):
         if tape and tape.held_back:
             test.misses.append(self.fail(f"{test.file}: {why_held_back(tape)}"))
         elif tape and failure and tape.recorded:
-            self.log(LogEntry("warning", f"{test.file} was not written, as its test did not pass"))
+            message = f"{test.file} was not written, as its test did not pass"
+            self.log(LogEntry("warning", f"{message}. Its calls are in {tape.set_aside_in}"))
             tape.recorded = 0
         return summary
 

@@ -6,12 +6,14 @@ step is worked out once and kept, so that call 5,000 costs what the first did.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from math import inf
 
 from cassette.http.messages import Record, Request
 from cassette.matching.echo import identity_of
 from cassette.matching.fit import (
+    ANSWER_CHANGING,
+    CHOOSING_HEADERS,
     Leanings,
     choices_of,
     distance,
@@ -71,11 +73,13 @@ class _Pool:
 class Chooser:
     """Chooses among the `records`.
 
-    While `recording`, a request that may have an answer of its own is given none.
+    While `recording`, a request that may have an answer of its own is given none. The `foreign`
+    files are other tools', which may have filtered any header out.
     """
 
-    def __init__(self, records: Sequence[Record], view: View) -> None:
+    def __init__(self, records: Sequence[Record], view: View, foreign: Collection[str]) -> None:
         self.recording = False
+        self._foreign = foreign
         self._records = records
         self._view = view
         self._plain = {at for at, record in enumerate(self._records) if has_no_choices(record)}
@@ -101,7 +105,8 @@ class Chooser:
             accept = recorded.headers.get("accept")
             same_types = accept is None or accept == request.headers.get("accept")
             names_no_host = not (request.origin or request.via)
-            if same_types and (names_no_host or same_host(request, recorded)):
+            is_plain = same_types and CHOOSING_HEADERS.isdisjoint(request.headers)
+            if is_plain and (names_no_host or same_host(request, recorded)):
                 return Series(group.fingerprint, positions)
         pool = self._fitting(group, request)
         if pool is not None:
@@ -148,12 +153,20 @@ class Chooser:
         shelf = {}
         for positions in self._by_tape(group.positions):
             choices = {at: recorded_choices(self._records[at], self._view) for at in positions}
-            paths = tuple(sorted(set().union(*choices.values())))
+            stored = set().union(*choices.values())
+            if all(map(self._has_every_choice, positions)):
+                stored.update(ANSWER_CHANGING)
+            paths = tuple(sorted(stored))
             by_values = shelf.setdefault(paths, {})
             for at, own in choices.items():
                 by_values.setdefault(tuple(map(own.get, paths)), []).append(at)
         self._shelves[group.fingerprint] = shelf
         return shelf
+
+    def _has_every_choice(self, position: int) -> bool:
+        """Whether cassette recorded a call, so that a header which it lacks was not sent."""
+        record = self._records[position]
+        return bool(record.recorded_at) and record.file not in self._foreign
 
     def _with_choices(self, shelf: _Shelf, choices: dict[Path, str]) -> list[int]:
         positions: list[int] = []

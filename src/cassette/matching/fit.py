@@ -47,6 +47,9 @@ CHOOSING_HEADERS = frozenset(
         "x-tc-action",
     }
 )
+# A server may pass over these, so the answer to a request without them is right for one with them.
+_REVALIDATING = frozenset({"if-modified-since", "if-none-match", "if-range"})
+ANSWER_CHANGING = tuple(("headers", name) for name in sorted(CHOOSING_HEADERS - _REVALIDATING))
 _RPC_ID: Path = ("body", "id")
 _REFUSED = re.compile(r";\s*q=0(?:\.0*)?\s*(?:;|$)")
 

@@ -97,7 +97,7 @@ class TapeMatcher:
         self._playheads: BoundedDict[str, Playhead] = BoundedDict(_MOST_TEST_IDS)
         for record in records:
             self._add(record)
-        self.chooser = Chooser(self.records, self.view)
+        self.chooser = Chooser(self.records, self.view, foreign)
         self._swaps = Swaps(self.records, self.view)
         self.anchors: Anchors | None = None
         if rules.policy == "anchored":

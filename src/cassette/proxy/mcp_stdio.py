@@ -15,6 +15,7 @@ from cassette.errors import CassetteError
 from cassette.http.mcp import ACKNOWLEDGED, LISTEN, NO_RPC, Rpc, empty_reply, error_reply, read_rpc
 from cassette.http.messages import STDIO, Message, Request, Response
 from cassette.http.stdio import CLIENT, CLIENT_ENDED, FAILED, SERVER, SERVER_ENDED, UPGRADE
+from cassette.log import LogEntry
 from cassette.matching.decisions import Answer, Forward
 from cassette.proxy.mcp_channel import (
     Channel,
@@ -26,6 +27,11 @@ from cassette.proxy.mcp_channel import (
 from cassette.proxy.writer import ResponseWriter
 from cassette.session import Session
 from cassette.session.dialogues import McpCall
+
+_MISSED_TOOL_CALLS = (
+    "a new call goes to a server that has not had the tool calls that were replayed before it. "
+    "If it keeps state between calls, record the whole tape afresh"
+)
 
 
 class StdioServer:
@@ -45,6 +51,7 @@ class StdioServer:
         self._held: deque[tuple[bytes, Rpc | None]] = deque()
         self._repeated: Rpc | None = None
         self._client_ended = False
+        self._has_replayed_a_tool = False
 
     def feed(self, data: bytes) -> None:
         self._unfinished += data
@@ -103,6 +110,7 @@ class StdioServer:
         channel = self._channel
         if self._session.is_recording and rpc.is_opening:
             channel.opening.append(request)
+        self._has_replayed_a_tool |= rpc.method == "tools/call"
         if rpc.method == LISTEN:
             channel.outlets.append(listen_outlet(self._to_client, rpc, answer))
         channel.play(request, rpc, answer, channel.deliver, partial(self._played, answer))
@@ -116,6 +124,9 @@ class StdioServer:
         call = McpCall(self._session, forward, rpc)
         self._channel.log.opened(call)
         call.note_head(Response(200))
+        if self._has_replayed_a_tool and rpc.is_request:
+            self._has_replayed_a_tool = False
+            self._session.log(LogEntry("warning", f"{STDIO} {self._path}: {_MISSED_TOOL_CALLS}"))
         opening = self._channel.opening
         while opening:
             line = opening.popleft().body

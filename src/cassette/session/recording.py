@@ -93,7 +93,8 @@ class Recording:
         change.calls = plan.fresh
         change.varying = plan.varying()
         if failure and self._tentative:
-            self._discard()
+            self._set_aside(change)
+            self._leave_tape_as_it_was()
             return change
         if plan.old and (prune or plan.mode != "missing"):
             change.held_back = failure or self._reason_to_doubt(unrecorded)
@@ -120,11 +121,15 @@ class Recording:
         self._tape.settle(calls)
         if self._spool is not self._tape:
             self._spool.remove()
+        elif self._tentative and plan.fresh:
+            # What a failed try has left is outdone.
+            self._partial_file().remove()
         return change
 
-    def _discard(self) -> None:
-        """Leave the tape as it was."""
-        if self._spool is self._tape and self._existed:
+    def _leave_tape_as_it_was(self) -> None:
+        if self._spool is not self._tape:
+            return
+        if self._existed:
             self._tape.settle([])
         else:
             self._spool.remove()

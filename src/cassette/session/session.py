@@ -111,7 +111,7 @@ class Session:
     def record(
         cls, file: str, mode: Mode, options: SessionOptions, log: Log, *, tentative: bool = False
     ) -> Self:
-        """A recording to `file`. If it is `tentative`, a run that fails leaves no trace."""
+        """A recording to `file`. If it is `tentative`, a run that fails leaves it as it was."""
         session = cls(options, log)
         recording = Recording(file, mode, options.rules, session.redactor, tentative=tentative)
         session._recording = recording
