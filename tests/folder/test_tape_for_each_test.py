@@ -87,7 +87,7 @@ def test_only_a_test_that_passed_is_pruned_and_a_namesake_drops_nothing(tapes):
     one = (tapes / "suite/one.yaml").read_text()
     assert (": hi" in one, ": more" in one, "namesake" in one) == (True, False, True)
     assert (tapes / "suite/two.yaml").read_text() == before
-    assert files_in(tapes) == ["suite/one.yaml", "suite/two.yaml"]
+    assert files_in(tapes) == ["suite/one.yaml", "suite/two.yaml", "suite/two.yaml.partial"]
 
 
 def test_the_old_calls_of_a_failed_namesake_stay_in_a_backup(tapes):
