@@ -46,6 +46,28 @@ def test_whole_in_pieces_and_byte_by_byte(messages, data):
         assert [(r.path, r.query, r.headers["x-a"], r.body) for r in requests] == expected
 
 
+lines = st.sampled_from(
+    ["Cookie: a=1", "cookie:b=2 ", "X-A: 1", "x-a:\t2", "x-b: length: 3", "X-Strength: é", "x-c:"]
+)
+
+
+@given(st.lists(st.tuples(st.lists(lines, max_size=5), st.integers(0, 5)), max_size=3))
+def test_headers_are_read_alike_above_and_below_the_length(heads):
+    for others, place in heads * 2:
+        sent = [*others[:place], "Content-Length: 0", *others[place:]]
+        values = {}
+        for line in sent:
+            name, value = line.split(":", 1)
+            values.setdefault(name.lower(), []).append(value.strip())
+        expected = [
+            (name, ("; " if name == "cookie" else ", ").join(given))
+            for name, given in values.items()
+        ]
+        (request,) = read("\r\n".join(["POST / HTTP/1.1", *sent, "", ""]).encode("latin-1"))
+        assert list(request.headers.items()) == expected
+        request.headers.clear()  # which must not reach the next request
+
+
 def test_a_line_with_no_version_does_not_repeat_the_request_before_it():
     with pytest.raises(Refused):
         read(b"POST /pay HTTP/1.1\r\n\r\n", b"GET /\n\r\n")

@@ -31,13 +31,29 @@ class Refused(Exception):
         self.cause = cause
 
 
-def _header(line: bytes) -> tuple[str, str]:
-    name, _, value = line.partition(b":")
-    return name.decode("latin-1").lower(), value.strip(b" \t").decode("latin-1")
+def _read_lines(head: bytes) -> tuple[bytes, dict[str, str]]:
+    """The start line and the headers of a head, or of its first lines."""
+    start_line, _, lines = head.partition(b"\r\n")
+    if not lines:
+        return start_line, {}
+    return start_line, _with_headers({}, lines)
 
 
-# A client sends the same few lines again and again.
-_remembered_header = lru_cache(maxsize=512)(_header)
+# From call to call, a client's head seldom changes above the line that has the body's length.
+_remembered_lines = lru_cache(maxsize=128)(_read_lines)
+
+
+def _with_headers(earlier: dict[str, str], lines: bytes) -> dict[str, str]:
+    """A copy of the `earlier` headers, with those in `lines` after them."""
+    pairs = []
+    for line in lines.decode("latin-1").split("\r\n"):
+        name, _, value = line.partition(":")
+        pairs.append((name.lower(), value.strip(" \t")))
+    headers = earlier.copy()
+    headers.update(pairs)
+    if len(headers) < len(earlier) + len(pairs):
+        return joined_headers([*earlier.items(), *pairs])
+    return headers
 
 
 @lru_cache(maxsize=64)
@@ -137,14 +153,17 @@ class RequestReader:
             self._partial_head.clear()
         if len(head) >= limits.HEADER_BYTES:
             raise Refused(431, f"the request's headers are over {limits.HEADER_BYTES // 1024} kB")
-        lines = head.lstrip().split(b"\r\n")
-        self._start_line = lines.pop(0)
-        if not self._start_line:  # blank lines may come between requests
+        head = head.lstrip()
+        if not head:  # blank lines may come between requests
+            self._start_line = b""
             return end + 4
-        read_header = _remembered_header if len(head) <= _LONGEST_REMEMBERED_HEAD else _header
-        headers = dict(map(read_header, lines))
-        if len(headers) < len(lines):
-            headers = joined_headers(list(map(_header, lines)))
+        # The cut is before `Content-Length` or `content-length`. Any other would read the same.
+        cut = head.rfind(b"\r\n", 0, head.rfind(b"ength:"))
+        if 0 < cut <= _LONGEST_REMEMBERED_HEAD:
+            self._start_line, usual = _remembered_lines(head[:cut])
+            headers = _with_headers(usual, head[cut + 2 :])
+        else:
+            self._start_line, headers = _read_lines(head)
         self._headers = headers
         length = headers.get("content-length", "")
         if "transfer-encoding" in headers:

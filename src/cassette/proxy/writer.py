@@ -8,9 +8,8 @@ from itertools import zip_longest
 from cassette.http.messages import HeaderPairs, Response
 from cassette.matching.decisions import Answer, Outcome
 
-_STATUS_LINES = {
-    status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n" for status in HTTPStatus
-}
+_STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
+_header_line = ": ".join
 
 
 def response_bytes(
@@ -33,14 +32,13 @@ def _head(
     framing: str,
     reason: str | None = None,
 ) -> bytes:
-    text = _STATUS_LINES.get(status) or f"HTTP/1.1 {status} Unknown\r\n"
+    status_line = _STATUS_LINES.get(status) or f"HTTP/1.1 {status} Unknown"
     if reason is not None:
-        text = f"HTTP/1.1 {status} {reason}\r\n"
-    for name, value in headers:
-        text += f"{name}: {value}\r\n"
+        status_line = f"HTTP/1.1 {status} {reason}"
     if outcome:
-        text += f"x-cassette: {outcome}\r\n"
-    return f"{text}{framing}\r\n".encode("latin-1", "backslashreplace")
+        headers += (("x-cassette", outcome),)
+    lines = "\r\n".join([status_line, *map(_header_line, headers)])
+    return f"{lines}\r\n{framing}\r\n".encode("latin-1", "backslashreplace")
 
 
 class ResponseWriter:
