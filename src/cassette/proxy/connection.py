@@ -7,7 +7,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from cassette.http.messages import HeaderPairs, Request, Response
 from cassette.matching.decisions import Answer
@@ -18,20 +18,22 @@ CLOSE = (("connection", "close"),)
 _MOST_WAITING = 64
 _LINGER_SECONDS = 2
 
+T = TypeVar("T")
+
 
 class Batch:
-    """Groups the steps of ready connections: first all their requests, then all their sends.
+    """Groups the steps of ready connections: all their parsing, then answers, then sends.
 
-    The steps run in order, once the loop has read from every ready socket. A system call between
-    two requests leaves the processor's caches cold, which under load costs a quarter of the rate.
+    The steps run in order, once the loop has read from every ready socket. Like steps in a row keep
+    the processor's caches warm. A system call between two requests costs a quarter of the rate.
     """
 
     def __init__(self) -> None:
-        self._steps: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
+        self._steps: deque[tuple[Callable[[Any], None], Any]] = deque()
         self._due = False
 
-    def add(self, step: Callable[..., None], *arguments: Any) -> None:
-        self._steps.append((step, arguments))
+    def add(self, step: Callable[[T], None], argument: T) -> None:
+        self._steps.append((step, argument))
         if not self._due:
             self._due = True
             asyncio.get_running_loop().call_soon(self._run)
@@ -40,8 +42,8 @@ class Batch:
         steps = self._steps
         try:
             while steps:
-                step, arguments = steps.popleft()
-                step(*arguments)
+                step, argument = steps.popleft()
+                step(argument)
         finally:
             # One connection's fault must not strand the others.
             self._due = bool(steps)
@@ -81,6 +83,8 @@ class Connection(asyncio.Protocol):
         self._writable.set()
         self._waiting: deque[tuple[Request | Response, ConnectionMode]] = deque()
         self._busy = False
+        # How the connection goes on after the answer that keeps it busy.
+        self._mode: ConnectionMode = "keep-alive"
         self._blocked = False
         self._hung_up = False
         self._lost = False
@@ -112,7 +116,7 @@ class Connection(asyncio.Protocol):
             self._writer.note_run_is_over()
 
     def eof_received(self) -> bool:
-        self._soon(self._hang_up)
+        self._soon(Connection._hang_up, self)
         return not self.tunnelled
 
     def _hang_up(self) -> None:
@@ -168,44 +172,43 @@ class Connection(asyncio.Protocol):
         elif mode == "tunnel":
             self._hand_over(work)
         else:
-            self._answer(work, mode)
+            self._mode = mode
+            self._busy = True
+            self._soon(self._answer, work)
 
-    def _answer(self, request: Request, mode: ConnectionMode) -> None:
+    def _answer(self, request: Request) -> None:
+        if self._transport.is_closing():
+            return
         answer, added = self._server.handle(request, self)
-        if mode != "keep-alive":
+        if self._mode != "keep-alive":
             added += CLOSE
-        self._busy = True
         if not isinstance(answer, Answer):
-            self._start(answer, request.method, added, mode)
+            self._start(answer, request.method, added)
             return
         response = answer.response
         if response.delays_ms or response.cut_off or response.left_open:
-            self._start(partial(ResponseWriter.play, answer=answer), request.method, added, mode)
+            self._start(partial(ResponseWriter.play, answer=answer), request.method, added)
         else:
             data = response_bytes(response, answer.outcome, request.method, added)
-            self._soon(self._finish, mode, data)
+            self._soon(self._finish, data)
 
-    def _finish(self, mode: ConnectionMode, rest: bytes = b"") -> None:
+    def _finish(self, rest: bytes = b"") -> None:
         self._busy = False
         if rest and not self._transport.is_closing():
             self._transport.write(rest)
-        if mode != "keep-alive":
+        if self._mode != "keep-alive":
             self._transport.close()
         elif self._waiting or self._hung_up:
             self._serve_waiting()
 
-    def _start(
-        self, responder: Responder, method: str, added: HeaderPairs, mode: ConnectionMode
-    ) -> None:
-        chunked = mode != "1.0"
+    def _start(self, responder: Responder, method: str, added: HeaderPairs) -> None:
+        chunked = self._mode != "1.0"
         writer = ResponseWriter(self._transport, self._writable, method, added, chunked=chunked)
         writer.client_left = self._hung_up
         self._writer = writer
-        self._server.spawn(self._respond(responder, writer, mode))
+        self._server.spawn(self._respond(responder, writer))
 
-    async def _respond(
-        self, responder: Responder, writer: ResponseWriter, mode: ConnectionMode
-    ) -> None:
+    async def _respond(self, responder: Responder, writer: ResponseWriter) -> None:
         try:
             await responder(writer)
         except BaseException:
@@ -217,7 +220,7 @@ class Connection(asyncio.Protocol):
             if self._lost:
                 self._server.connections.discard(self)
         if not writer.left_open:
-            self._finish(mode)
+            self._finish()
         elif self._hung_up:
             self._transport.close()
         else:
