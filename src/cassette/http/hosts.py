@@ -18,6 +18,7 @@ OTHER_PROTOCOL_PORTS = frozenset((*_DATABASE_PORTS, *_BROKER_PORTS, *_MAIL_PORTS
 LOCALHOST_SPELLINGS = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::", "")
 
 
+@lru_cache(maxsize=256)
 def host_name(authority: str) -> str:
     """The host without its port and brackets: `[::1]:80` gives `::1`."""
     if authority.count(":") > 1 and "[" not in authority:  # a bare IPv6 address has no port

@@ -47,10 +47,10 @@ class Hosts:
         return {*self._taped, *self._aliases, *given}
 
     def is_passed(self, host: str) -> bool:
-        return is_under(host, self.passed)
+        return bool(self.passed) and is_under(host, self.passed)
 
     def is_skipped(self, host: str) -> bool:
-        return is_under(host, self.skipped)
+        return bool(self.skipped) and is_under(host, self.skipped)
 
     def is_background(self, request: Request) -> bool:
         host = host_name(request.host)
@@ -58,10 +58,10 @@ class Hosts:
 
     def is_refused_in_replay(self, request: Request) -> bool:
         """Background traffic is, but for a well-known call that an older tape has."""
-        if self.is_skipped(host_name(request.host)):
-            return True
+        if not self.is_background(request):
+            return False
         is_taped = (request.host, request.path) in self._taped_background
-        return self.is_background(request) and not is_taped
+        return self.is_skipped(host_name(request.host)) or not is_taped
 
     def advice_on_miss(self, request: Request) -> str:
         """A line to add to a miss's message, if its host is neither a provider nor on the tape."""
@@ -73,7 +73,9 @@ class Hosts:
     def resolve(self, request: Request) -> Request:
         """The request with its upstream's origin and path, where it names an upstream."""
         if request.origin:
-            request = self._under_its_alias(self._spelt_as_taped(request))
+            request = self._spelt_as_taped(request)
+            if self._aliases:
+                request = self._under_its_alias(request)
         if request.path.startswith("/~") and not request.origin:
             return self.upstreams.named(request)
         return request
