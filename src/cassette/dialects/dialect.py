@@ -52,8 +52,11 @@ class ReplyDialect(Dialect):
     def write_whole(self, reply: Reply, asked: Conversation) -> Json:
         """The body of an unstreamed reply."""
 
-    def writes_ids_plainly(self, asked: Conversation) -> bool:
-        """Whether a written reply's ids and counts can be replaced in its bytes."""
+    def writes_ids_plainly(self, asked: Conversation, reasons: bool) -> bool:
+        """Whether a reply's ids and counts can be replaced in its bytes.
+
+        `reasons` says whether the reply has reasoning.
+        """
         # AWS's frames have checksums.
         return not (asked.stream and self.framing == "aws")
 

@@ -83,11 +83,12 @@ def read_messages(request: ChatRequest) -> list[Message]:
 
 
 def _read_calls(calls: list[_Call]) -> tuple[ToolCall, ...]:
-    return tuple(
-        ToolCall(call.id or "", call.function.name or "", json_text(call.function.arguments))
-        for call in calls
-        if call.function
-    )
+    read = []
+    for call in calls:
+        function = call.function
+        if function:
+            read.append(ToolCall(call.id or "", function.name or "", json_text(function.arguments)))
+    return tuple(read)
 
 
 def function_names(tools: list[Tool]) -> tuple[str, ...]:

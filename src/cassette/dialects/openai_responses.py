@@ -170,9 +170,11 @@ class OpenAIResponses(ChatDialect):
             name = f"response.{kind}"
             yield name, {"type": name, **fields, "sequence_number": number}
 
-    def writes_ids_plainly(self, asked: Conversation) -> bool:
+    def writes_ids_plainly(self, asked: Conversation, reasons: bool) -> bool:
         # Encrypted reasoning holds its item's id in base64.
-        return not asked.options
+        if reasons:
+            return not asked.options
+        return _ENCRYPTED not in asked.options
 
 
 def _read_state(response: Json, draft: Draft) -> None:
