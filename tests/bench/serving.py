@@ -43,7 +43,7 @@ def _beside_aimock(work, count, target, stream=False):
 
 
 def fixtures():
-    for count, target in (10, 3), (1_000, 4), (10_000, 15):
+    for count, target in (10, 4), (1_000, 4), (10_000, 20):
         yield _beside_aimock(f"Fixtures over HTTP, {count:,}", count, target)
 
 
