@@ -27,13 +27,14 @@ SOURCE = """
 
 def commands(text):
     """Those in the page's shell blocks and code spans, each once, in order."""
-    found = re.findall(r"(?:^|`)((?:pytest|cassette)(?: [^`\n]*)?)(?:`|$)", text, re.M)
     typed = []
-    for line in found:
-        words = shlex.split(line, comments=True)
-        is_prose = words[0] == "cassette" and len(words) < 3
-        if not is_prose and words not in typed:
-            typed.append(words)
+    for block, span in re.findall(r"^```sh\n(.*?)^```|`([^`\n]+)`", text, re.M | re.S):
+        for line in (block or span).splitlines():
+            if not re.match(r"pytest( |$)|cassette \S+ ", line):
+                continue
+            words = shlex.split(line, comments=True)
+            if words not in typed:
+                typed.append(words)
     return typed
 
 
