@@ -13,4 +13,4 @@
   description: Refuses a commit whose tapes hold a secret.
   entry: cassette scrub --check
   language: python
-  files: (?i)(^|/)(\w*cassettes|tapes)/.*\.(json|ya?ml|har)(\.gz|\.partial)?$
+  files: (?i)(^|/)(\w*cassettes|tapes)/.*\.(json|ya?ml|har)(\.gz)?(\.partial|\.bak\d*)?$

@@ -30,7 +30,7 @@ class Player:
 
     def match(self, request: Request, test_id: str = "") -> Answer | None:
         """The first answer that a source has. None changes nothing."""
-        if self._taped:
+        if self._asks_tapes_first(request, test_id):
             answer = self.tapes.match(request, test_id)
             if answer or self.fixtures.is_empty:
                 return answer
@@ -38,7 +38,7 @@ class Player:
 
     def explain(self, request: Request, test_id: str, top: int) -> Diagnosis:
         """What `match` would do, and why. Each source shows its `top` nearest entries."""
-        if not self._taped:
+        if not self._asks_tapes_first(request, test_id):
             return self.fixtures.explain(request, test_id, top)
         of_tapes = self.tapes.explain(request, test_id, top)
         if of_tapes.status == "hit" or self.fixtures.is_empty:
@@ -52,6 +52,10 @@ class Player:
         message = miss_message(self.tapes.matcher.redactor.for_matching(request), diagnosis)
         response = refusal(400, "cassette_miss", message)
         return Answer(response, diagnosis.status, log=(LogEntry("miss", message),))
+
+    def _asks_tapes_first(self, request: Request, test_id: str) -> bool:
+        """A sequence's steps go first, since a tape may hold what followed them."""
+        return self._taped and not self.fixtures.has_step_for(request, test_id)
 
 
 def _merged(of_tapes: Diagnosis, of_fixtures: Diagnosis) -> Diagnosis:

@@ -37,6 +37,15 @@ def scrubbed(path, *options):
     return path.read_bytes()
 
 
+@pytest.mark.parametrize("name", ["t.yaml.bak", "t.json.bak2", "t.yaml.partial"])
+def test_a_folders_backups_and_unfinished_recordings_are_searched(tmp_path, name):
+    call = {"request": {"method": "GET", "url": CHAT_URL}, "response": {"status": 200, "text": KEY}}
+    (tmp_path / name).write_text(json.dumps({"cassette": 1, "calls": [call]}))
+    assert run("scrub", "--check", tmp_path).returncode == 1
+    assert run("scrub", tmp_path).returncode == 0
+    assert KEY not in (tmp_path / name).read_text()
+
+
 def test_every_format_is_checked_masked_and_then_clean(tmp_path):
     def files(key, token, header):
         call = vcr_call(

@@ -42,7 +42,7 @@ def command(
     leaks: list[Leak] = []
     errors: list[CassetteError] = []
     searched = 0
-    for source in some_sources(source_files(paths), errors):
+    for source in some_sources(source_files(paths, copies=True), errors):
         # Each file is judged alone, so that its result does not depend on what else was named.
         redactor = run_redactor(redact, keep)
         try:

@@ -180,6 +180,10 @@ class _Explorer:
 
     def _script(self, operations: Operations, without: Features = frozenset()) -> Script:
         operations = [operation for operation in operations if not operation.needs & without]
+        if "delete" in without:
+            # A session that is no longer deleted cannot be created again.
+            later = [operation for operation in operations[1:] if operation.op != "create_session"]
+            operations = operations[:1] + later
         name = f"explored_{xxh32_hexdigest(canonical_bytes(operations))}"
         return script_of(Case(case_id=name, operations=operations, reopen=self._run.reopen))
 

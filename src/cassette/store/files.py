@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,6 +18,7 @@ STDIN = "-"
 # New calls wait in a tape of this ending until they may replace the old ones.
 PARTIAL_SUFFIX = ".partial"
 _BACKUP_SUFFIX = ".bak"
+_COPY_ENDING = rf"(\{PARTIAL_SUFFIX}|\{_BACKUP_SUFFIX}\d*)$"
 DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml", ".har", ".yaml.gz", ".yml.gz", ".json.gz")
 
 
@@ -61,8 +63,11 @@ def _read_beside(file: str, name: str) -> bytes:
     return read_bytes(path)
 
 
-def documents_in(folder: str, _above: tuple[str, ...] = ()) -> Iterator[str]:
-    """A folder's files and then its subfolders', in aimock's order, on which selection depends."""
+def documents_in(folder: str, copies: bool = False, _above: tuple[str, ...] = ()) -> Iterator[str]:
+    """A folder's files and then its subfolders', in aimock's order, on which selection depends.
+
+    With `copies`, also the backups and unfinished recordings that lie beside them.
+    """
     real = os.path.realpath(folder)
     if real in _above:
         return
@@ -71,11 +76,14 @@ def documents_in(folder: str, _above: tuple[str, ...] = ()) -> Iterator[str]:
     # JavaScript sorts names by their UTF-16 code units.
     entries.sort(key=lambda entry: entry.name.encode("utf-16-be", "surrogatepass"))
     for entry in entries:
-        if entry.name.lower().endswith(DOCUMENT_SUFFIXES) and not entry.is_dir():
+        name = entry.name.lower()
+        if copies:
+            name = re.sub(_COPY_ENDING, "", name)
+        if name.endswith(DOCUMENT_SUFFIXES) and not entry.is_dir():
             yield entry.path
     for entry in entries:
         if entry.is_dir():
-            yield from documents_in(entry.path, (*_above, real))
+            yield from documents_in(entry.path, copies, (*_above, real))
 
 
 def write_atomically(file: str, data: bytes, like: str | None = None) -> None:

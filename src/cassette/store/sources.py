@@ -44,11 +44,11 @@ class Sources(Struct):
         return [record for tape in self.tapes for record in tape.records]
 
 
-def source_files(paths: Iterable[str]) -> Iterator[tuple[str, bool]]:
+def source_files(paths: Iterable[str], copies: bool = False) -> Iterator[tuple[str, bool]]:
     """Each file in load order, and whether the user named it rather than its folder."""
     for path in paths:
         if os.path.isdir(path):
-            for file in documents_in(path):
+            for file in documents_in(path, copies):
                 yield file, False
         else:
             yield path, True
