@@ -16,6 +16,12 @@ def write(folder, name, tone, question="Hello"):
     write_tape(folder / f"{name}.yaml", records(*({"model": "m", "messages": m} for m in turns)))
 
 
+def commit_all(root):
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.test"]
+    for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Record"]):
+        subprocess.run([*git, *command], cwd=root, check=True, capture_output=True)
+
+
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     root = tmp_path_factory.mktemp("repository")
@@ -24,9 +30,7 @@ def repository(tmp_path_factory):
     for name in ("a", "b", "c", "gone", "same"):
         write(tapes, name, "short")
     (tapes / "package.json").write_text('{"version": 1}')
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.test"]
-    for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Record"]):
-        subprocess.run([*git, *command], cwd=root, check=True, capture_output=True)
+    commit_all(root)
     write(tapes, "a", "playful")
     write(tapes, "b", "playful")
     write(tapes, "c", "playful", "Hello there")
@@ -84,3 +88,20 @@ def test_a_renamed_tape_is_compared_with_its_old_self(tmp_path):
     write(tmp_path / "tapes" / "new", "a", "playful")
     _, (report,) = run_json("diff", "--since", "HEAD", ".", cwd=tmp_path / "tapes")
     assert {(d["file"], d["kind"]) for d in report["diffs"]} == {("new/a.yaml", "changed")}
+
+
+def test_unreadable_files_are_named_after_the_others_differences(tmp_path):
+    for name in "abcd":
+        write(tmp_path, name, "short")
+    (tmp_path / "b.yaml").write_text("cassette: [")
+    commit_all(tmp_path)
+    (tmp_path / "a.yaml").write_bytes(b"cassette: \xff")
+    write(tmp_path, "b", "short")
+    done = run("diff", "--since", "HEAD", ".", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+
+    write(tmp_path, "c", "playful")
+    done = run("diff", "--since", "HEAD", ".", cwd=tmp_path)
+    assert done.returncode == 2 and "c.yaml" in done.stdout and "playful" in done.stdout
+    first, second = done.stderr.splitlines()
+    assert first.startswith("error: a.yaml") and second.startswith("error: HEAD:b.yaml")

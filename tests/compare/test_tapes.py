@@ -153,6 +153,71 @@ def test_no_secret_is_shown(tapes, options):
     assert KEY not in done.stdout + done.stderr and "hunter2" not in done.stdout
 
 
+def payment(place, value):
+    """A call that has `value` at one place."""
+    url = "https://shop.test/cards"
+    if place == "path.cards":
+        return http(f"{url}/{value}", "{}", "{}")
+    if place == "query.holder":
+        return http(f"{url}?holder={value}", "{}", "{}")
+    if place == "body.holder":
+        call = http(url, f"holder={value}", "{}")
+        call["request"]["headers"]["content-type"] = ["application/x-www-form-urlencoded"]
+        return call
+    if place == "headers.location":
+        call = http(url, "{}", "{}")
+        call["response"]["headers"]["location"] = [value]
+        return call
+    if place == "body.balance":
+        return http(url, "{}", json.dumps({"balance": value}))
+    if place == "..password":
+        return http(url, json.dumps({"input": {"password": value}}), "{}")
+    return http(url, json.dumps({"card": value}), "{}")
+
+
+@pytest.mark.parametrize(
+    ("place", "one", "other"),
+    [
+        ("body.card", "4929-7731-0846-5512", "4929-7731-0846-9903"),
+        ("body.card", 7731, 9903),
+        ("body.card", {"pin": 7731, "by": KEY}, {"pin": 9903, "by": KEY}),
+        ("body.balance", 7731.5, 9903.5),
+        ("..password", "plum-7731-Tree", "plum-9903-Tree"),
+        ("body.holder", "ann7731", "ann9903"),
+        ("query.holder", "ann7731", "ann9903"),
+        ("path.cards", "c7731", "c9903"),
+        ("headers.location", "/c7731", "/c9903"),
+    ],
+)
+def test_values_at_a_redacted_path_differ_unseen(differences, place, one, other):
+    def between(a, b):
+        return differences([payment(place, a)], [payment(place, b)], "--redact", place)
+
+    (found,) = between(one, other).values()
+    assert found["note"] == "a masked secret differs"
+    assert not any(part in json.dumps(found) for part in ("7731", "9903", "REDACTED-"))
+    assert between(one, "REDACTED") == {}
+
+
+def test_a_secret_that_is_gone_differs_and_one_that_came_masked_does_not(differences):
+    def asking(**fields):
+        return [http("https://shop.test/", json.dumps({"input": fields}), "{}")]
+
+    original = asking(password="plum-7731-Tree")
+    assert differences(asking(password="REDACTED"), original) == {}
+    assert list(differences(original, asking())) == ["calls[0].request.body.input.password"]
+
+
+def test_equal_values_and_credentials_at_a_redacted_path_do_not_count(differences):
+    def calls(key, amount):
+        paid = http("https://shop.test/", json.dumps({"by": key, "amount": amount}), "{}")
+        paid["request"]["headers"]["authorization"] = [f"Bearer {key}"]
+        return [paid]
+
+    options = "--redact=body.by", "--redact=body.amount"
+    assert differences(calls(KEY, 7), calls(KEY[::-1], 7.0), *options) == {}
+
+
 def test_a_tape_is_not_compared_with_a_snapshot(tapes, a):
     tape, other = tapes(conversation("one"), [])
     other.write_text(json.dumps(a))

@@ -26,6 +26,8 @@ EXAMPLE = "cassette diff a.json b.json"
 
 _Names = tuple[str, str]
 _Compare = Callable[[DiffInput, DiffInput, _Names], DiffReport]
+# Gives a file's name in the report, and the report on it; None for a file that is passed over.
+_ReportOn = Callable[[str], tuple[str, DiffReport] | None]
 
 
 def command(
@@ -121,7 +123,7 @@ def command(
     compare = partial(_compare_inputs, options=options, redact=redact or [], keep=keep or [])
     errors: list[CassetteError] = []
     if b is None:
-        report = _compare_since(str(since), a, compare, options)
+        report = _compare_since(str(since), a, compare, options, errors)
     elif os.path.isdir(a) or os.path.isdir(b):
         report = _compare_folders(a, b, compare, options, errors)
     else:
@@ -215,31 +217,36 @@ def _compare_folders(
         raise CassetteError(f"found no JSON or YAML file in {a} or {b}")
     names = _names(a, b)
 
-    def report_on(file: str) -> DiffReport:
+    def report_on(file: str) -> tuple[str, DiffReport]:
+        shown = _printable(file)
         if file not in olds or file not in news:
-            return one_sided(_printable(file), names, options, in_reference=file in olds)
+            return shown, one_sided(shown, names, options, in_reference=file in olds)
         old = open_input(os.path.join(a, file), plain=options.plain)
         new = open_input(os.path.join(b, file), plain=options.plain)
-        return compare(old, new, names)
+        return shown, compare(old, new, names)
 
-    def reports() -> Iterator[tuple[str, DiffReport]]:
-        for file in _each(olds | news):
-            try:
-                yield _printable(file), report_on(file)
-            except CassetteError as error:
-                errors.append(error)
-
-    return joined(reports(), names)
+    return joined(_reports(olds | news, report_on, errors), names)
 
 
-def _each(files: set[str]) -> Iterator[str]:
-    """The files in order, with a progress bar, and with each one's garbage freed after it."""
+def _reports(
+    files: set[str], report_on: _ReportOn, errors: list[CassetteError]
+) -> Iterator[tuple[str, DiffReport]]:
+    """The files' reports, in order. A file that cannot be read adds to `errors`."""
     for file in track(sorted(files), "Comparing", len(files)):
-        yield file
+        try:
+            reported = report_on(file)
+        except CassetteError as error:
+            # A new error, since this one's traceback holds on to the file's content.
+            errors.append(CassetteError(error.cause, error.file or file, error.line))
+        else:
+            if reported:
+                yield reported
         gc.collect(0)
 
 
-def _compare_since(since: str, path: str, compare: _Compare, options: DiffOptions) -> DiffReport:
+def _compare_since(
+    since: str, path: str, compare: _Compare, options: DiffOptions, errors: list[CassetteError]
+) -> DiffReport:
     """Compare the tapes and snapshots at `path` with their state at a revision."""
     from cassette.store.revisions import Revision
 
@@ -255,33 +262,33 @@ def _compare_since(since: str, path: str, compare: _Compare, options: DiffOption
     # Whether a file that is no tape has changed. It may hold the body of a tape's call.
     others_changed = is_named
 
-    def reports(files: set[str]) -> Iterator[tuple[str, DiffReport]]:
+    def report_on(name: str) -> tuple[str, DiffReport] | None:
         nonlocal others_changed
-        for name in _each(files):
-            file = os.path.relpath(os.path.join(revision.folder, name))
-            old = new = None
-            if is_named or is_input_name(name):
-                was = renames.get(name, name)
-                old_file = os.path.relpath(os.path.join(revision.folder, was))
-                if was in olds:
-                    old = open_old_input(revision, was, f"{since}:{old_file}", plain=options.plain)
-                if os.path.exists(file):
-                    new = open_input(file, plain=options.plain)
-            shown = _printable(file)
-            if not is_named and not any(side and side.is_recording for side in (old, new)):
-                others_changed = True
-            elif old and new:
-                report = compare(old, new, names)
-                if name in renames:
-                    message = f"renamed from {_printable(old_file)}"
-                    report.warnings.append(Notice(type="renamed", message=message))
-                yield shown, report
-            else:
-                yield shown, one_sided(shown, names, options, in_reference=old is not None)
+        file = os.path.relpath(os.path.join(revision.folder, name))
+        old = new = None
+        if is_named or is_input_name(name):
+            was = renames.get(name, name)
+            old_file = os.path.relpath(os.path.join(revision.folder, was))
+            if was in olds:
+                old = open_old_input(revision, was, f"{since}:{old_file}", plain=options.plain)
+            if os.path.exists(file):
+                new = open_input(file, plain=options.plain)
+        if not is_named and not any(side and side.is_recording for side in (old, new)):
+            others_changed = True
+            return None
+        shown = _printable(file)
+        if not (old and new):
+            return shown, one_sided(shown, names, options, in_reference=old is not None)
+        report = compare(old, new, names)
+        if name in renames:
+            message = f"renamed from {_printable(old_file)}"
+            report.warnings.append(Notice(type="renamed", message=message))
+        return shown, report
 
     def all_reports() -> Iterator[tuple[str, DiffReport]]:
-        yield from reports(changed.difference(renames.values()))
-        if others_changed:
-            yield from reports(olds - changed)
+        yield from _reports(changed.difference(renames.values()), report_on, errors)
+        # A file that cannot be read may be such a body too.
+        if others_changed or errors:
+            yield from _reports(olds - changed, report_on, errors)
 
     return joined(all_reports(), names)

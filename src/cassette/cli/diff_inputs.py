@@ -68,7 +68,10 @@ def open_input(file: str, *, plain: bool) -> DiffInput:
 
 def open_old_input(revision: "Revision", name: str, file: str, *, plain: bool) -> DiffInput:
     """Read the file `name` as it was at a revision. `file` is what messages call it."""
-    data = revision.read(name)
+    try:
+        data = revision.read(name)
+    except CassetteError as error:
+        raise CassetteError(error.cause, file) from None
 
     def read_beside(body_file: str) -> bytes:
         return revision.read(os.path.join(os.path.dirname(name), body_file))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from cassette.compare.correspondence import Blanker, ids_at
 from cassette.compare.dialogues import dialogue_places, dialogue_view
@@ -14,12 +14,12 @@ from cassette.compare.shapes import Place, generated_places, is_providers_id
 from cassette.compare.verdict import DiffOptions
 from cassette.dialects.model import Conversation, Failure, Reply
 from cassette.dialects.registry import read_conversation, read_reply
-from cassette.http.messages import Record, Response
+from cassette.http.messages import REDACTED, Record, Request, Response
 from cassette.http.streams import framing_of, media_type
 from cassette.matching.canonical import request_tree
 from cassette.matching.fit import CHOOSING_HEADERS
 from cassette.values.json import Json, canonical_bytes, embedded_json, fingerprint
-from cassette.values.paths import Path
+from cassette.values.paths import Path, find
 
 # The headers that choose an answer or are part of it. Servers add countless others of their own.
 # A condition only repeats what a server has generated, and shows in the status.
@@ -98,6 +98,19 @@ def read_calls(
             places += dialogue_places(view)
         blanked = blanker.blank(view, places, ("calls", position))
         yield ComparedCall(blanked.value, blanked.ids, asked, reply is not None, record)
+
+
+def has_plain_mask(request: Request, path: Path) -> bool:
+    """Whether a request has a plain mask at this path of its view, which leaves such masks out."""
+    stand_in = "MASKED"
+    marked = replace(
+        request,
+        query=request.query.replace(REDACTED, stand_in),
+        headers={name: text.replace(REDACTED, stand_in) for name, text in request.headers.items()},
+        body=request.body.replace(REDACTED.encode(), stand_in.encode()),
+    )
+    tree = request_tree(marked, request.path, _REQUEST_HEADERS)
+    return any(value == stand_in for _, value in find(tree, path))
 
 
 def _pruned(view: Json, options: DiffOptions) -> Json:

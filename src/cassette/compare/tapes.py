@@ -11,7 +11,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from cassette.compare.allow import count_fields
-from cassette.compare.calls import ComparedCall, read_calls
+from cassette.compare.calls import ComparedCall, has_plain_mask, read_calls
 from cassette.compare.correspondence import Blanked, broken_ids, paired_ids
 from cassette.compare.masking import may_be_same
 from cassette.compare.pairing import movement
@@ -20,10 +20,11 @@ from cassette.compare.snapshots import Progress
 from cassette.compare.verdict import DiffOptions, conclude
 from cassette.dialects.labels import describe
 from cassette.dialects.model import Conversation
-from cassette.http.messages import Record
+from cassette.http.messages import Record, Request
 from cassette.http.streams import framing_of
 from cassette.matching.policies import ROOTS
 from cassette.redact import Redactor
+from cassette.redact.masks import NUMBERED_MASK
 from cassette.values.alignment import Alignment, Pair, align
 from cassette.values.differences import Change, changes, same
 from cassette.values.json import Json, canonical_bytes, embedded_json, fingerprint
@@ -69,7 +70,7 @@ def compare_tapes(
     # The first pass learns the calls' credentials, which never count.
     records = list(map(mask, progress(a + b, "Masking", len(a) + len(b))))
     if records != a + b:
-        redactor.tell_secrets_apart()
+        redactor.tell_secrets_apart(a + b)
         records = list(map(mask, a + b))
     hosts = all(record.request.host for record in records)
 
@@ -172,7 +173,9 @@ def _in_call(
     """The differences within two paired calls."""
     was = old.view.get("request", {})
     now = new.view.get("request", {})
-    yield from map(DiffFinding.of, changes(was, now, (*at, "request"), open_strings=True))
+    for change in changes(was, now, (*at, "request"), open_strings=True):
+        if not _came_masked(change, old.record.request, new.record.request):
+            yield DiffFinding.of(change)
 
     was, now = _named_parts(old), _named_parts(new)
     if ("error" in was) != ("error" in now):
@@ -183,6 +186,19 @@ def _in_call(
     if old.is_reply and new.is_reply and all(_is_excused(found, options) for found in answered):
         answered += _beyond_named_parts(old, new, (*at, "response", "body"), options)
     yield from map(DiffFinding.of, answered)
+
+
+def _came_masked(change: Change, old: Request, new: Request) -> bool:
+    """Whether one request only seems to lack a secret, as its view leaves a plain mask out."""
+    if change.kind == "added":
+        secret, lacking = change.new, old
+    elif change.kind == "removed":
+        secret, lacking = change.old, new
+    else:
+        return False
+    if type(secret) is not str or not NUMBERED_MASK.fullmatch(secret):
+        return False
+    return has_plain_mask(lacking, change.path[3:])
 
 
 def _named_parts(call: ComparedCall) -> Json:
