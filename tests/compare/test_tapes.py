@@ -153,6 +153,24 @@ def test_no_secret_is_shown(tapes, options):
     assert KEY not in done.stdout + done.stderr and "hunter2" not in done.stdout
 
 
+def test_differences_come_in_the_order_of_the_calls(differences):
+    def asking(number, tone):
+        turns = [{"role": "system", "content": tone}, {"role": "user", "content": f"Case {number}"}]
+        said = {"role": "assistant", "content": f"{tone} answer {number % 2}"}
+        return call(turns, said, run_id=f"{tone}{number}")
+
+    a = [asking(number, "Brief") for number in range(3)]
+    b = [asking(0, "Kind"), http("https://api.test/new", "{}", "{}"), asking(1, "Kind"), a[2]]
+    found = differences(a, b)
+    assert {path: each["calls"] for path, each in found.items()} == {
+        "calls[0].request.body.messages[0].content": [0, 2],
+        "calls[0].response.text": [0],
+        "calls[1]": [1],
+        "calls[2].response.text": [2],
+    }
+    assert [each["calls"][0] for each in found.values()] == [0, 0, 1, 2]
+
+
 def payment(place, value):
     """A call that has `value` at one place."""
     url = "https://shop.test/cards"

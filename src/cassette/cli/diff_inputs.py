@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,17 +52,19 @@ def inputs_in(folder: str) -> set[str]:
 
 def open_input(file: str, *, plain: bool) -> DiffInput:
     """Read a file. With `plain`, one that has a tape's keys but is no valid tape is data."""
-    data = read_bytes(file)
+    # A pipe can be read only once, and has no body files beside it.
+    if file == STDIN or not os.path.isfile(file):
+        data = read_bytes(file)
+        return _from_bytes(data, file) or _from_document(parse_document(data, file), plain)
+    # A tape is read twice, so that its bytes are not held while it is parsed.
+    return _from_bytes(read_bytes(file), file) or _from_document(_read_announced(file), plain)
 
-    def parse() -> Document:
-        from cassette.cli.reading import reading
 
-        # A pipe can be read only once, and has no body files beside it.
-        on_disk = file != STDIN and os.path.isfile(file)
-        with reading(file):
-            return read_document(file) if on_disk else parse_document(data, file)
+def _read_announced(file: str) -> Document:
+    from cassette.cli.reading import reading
 
-    return _input_of(data, file, parse, plain)
+    with reading(file):
+        return read_document(file)
 
 
 def open_old_input(revision: "Revision", name: str, file: str, *, plain: bool) -> DiffInput:
@@ -76,29 +77,39 @@ def open_old_input(revision: "Revision", name: str, file: str, *, plain: bool) -
     def read_beside(body_file: str) -> bytes:
         return revision.read(os.path.join(os.path.dirname(name), body_file))
 
-    return _input_of(data, file, lambda: parse_document(data, file, read_beside), plain)
+    return _from_bytes(data, file) or _from_document(parse_document(data, file, read_beside), plain)
 
 
-def _input_of(data: bytes, file: str, parse: Callable[[], Document], plain: bool) -> DiffInput:
+def _from_bytes(data: bytes, file: str) -> DiffInput | None:
+    """The input, if it is JSON Lines, or strict JSON and no tape."""
     if file.lower().endswith(_LINES_SUFFIXES):
         return DiffInput(file, _lines(data, file))
     check_json_nesting(data, file)
-    value: Json = None
     try:
         is_object = data.startswith(b"{")
         value = read_sections(data, track) if is_object else parse_json(data)
     except UNPARSABLE:
         if _starts_as_lines(data):
             return DiffInput(file, _lines(data, file))
+        return None
     if is_snapshot(value) or is_item_list(value) or is_session_list(value):
         return DiffInput(file, value)
 
+    from cassette.formats.detect import format_of
+
+    # What has a tape's keys and is refused gets its error from the tape's reader.
+    with suppress(CassetteError):
+        if format_of(Document(file, "", value)) is None:
+            return DiffInput(file, value)
+    return None
+
+
+def _from_document(document: Document, plain: bool) -> DiffInput:
     from cassette.formats.detect import read_tape
 
-    document = parse()
+    file = document.file
     try:
-        # An empty file is an empty tape, but `null` is a value.
-        tape = read_tape(document) if data.strip() != b"null" else None
+        tape = read_tape(document)
     except CassetteError:
         if not plain:
             raise
@@ -106,11 +117,10 @@ def _input_of(data: bytes, file: str, parse: Callable[[], Document], plain: bool
         from cassette.store.credentials import run_redactor
 
         return DiffInput(file, comparable(masked_document(document, run_redactor()).value))
-    if tape:
-        return DiffInput(file, records=tape.records, blank=not data.strip())
-    if value is None:
-        value = comparable(document.value)
-    return DiffInput(file, value)
+    if tape is None:
+        return DiffInput(file, comparable(document.value))
+    blank = document.value is None and not document.text.strip()
+    return DiffInput(file, records=tape.records, blank=blank)
 
 
 def _starts_as_lines(data: bytes) -> bool:

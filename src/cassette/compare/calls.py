@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -49,19 +50,23 @@ _RESOURCE_NAME = re.compile(r"(?:\w+/[\w-]+/)*[a-zA-Z]+s/[\w-]{8,}")
 _WORD = re.compile(rb"[\w-]+")
 
 
-class ComparedCall(Struct):
+class ComparedCall(Struct, dict=True):
     """A recorded call, ready to be compared.
 
     `view` has a `request` and a `response`, and `ids` the generated ids that stood in it.
-    `asked` is None unless the call went to a model. `is_reply` says that a model's reply was read,
-    so that `response.body` only repeats the named parts, and adds what they leave out.
+    `is_reply` says that a model's reply was read, so that `response.body` only repeats the named
+    parts, and adds what they leave out.
     """
 
     view: dict[str, Json]
     ids: dict[Path, list[Json]]
-    asked: Conversation | None
     is_reply: bool
     record: Record
+
+    @cached_property
+    def asked(self) -> Conversation | None:
+        """None unless the call went to a model."""
+        return read_conversation(self.record.request)
 
     def outline(self) -> dict[str, Json]:
         """Enough to recognise a call that only one tape has."""
@@ -97,7 +102,9 @@ def read_calls(
             places += _in_reply(view) if reply else answers.places(view, record)
             places += dialogue_places(view)
         blanked = blanker.blank(view, places, ("calls", position))
-        yield ComparedCall(blanked.value, blanked.ids, asked, reply is not None, record)
+        call = ComparedCall(blanked.value, blanked.ids, reply is not None, record)
+        call.asked = asked
+        yield call
 
 
 def has_plain_mask(request: Request, path: Path) -> bool:

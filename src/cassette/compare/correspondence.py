@@ -13,7 +13,7 @@ from cassette.compare.events import is_id
 from cassette.compare.generated import IdPairs, moment
 from cassette.compare.report import DiffFinding
 from cassette.values.alignment import align
-from cassette.values.json import Json, canonical_bytes, embedded_json
+from cassette.values.json import Json, canonical_bytes, embedded_json, fingerprint
 from cassette.values.paths import Path, Pattern, names
 from cassette.values.words import likeness
 
@@ -44,6 +44,14 @@ class Blanked(Struct):
     ids: dict[Path, list[Json]]
 
 
+class _Walk(Struct):
+    """What is generated within one value, where that value lies, and the ids found in it so far."""
+
+    kinds: dict[Path, Generated]
+    at: Path
+    ids: dict[Path, list[Json]]
+
+
 class Blanker:
     """Blanks the values of one side. An id that it has met is blanked wherever it comes again.
 
@@ -54,8 +62,8 @@ class Blanker:
         self._named = named
         self._mask = mask
         self.known: set[Json] = set()
-        # Each request repeats its conversation. This way a text is searched, and held, only once.
-        self._texts: dict[str, tuple[str, list[Json]]] = {}
+        # Each request repeats its conversation. This way a long text is searched only once.
+        self._ids_by_text: dict[int, list[Json]] = {}
 
     def blank(self, value: Json, places: Places = (), at: Path = ()) -> Blanked:
         """`places` lie within `value`. `at` is where `value` lies, for the user's paths."""
@@ -63,29 +71,30 @@ class Blanker:
         for path, kind in kinds.items():
             self.known.update(ids_at(value, path, kind))
         ids: dict[Path, list[Json]] = {}
-
-        def walk(member: Json, path: Path) -> Json:
-            if type(member) is dict:
-                walked = {key: walk(inner, (*path, key)) for key, inner in member.items()}
-                if path and path[-1] in _BY_NAMESPACE:
-                    self._blank_keys(walked, path, ids)
-                return walked
-            if type(member) is list:
-                return [walk(inner, (*path, n)) for n, inner in enumerate(member)]
-            kind = kinds.get(path)
-            if self._named:
-                if any(names(pattern, (*at, *path)) for pattern in self._named):
-                    kind = "id"
-                elif type(member) is str and (inner := embedded_json(member)) is not None:
-                    return walk(inner, path)
-            member, found = self._leaf(member, kind, path)
-            if found:
-                ids[path] = found
-            return member
-
         if kinds or self.known or self._named:
-            value = walk(value, ())
+            value = self._walk(value, (), _Walk(kinds, at, ids))
         return Blanked(self._mask(value), ids)
+
+    def _walk(self, value: Json, path: Path, walk: _Walk) -> Json:
+        if type(value) is dict:
+            walked = {}
+            for key, member in value.items():
+                walked[key] = self._walk(member, (*path, key), walk)
+            if path and path[-1] in _BY_NAMESPACE:
+                self._blank_keys(walked, path, walk.ids)
+            return walked
+        if type(value) is list:
+            return [self._walk(item, (*path, n), walk) for n, item in enumerate(value)]
+        kind = walk.kinds.get(path)
+        if self._named:
+            if any(names(pattern, (*walk.at, *path)) for pattern in self._named):
+                kind = "id"
+            elif type(value) is str and (inner := embedded_json(value)) is not None:
+                return self._walk(inner, path, walk)
+        value, found = self._leaf(value, kind, path)
+        if found:
+            walk.ids[path] = found
+        return value
 
     def _blank_keys(self, value: dict[str, Json], at: Path, ids: dict[Path, list[Json]]) -> None:
         """Blank the ids in those keys of `value` that lead to an id, unless two would merge."""
@@ -113,19 +122,26 @@ class Blanker:
             return GENERATED, [value]
         if path[-1:] == ("path",):
             return self._text(value, _WORD)
-        if len(value) < _LONG_TEXT:
-            return self._text(value, _LONG_WORD)
-        if value not in self._texts:
-            self._texts[value] = self._text(value, _LONG_WORD)
-        return self._texts[value]
+        return self._text(value, _LONG_WORD)
 
     def _text(self, text: str, words: re.Pattern[str]) -> tuple[str, list[Json]]:
         if "X-" in text:
             text = _URL_SIGNATURE.sub(rf"\1{GENERATED}", text)
-        found = [word for word in words.findall(text) if word in self.known]
+        if len(text) < _LONG_TEXT or words is _WORD:
+            found = self._known_among(words.findall(text))
+        else:
+            digest = fingerprint(text.encode(errors="surrogatepass"))
+            if digest not in self._ids_by_text:
+                self._ids_by_text[digest] = self._known_among(words.findall(text))
+            found = self._ids_by_text[digest]
         if found:
             text = words.sub(lambda word: GENERATED if word[0] in found else word[0], text)
         return text, found
+
+    def _known_among(self, words: list[str]) -> list[Json]:
+        if self.known.isdisjoint(words):
+            return []
+        return [word for word in words if word in self.known]
 
 
 def ids_at(value: Json, path: Path, kind: Generated) -> list[Json]:

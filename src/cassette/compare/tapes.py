@@ -4,8 +4,10 @@ Each request of a conversation repeats the turns before it, so a change in those
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
+from heapq import merge
+from operator import attrgetter, itemgetter
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -14,6 +16,7 @@ from cassette.compare.allow import count_fields
 from cassette.compare.calls import ComparedCall, has_plain_mask, read_calls
 from cassette.compare.correspondence import Blanked, broken_ids, paired_ids
 from cassette.compare.masking import may_be_same
+from cassette.compare.packed import OWN_ID, CallDigest, PackedCalls
 from cassette.compare.pairing import movement
 from cassette.compare.report import DiffFinding, DiffReport
 from cassette.compare.snapshots import Progress
@@ -56,37 +59,57 @@ def compare_tapes(
 
     Secrets that differ get masks that differ, whose numbers `masked_report` takes out again.
     """
-
-    def mask(record: Record) -> Record:
-        request = redactor.for_matching(record.request)
-        return replace(record, request=request, response=redactor.response(record.response))
-
     options = replace(
         options,
         ignore=tuple(map(_in_every_call, options.ignore)),
         correspond=tuple(map(_in_every_call, options.correspond)),
         rules=tuple(replace(rule, pattern=_in_every_call(rule.pattern)) for rule in options.rules),
     )
-    # The first pass learns the calls' credentials, which never count.
-    records = list(map(mask, progress(a + b, "Masking", len(a) + len(b))))
-    if records != a + b:
-        redactor.tell_secrets_apart(a + b)
-        records = list(map(mask, a + b))
+    if len(a) == len(b) and all(map(_is_same_call, a, b)):
+        return conclude([], options, names, lambda: 0)
+    records = _masked(a + b, redactor, progress)
     hosts = all(record.request.host for record in records)
 
-    def read(side: list[Record]) -> list[ComparedCall]:
-        return list(read_calls(progress(side, "Reading", len(side)), options, hosts=hosts))
+    def read(side: list[Record]) -> PackedCalls:
+        return PackedCalls(read_calls(progress(side, "Reading", len(side)), options, hosts=hosts))
 
     old = read(records[: len(a)])
     new = read(records[len(a) :])
-    findings = [found for found in _findings(old, new, options) if not options.ignores(found.path)]
-    findings = [found for found in findings if not may_be_same(found.old, found.new)]
+    findings = (
+        found
+        for found in _findings(old, new, options)
+        if not options.ignores(found.path) and not may_be_same(found.old, found.new)
+    )
     return conclude(
         once_each(findings, new), options, names, lambda: max(_fields(old), _fields(new))
     )
 
 
-def _fields(calls: list[ComparedCall]) -> int:
+def _is_same_call(old: Record, new: Record) -> bool:
+    """Whether two records hold the same, wherever they were read from."""
+    return replace(old, file=new.file, index=new.index, line=new.line) == new
+
+
+def _masked(records: list[Record], redactor: Redactor, progress: Progress) -> list[Record]:
+    """The records with numbered masks. One without a secret is itself, and takes no more room."""
+
+    def mask(record: Record) -> Record:
+        request = redactor.for_matching(record.request)
+        masked = replace(record, request=request, response=redactor.response(record.response))
+        return record if masked == record else masked
+
+    # The first pass learns the credentials, which may stand unrecognised in any call.
+    with_secrets = []
+    for record in progress(records, "Masking", len(records)):
+        if mask(record) is not record:
+            with_secrets.append(record)
+    if not with_secrets:
+        return records
+    redactor.tell_secrets_apart(with_secrets)
+    return list(map(mask, records))
+
+
+def _fields(calls: PackedCalls) -> int:
     return sum(count_fields([call.view.get("request"), _named_parts(call)]) for call in calls)
 
 
@@ -99,37 +122,26 @@ def _in_every_call(pattern: Pattern) -> Pattern:
     return pattern
 
 
-def _turn(call: ComparedCall) -> Json:
-    if call.asked:
-        return call.asked.user_text, call.asked.turn
-    return call.record.request.path
-
-
-def _pairing_keys(old: list[ComparedCall], new: list[ComparedCall]) -> tuple[list[int], list[int]]:
+def _pairing_keys(old: list[CallDigest], new: list[CallDigest]) -> tuple[list[int], list[int]]:
     """A key for each call: the most exact one that some call of the other tape has too."""
-    ways: tuple[Callable[[ComparedCall], Json], ...] = (
-        lambda call: call.view,
-        lambda call: call.view.get("request"),
-        _turn,
-    )
     old_keys = [0] * len(old)
     new_keys = [0] * len(new)
     old_waiting = list(range(len(old)))
     new_waiting = list(range(len(new)))
-    for way in ways:
+    for key_of in map(attrgetter, ("whole", "request", "turn")):
         for i in old_waiting:
-            old_keys[i] = fingerprint(canonical_bytes(way(old[i])))
+            old_keys[i] = key_of(old[i])
         for j in new_waiting:
-            new_keys[j] = fingerprint(canonical_bytes(way(new[j])))
+            new_keys[j] = key_of(new[j])
         shared = {old_keys[i] for i in old_waiting} & {new_keys[j] for j in new_waiting}
         old_waiting = [i for i in old_waiting if old_keys[i] not in shared]
         new_waiting = [j for j in new_waiting if new_keys[j] not in shared]
     return old_keys, new_keys
 
 
-def _pair_calls(old: list[ComparedCall], new: list[ComparedCall]) -> Alignment:
+def _pair_calls(old: PackedCalls, new: PackedCalls) -> Alignment:
     """Pair calls by all they hold; failing that by their request, and then by their turn."""
-    old_keys, new_keys = _pairing_keys(old, new)
+    old_keys, new_keys = _pairing_keys(old.digests, new.digests)
 
     @lru_cache(maxsize=512)
     def old_words(i: int) -> set[bytes]:
@@ -141,7 +153,7 @@ def _pair_calls(old: list[ComparedCall], new: list[ComparedCall]) -> Alignment:
 
     aligned = align(old_keys, new_keys, lambda i, j: overlap(old_words(i), new_words(j)))
     for i, j in aligned.changed:
-        if _kind(old[i]) == _kind(new[j]):
+        if old.digests[i].kind == new.digests[j].kind:
             aligned.kept.append((i, j))
         else:
             aligned.removed.append(i)
@@ -149,22 +161,28 @@ def _pair_calls(old: list[ComparedCall], new: list[ComparedCall]) -> Alignment:
     return aligned
 
 
-def _kind(call: ComparedCall) -> str:
-    return call.asked.kind if call.asked else call.record.request.method
-
-
-def _findings(
-    old: list[ComparedCall], new: list[ComparedCall], options: DiffOptions
-) -> Iterator[DiffFinding]:
+def _findings(old: PackedCalls, new: PackedCalls, options: DiffOptions) -> Iterator[DiffFinding]:
+    """The findings in the order of the calls, one at a time: most may repeat an earlier one."""
     aligned = _pair_calls(old, new)
     if aligned.moved:
         yield movement(("calls",), aligned.moved, aligned.kept)
+    pairs = aligned.kept + aligned.moved
     found = [DiffFinding(("calls", i), "removed", old=old[i].outline()) for i in aligned.removed]
     found += [DiffFinding(("calls", j), "added", new=new[j].outline()) for j in aligned.added]
-    for i, j in aligned.kept + aligned.moved:
-        found += _in_call(old[i], new[j], ("calls", j), options)
-    found += broken_ids(_id_pairs(old, new, sorted(aligned.kept + aligned.moved)))
-    yield from sorted(found, key=lambda finding: finding.path[1])
+    broken = broken_ids(_id_pairs(old, new, sorted(pairs)))
+
+    def in_calls() -> Iterator[DiffFinding]:
+        for i, j in sorted(pairs, key=itemgetter(1)):
+            if old.digests[i].whole != new.digests[j].whole:
+                yield from _in_call(old[i], new[j], ("calls", j), options)
+
+    found.sort(key=_position)
+    broken.sort(key=_position)
+    yield from merge(found, in_calls(), broken, key=_position)
+
+
+def _position(finding: DiffFinding) -> int:
+    return int(finding.path[1])
 
 
 def _in_call(
@@ -255,27 +273,20 @@ def _is_respaced(change: Change) -> bool:
 
 
 def _id_pairs(
-    old: list[ComparedCall], new: list[ComparedCall], pairs: list[Pair]
+    old: PackedCalls, new: PackedCalls, pairs: list[Pair]
 ) -> Iterator[tuple[Path, Json, Json]]:
     """The ids at the same places of paired calls. A reply's own counts only if it is used."""
-    old_used, new_used = _requested_ids(old), _requested_ids(new)
     for i, j in pairs:
+        is_used = old.is_own_id_used(i) or new.is_own_id_used(j)
+        if not is_used and not new.digests[j].has_other_ids:
+            continue
         was, now = Blanked(old[i].view, old[i].ids), Blanked(new[j].view, new[j].ids)
         for path, old_id, new_id in paired_ids(was, now):
-            if path != ("response", "id") or old_id in old_used or new_id in new_used:
+            if is_used or path != OWN_ID:
                 yield ("calls", j, *path), old_id, new_id
 
 
-def _requested_ids(calls: list[ComparedCall]) -> set[Json]:
-    used = set()
-    for call in calls:
-        for path, ids in call.ids.items():
-            if path[0] == "request":
-                used.update(ids)
-    return used
-
-
-def once_each(findings: list[DiffFinding], calls: list[ComparedCall]) -> list[DiffFinding]:
+def once_each(findings: Iterable[DiffFinding], calls: PackedCalls) -> list[DiffFinding]:
     """The findings without those that repeat an earlier one. Those kept get a note.
 
     `findings` are in the order of `calls`, which are the candidate's.
@@ -283,20 +294,23 @@ def once_each(findings: list[DiffFinding], calls: list[ComparedCall]) -> list[Di
     shown: list[DiffFinding] = []
     # These two lead to a position in `shown`: from a change in a request, and from one in a reply.
     asked: dict[Hashable, int] = {}
-    replied: dict[bytes, int] = {}
+    replied: dict[int, int] = {}
     times_in_call: Counter[Hashable] = Counter()
     repeated_in: defaultdict[int, set[Json]] = defaultdict(set)
+    call: Path = ()
     for finding in findings:
-        call = finding.path[:2]
+        if finding.path[:2] != call:
+            call = finding.path[:2]
+            times_in_call.clear()
         within = finding.path[2:]
-        values = canonical_bytes([_boxed(finding.old), _boxed(finding.new)])
+        values = fingerprint(canonical_bytes([_boxed(finding.old), _boxed(finding.new)]))
         position = len(shown)
         in_request = bool(within) and within[0] == "request"
         if in_request or within == ("response", "model"):
             # Positions are left out, as they shift when old turns are dropped.
             keys = tuple(step for step in within if isinstance(step, str))
-            times_in_call[call, keys, values] += 1
-            change = (keys, values, times_in_call[call, keys, values])
+            times_in_call[keys, values] += 1
+            change = (keys, values, times_in_call[keys, values])
             if values in replied and _is_assistants(*_conversation_at(finding, calls)):
                 position = replied[values]
             elif change in asked:
@@ -307,12 +321,13 @@ def once_each(findings: list[DiffFinding], calls: list[ComparedCall]) -> list[Di
         if position < len(shown):
             repeated_in[position].add(call[1])
         else:
+            finding.place = _place(finding, calls) or UNSET
             shown.append(finding)
     for position, finding in enumerate(shown):
+        repeats = repeated_in.get(position, ())
         if len(finding.path) > 1:
-            finding.calls = sorted({int(finding.path[1]), *repeated_in[position]})
-        finding.place = _place(finding, calls) or UNSET
-        finding.note = _note(finding, len(repeated_in[position])) or UNSET
+            finding.calls = sorted({_position(finding), *repeats})
+        finding.note = _note(finding, len(repeats)) or UNSET
     return shown
 
 
@@ -321,7 +336,7 @@ def _boxed(value: Json) -> list[Json]:
     return [] if value is UNSET else [value]
 
 
-def _place(finding: DiffFinding, calls: list[ComparedCall]) -> str | None:
+def _place(finding: DiffFinding, calls: PackedCalls) -> str | None:
     """Which turn a finding is about."""
     asked, path = _conversation_at(finding, calls)
     # The position of a removed message is the reference's, so it names no turn here.
@@ -340,7 +355,7 @@ def _note(finding: DiffFinding, repeats: int) -> str:
     return "; ".join(note for note in notes if note)
 
 
-def _conversation_at(finding: DiffFinding, calls: list[ComparedCall]) -> tuple[Conversation, Path]:
+def _conversation_at(finding: DiffFinding, calls: PackedCalls) -> tuple[Conversation, Path]:
     """The conversation, and the path within its request's body; both empty for anything else."""
     match finding.path:
         case ("calls", int(position), "request", "body", *within):
