@@ -16,14 +16,17 @@ from bench.harness import (
     cassette,
     interleaved,
     run,
+    size,
     within,
 )
-from bench.inputs import tape
+from bench.inputs import question, record, tape
 from bench.matching import edited
 
 from support import fixture_sets
 from support.snapshots import benchmark_pair
+from support.tapes import write_tape
 
+_CALLS_IN_100_MB = 42_200
 _TEXTS = "import sys; a, b = (open(file, encoding='utf-8').read() for file in sys.argv[1:]); "
 _DEEPDIFF_RS = _TEXTS + "import deepdiff_rs; print(deepdiff_rs.diff_json(a, b))"
 _DEEPDIFF = (
@@ -75,6 +78,38 @@ def diff():
         work = f"`diff`, {events:,} events"
         yield ahead(work, ours, "deepdiff-rs", theirs, targets[0])
         yield ahead(work, ours, "DeepDiff, one run", plain(), targets[1])
+    yield from _every_event(20_000)
+    yield from _long_tapes()
+
+
+def _every_event(events):
+    files = snapshots(events, "every")
+    says = [f"events[{events - 1}].author", '"agent-2"']
+    table, report, theirs = interleaved(
+        timing(CASSETTE, "diff", *files, status=(1,), says=says),
+        timing(CASSETTE, "diff", *files, "--format", "json", status=(1,), says=says),
+        timing(PEERS_PYTHON, "-c", _DEEPDIFF_RS, *files, says=['"agent-2"']),
+    )
+    work = f"`diff`, {events:,} events that all differ"
+    yield ahead(work, table, "deepdiff-rs", theirs, 1)
+    yield ahead(f"{work}, as JSON", report, "deepdiff-rs", theirs, 1)
+
+
+def _long_tapes():
+    """The second was recorded after an edit of the system prompt, so every reply differs too."""
+
+    def recorded_again(number):
+        body = question(number)
+        body["messages"][0]["content"] += " Be kind."
+        return record(_CALLS_IN_100_MB + number, body)
+
+    old = tape(_CALLS_IN_100_MB)
+    new = write_tape(Path("again.yaml"), list(map(recorded_again, range(_CALLS_IN_100_MB))))
+    says = ["Be kind.", f"calls[{_CALLS_IN_100_MB - 1}].response.text"]
+    work = f"Peak memory of `diff`, two tapes of {size(old.stat().st_size)} whose calls all differ"
+    for output_format in "table", "json":
+        done = run(CASSETTE, "diff", old, new, "--format", output_format, status=(1,), says=says)
+        yield within(f"{work}, as {output_format}", done.peak, "the limit", 600e6, 1, size)
 
 
 def faulty_fixtures(count):

@@ -208,3 +208,13 @@ def test_a_result_needs_an_earlier_call_in_either_list(a):
         ("orphan-result", "events[1].content.parts[0].function_response")
     ]
     assert check_invariants(a | {"historical_events": [call]}) == []
+
+
+def test_a_change_that_many_events_share_does_not_hide_one_of_an_events_own(a, b):
+    for event in b["events"]:
+        event["author"] += "-2"
+    b["events"][4]["content"]["parts"][0]["text"] += " again"
+    b["events"][8]["branch"] = "side"
+    authors = [f"changed events[{number}].author" for number in range(12)]
+    own = ["changed events[4].content.parts[0].text", "added events[8].branch"]
+    assert sorted(told(a, b)) == sorted(authors + own)

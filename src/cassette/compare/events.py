@@ -32,7 +32,8 @@ class Mention(Struct, gc=False):
 class Events:
     """A list of events, conversation items or memory hits, at the path `at`.
 
-    `keys` has a fingerprint of each event's content, and `said` one of its member `content` alone.
+    `keys` has a fingerprint of each event's content, `said` one of its member `content` alone, and
+    `besides` one of its other members. `speakers` has each event's type and role.
     Generated fields at an event's top level are kept by `column`, and those deeper down in
     `mentions`, by the event's position. `temporary` has the path of each `temp:` key in a delta.
     """
@@ -61,7 +62,9 @@ class Events:
         self.mentions: dict[int, list[Mention]] = {}
         self.temporary: list[Path] = []
         self.keys: list[int] = []
-        self.said: list[int | None] = []
+        self.said: list[int] = []
+        self.besides: list[int] = []
+        self.speakers: list[Json] = []
         self._read_items()
 
     def _read_items(self) -> None:
@@ -69,6 +72,7 @@ class Events:
         # A stored list decodes an event anew each time, so that one needs no copy.
         is_shared = not isinstance(self.items, StoredList)
         for index, item in enumerate(self.items):
+            self.speakers.append(_speaker(item))
             if type(item) is dict:
                 event = item.copy() if is_shared else item
                 for field, column in columns:
@@ -86,11 +90,14 @@ class Events:
 
     def _add_keys(self, content: Json) -> None:
         """Hash an event's content, which is a copy and is taken apart for that."""
-        said = None
+        said = 0
         if type(content) is dict and content.get("content"):
             said = fingerprint(canonical_bytes(content.pop("content")))
+        besides = fingerprint(canonical_bytes(content))
         self.said.append(said)
-        self.keys.append(fingerprint(canonical_bytes([said, content])))
+        self.besides.append(besides)
+        # The shift keeps the two from cancelling out, or from changing places unnoticed.
+        self.keys.append(said << 1 ^ besides)
 
     def column(self, field: str) -> list[Json]:
         """Each event's value for one of the generated fields, or UNSET."""
@@ -178,6 +185,15 @@ class Events:
             for field in (names.start_timestamp, names.end_timestamp):
                 _take(compaction, ("actions", "compaction", field), "time", found)
         return actions
+
+
+def _speaker(event: Json) -> Json:
+    if type(event) is not dict:
+        return None
+    content = event.get("content")
+    if type(content) is dict:
+        return event.get("type"), content.get("role")
+    return event.get("type"), event.get("role")
 
 
 def _split_item(item: dict[str, Json], found: list[Mention]) -> None:

@@ -1,6 +1,7 @@
 """Says what two values do not show by themselves: a change of type, an unseen character."""
 
 import unicodedata
+from functools import lru_cache
 
 from msgspec import UNSET, Raw, UnsetType
 
@@ -64,7 +65,7 @@ def hidden_difference(old: str, new: str) -> str | None:
         return None
     if unicodedata.normalize("NFKC", old) == unicodedata.normalize("NFKC", new):
         return "the same text in another Unicode form"
-    drop_unseen = {ord(character): None for character in set(old + new) if is_unseen(character)}
+    drop_unseen = dict.fromkeys(map(ord, filter(is_unseen, set(old + new))))
     if drop_unseen and old.translate(drop_unseen) == new.translate(drop_unseen):
         return "only invisible characters differ"
     if _swaps_alphabets(old, new):
@@ -72,6 +73,7 @@ def hidden_difference(old: str, new: str) -> str | None:
     return None
 
 
+@lru_cache(maxsize=4096)
 def is_unseen(character: str) -> bool:
     """Controls, odd spaces and variation selectors."""
     return not character.isprintable() or "\ufe00" <= character <= "\ufe0f"

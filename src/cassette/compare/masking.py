@@ -3,7 +3,11 @@
 Two secrets that differ still do: snapshots are compared as they are, and tapes with numbered masks.
 """
 
-from msgspec import UNSET
+import re
+from functools import lru_cache
+from types import NoneType
+
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from cassette.compare.hidden_changes import word_diff
@@ -16,41 +20,66 @@ from cassette.values.json import Json
 from cassette.values.paths import parse_path
 
 _ONLY_SECRETS = "a masked secret differs"
+# With no quote after it, this cannot be part of a key.
+_POSITION = re.compile(r'\[\d+\](?!.*")')
+_SCALARS = (str, int, float, NoneType, UnsetType)
 
 
 def masked_report(report: DiffReport, redactor: Redactor) -> DiffReport:
     return replace(
         report,
-        diffs=[_masked_difference(difference, redactor) for difference in report.diffs],
+        diffs=list(map(_DifferenceMasker(redactor).masked, report.diffs)),
         summary_issues=[_masked_issue(issue, redactor) for issue in report.summary_issues],
         warnings=[_masked_notice(notice, redactor) for notice in report.warnings],
         violations=[_masked_notice(notice, redactor) for notice in report.violations],
     )
 
 
-def _masked_difference(difference: ReportedDifference, redactor: Redactor) -> ReportedDifference:
-    name = _last_name(difference.field_path)
-    old = redactor.member(name, _unnumbered(difference.reference_value))
-    new = redactor.member(name, _unnumbered(difference.candidate_value))
-    masked = replace(
-        difference,
-        file=redactor.member("", difference.file),
-        field_path=redactor.text(_unnumbered(difference.field_path)),
-        session_id=redactor.member("", difference.session_id),
-        summary_id=redactor.member("", difference.summary_id),
-        reference_value=old,
-        candidate_value=new,
-    )
-    if difference.note:
-        masked.note = redactor.text(difference.note)
-    if old is difference.reference_value and new is difference.candidate_value:
+class _DifferenceMasker:
+    """Masks differences, and remembers its results: a fault of a backend shows in every event."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._scalar = lru_cache(maxsize=1024, typed=True)(self._member)
+        self._text = lru_cache(maxsize=1024)(self._unnumbered_text)
+        self._last_name = lru_cache(maxsize=1024)(_last_name)
+
+    def masked(self, difference: ReportedDifference) -> ReportedDifference:
+        field = _POSITION.sub("[0]", difference.field_path)
+        name = self._last_name(field)
+        old = self._value(name, difference.reference_value)
+        new = self._value(name, difference.candidate_value)
+        masked = replace(
+            difference,
+            file=self._scalar("", difference.file),
+            session_id=self._value("", difference.session_id),
+            summary_id=self._scalar("", difference.summary_id),
+            reference_value=old,
+            candidate_value=new,
+        )
+        if self._text(field) != field:
+            masked.field_path = self._text(difference.field_path)
+        if difference.note:
+            masked.note = self._text(difference.note)
+        if old == difference.reference_value and new == difference.candidate_value:
+            return masked
+        # Marked words would show a secret in pieces, and without its name.
+        masked.word_diff = word_diff(old, new)
+        if old == new:
+            masked.word_diff = UNSET
+            masked.note = _ONLY_SECRETS
         return masked
-    # Marked words would show a secret in pieces, and without its name.
-    masked.word_diff = word_diff(old, new)
-    if old == new:
-        masked.word_diff = UNSET
-        masked.note = _ONLY_SECRETS
-    return masked
+
+    def _value(self, name: str, value: Json) -> Json:
+        if isinstance(value, _SCALARS):
+            return self._scalar(name, value)
+        return self._member(name, value)
+
+    def _member(self, name: str, value: Json) -> Json:
+        return self._redactor.member(name, _unnumbered(value))
+
+    def _unnumbered_text(self, text: str) -> str:
+        return self._redactor.text(_unnumbered(text))
 
 
 def may_be_same(old: Json, new: Json) -> bool:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from cassette.compare.events import Events, is_id
 from cassette.compare.report import DiffFinding
 from cassette.values.alignment import Alignment, Likeness, Pair, align
-from cassette.values.differences import changes
+from cassette.values.differences import Change, changes, changes_of_unequal
 from cassette.values.json import Json, canonical_bytes
 from cassette.values.paths import Path, find
 from cassette.values.words import overlap, words
@@ -129,7 +129,7 @@ def _likeness(a: Events, b: Events) -> Likeness:
 
 def _strangers(a: Events, i: int, b: Events, j: int) -> bool:
     """Whether a loss and an insertion explain two events better than their changed fields do."""
-    if _speaker(a.items[i]) == _speaker(b.items[j]):
+    if a.speakers[i] == b.speakers[j]:
         return False
     old_id = a.column("id")[i]
     if is_id(old_id) and old_id == b.column("id")[j]:
@@ -137,15 +137,6 @@ def _strangers(a: Events, i: int, b: Events, j: int) -> bool:
     # A loss and an insertion are two differences, so it takes three changed fields to outdo them.
     first_changes = list(islice(changes(a.content(i), b.content(j)), 3))
     return len(first_changes) == 3
-
-
-def _speaker(event: Json) -> Json:
-    if type(event) is not dict:
-        return None
-    content = event.get("content")
-    if type(content) is dict:
-        return event.get("type"), content.get("role")
-    return event.get("type"), event.get("role")
 
 
 def content_findings(pairing: Pairing) -> Iterator[DiffFinding]:
@@ -157,19 +148,34 @@ def content_findings(pairing: Pairing) -> Iterator[DiffFinding]:
         yield DiffFinding(pairing.path(i), "removed", old=a.items[i])
     for j in pairing.added:
         yield DiffFinding(pairing.path(j), "added", new=b.items[j])
+    for i, j, change in _changed_fields(pairing):
+        finding = DiffFinding((*b.at, j, *change.path), change.kind, change.old, change.new)
+        # A whole part is shown as it is stored, with its id.
+        if change.path[:-1] in (("content", "parts"), ("tool_calls",)):
+            if change.kind == "added":
+                _, finding.new = next(find(b.items[j], change.path))
+            elif change.kind == "removed":
+                _, finding.old = next(find(a.items[i], change.path))
+        yield finding
+
+
+def _changed_fields(pairing: Pairing) -> Iterator[tuple[int, int, Change]]:
+    """Each change within a pair of events, and their positions.
+
+    A backend that alters a field does so in event after event, whatever they say. Such events are
+    known by their fingerprints, and are not read again.
+    """
+    a, b = pairing.a, pairing.b
+    known: dict[Hashable, list[Change]] = {}
     for i, j in pairing.unequal:
-        at = pairing.path(j)
-        for change in changes(a.content(i), b.content(j), at):
-            finding = DiffFinding.of(change)
-            within = change.path[len(at) :]
-            # A whole part is shown as it is stored, with its id.
-            parent = within[:-1]
-            if parent in (("content", "parts"), ("tool_calls",)):
-                if change.kind == "added":
-                    _, finding.new = next(find(b.items[j], within))
-                elif change.kind == "removed":
-                    _, finding.old = next(find(a.items[i], within))
-            yield finding
+        if a.said[i] == b.said[j]:
+            difference = a.besides[i], b.besides[j]
+        else:
+            difference = a.keys[i], b.keys[j]
+        if difference not in known:
+            known[difference] = list(changes_of_unequal(a.content(i), b.content(j)))
+        for change in known[difference]:
+            yield i, j, change
 
 
 def movement(at: Path, moved: list[Pair], in_order: list[Pair]) -> DiffFinding:

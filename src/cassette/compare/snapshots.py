@@ -6,6 +6,7 @@ is still in the processor's cache. Holding them all would take five times the fi
 long again to allocate and free.
 """
 
+from codecs import iterdecode
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -27,6 +28,7 @@ _decode_sections = Decoder(
 NAMES = ("case_id", "backend_name")
 LABELS = (*NAMES, "last_update_time", "lastUpdateTime")
 
+_PIECE_BYTES = 65_536
 _SECTIONS = {*EVENT_LISTS, "state", "memory", "summary"}
 _OWNERS = {"session_id", "backend_name", "case_id"}
 _ROLES = ("user", "assistant", "system", "developer", "tool")
@@ -59,8 +61,7 @@ def _decoded(item: Raw) -> Json:
 def read_sections(data: bytes, progress: Progress) -> dict[str, Json]:
     """A JSON object, with a `StoredList` for each list of events. Raises one of `UNPARSABLE`."""
     # The decoder does not look into the text that it skips.
-    if not data.isascii():
-        data.decode()
+    _check_utf8(data)
     sections: dict[str, Json] = _decode_sections(data)
     for name, section in sections.items():
         if isinstance(section, list):
@@ -73,6 +74,13 @@ def read_sections(data: bytes, progress: Progress) -> dict[str, Json]:
         else:
             sections[name] = comparable(section)
     return sections
+
+
+def _check_utf8(data: bytes) -> None:
+    """Decode in pieces, which takes a third of the time that it takes to build the whole text."""
+    pieces = (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
+    for _ in iterdecode(pieces, "utf-8"):
+        pass
 
 
 def in_full(value: Json) -> Json:

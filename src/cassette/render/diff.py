@@ -49,7 +49,7 @@ def print_report(report: DiffReport) -> None:
         print_line((f"  in {_some_files(cause)}\n", "dim"))
     for differences in _by_file(report):
         print(_heading(differences[0]))
-        rows = list(_rows(differences, whole=not sys.stdout.isatty()))
+        rows = _rows(differences, whole=not sys.stdout.isatty())
         print_table(_COLUMNS, rows, wrap=len(report.diffs) <= _MOST_WRAPPED)
         print()
     for label, sentence in _remarks(report):

@@ -90,10 +90,13 @@ def same(old: Json, new: Json) -> bool:
 def changes(old: Json, new: Json, at: Path = (), *, open_strings: bool = False) -> Iterator[Change]:
     """Compare values as `parse_json` gives them. `open_strings` looks inside JSON in strings."""
     if not same(old, new):
-        yield from _between_unequal(old, new, at, open_strings)
+        yield from changes_of_unequal(old, new, at, open_strings)
 
 
-def _between_unequal(old: Json, new: Json, at: Path, open_strings: bool) -> Iterator[Change]:
+def changes_of_unequal(
+    old: Json, new: Json, at: Path = (), open_strings: bool = False
+) -> Iterator[Change]:
+    """As `changes`, for two values that are known to differ."""
     if isinstance(old, dict) and isinstance(new, dict):
         yield from _in_objects(old, new, at, open_strings)
     elif isinstance(old, list) and isinstance(new, list):
@@ -108,7 +111,7 @@ def _in_objects(old: Json, new: Json, at: Path, open_strings: bool) -> Iterator[
     if old.keys() == new.keys():
         for key, member in new.items():
             if member is not old[key] and not same(old[key], member):
-                yield from _between_unequal(old[key], member, (*at, key), open_strings)
+                yield from changes_of_unequal(old[key], member, (*at, key), open_strings)
         return
     equal = {k for k, member in new.items() if k in old and same(old[k], member)}
     old = {key: member for key, member in old.items() if key not in equal}
@@ -157,7 +160,7 @@ def _described(outlines: bytes) -> list[Path]:
 
 def _in_lists(old: Json, new: Json, at: Path, open_strings: bool) -> Iterator[Change]:
     if len(old) == len(new) == 1:
-        yield from _between_unequal(old[0], new[0], (*at, 0), open_strings)
+        yield from changes_of_unequal(old[0], new[0], (*at, 0), open_strings)
         return
     left = list(map(canonical_bytes, old))
     right = list(map(canonical_bytes, new))
@@ -166,7 +169,7 @@ def _in_lists(old: Json, new: Json, at: Path, open_strings: bool) -> Iterator[Ch
         # One changed item, as after most edits, needs no alignment.
         if len(unequal) == 1:
             [only] = unequal
-            yield from _between_unequal(old[only], new[only], (*at, only), open_strings)
+            yield from changes_of_unequal(old[only], new[only], (*at, only), open_strings)
             return
     aligned = align(left, right, lambda i, j: likeness(left[i], right[j]))
     if aligned.moved:
@@ -178,7 +181,7 @@ def _in_lists(old: Json, new: Json, at: Path, open_strings: bool) -> Iterator[Ch
     partners = {j: i for i, j in aligned.changed}
     for j in sorted([*partners, *aligned.added]):
         if j in partners:
-            yield from _between_unequal(old[partners[j]], new[j], (*at, j), open_strings)
+            yield from changes_of_unequal(old[partners[j]], new[j], (*at, j), open_strings)
         else:
             yield Change((*at, j), "added", new=new[j])
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
 from cassette.errors import CassetteError
 from cassette.values.json import Json, canonical_bytes, embedded_json
@@ -40,15 +41,20 @@ def format_path(path: Pattern) -> str:
 
 
 def _format_step(step: str | int | None) -> str:
+    if isinstance(step, str):
+        return _format_key(step)
     if step is None:
         return "[*]"
     if step == ANY_DEPTH:
         return ".."
-    if isinstance(step, int):
-        return f"[{step}]"
-    if _BARE_KEY.fullmatch(step):
-        return f".{step}"
-    return f"[{json.dumps(step, ensure_ascii=False)}]"
+    return f"[{step}]"
+
+
+@lru_cache(maxsize=1024)
+def _format_key(key: str) -> str:
+    if _BARE_KEY.fullmatch(key):
+        return f".{key}"
+    return f"[{json.dumps(key, ensure_ascii=False)}]"
 
 
 def parse_path(text: str) -> Pattern:
