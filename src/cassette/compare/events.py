@@ -33,7 +33,7 @@ class Events:
     """A list of events, conversation items or memory hits, at the path `at`.
 
     `keys` has a fingerprint of each event's content, `said` one of its member `content` alone, and
-    `besides` one of its other members. `speakers` has each event's type and role.
+    `besides` one of its other members.
     Generated fields at an event's top level are kept by `column`, and those deeper down in
     `mentions`, by the event's position. `temporary` has the path of each `temp:` key in a delta.
     """
@@ -64,7 +64,6 @@ class Events:
         self.keys: list[int] = []
         self.said: list[int] = []
         self.besides: list[int] = []
-        self.speakers: list[Json] = []
         self._read_items()
 
     def _read_items(self) -> None:
@@ -72,7 +71,6 @@ class Events:
         # A stored list decodes an event anew each time, so that one needs no copy.
         is_shared = not isinstance(self.items, StoredList)
         for index, item in enumerate(self.items):
-            self.speakers.append(_speaker(item))
             if type(item) is dict:
                 event = item.copy() if is_shared else item
                 for field, column in columns:
@@ -185,15 +183,6 @@ class Events:
             for field in (names.start_timestamp, names.end_timestamp):
                 _take(compaction, ("actions", "compaction", field), "time", found)
         return actions
-
-
-def _speaker(event: Json) -> Json:
-    if type(event) is not dict:
-        return None
-    content = event.get("content")
-    if type(content) is dict:
-        return event.get("type"), content.get("role")
-    return event.get("type"), event.get("role")
 
 
 def _split_item(item: dict[str, Json], found: list[Mention]) -> None:

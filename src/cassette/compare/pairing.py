@@ -129,7 +129,7 @@ def _likeness(a: Events, b: Events) -> Likeness:
 
 def _strangers(a: Events, i: int, b: Events, j: int) -> bool:
     """Whether a loss and an insertion explain two events better than their changed fields do."""
-    if a.speakers[i] == b.speakers[j]:
+    if _speaker(a.items[i]) == _speaker(b.items[j]):
         return False
     old_id = a.column("id")[i]
     if is_id(old_id) and old_id == b.column("id")[j]:
@@ -137,6 +137,15 @@ def _strangers(a: Events, i: int, b: Events, j: int) -> bool:
     # A loss and an insertion are two differences, so it takes three changed fields to outdo them.
     first_changes = list(islice(changes(a.content(i), b.content(j)), 3))
     return len(first_changes) == 3
+
+
+def _speaker(event: Json) -> Json:
+    if type(event) is not dict:
+        return None
+    content = event.get("content")
+    if type(content) is dict:
+        return event.get("type"), content.get("role")
+    return event.get("type"), event.get("role")
 
 
 def content_findings(pairing: Pairing) -> Iterator[DiffFinding]:

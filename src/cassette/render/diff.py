@@ -20,7 +20,7 @@ from cassette.compare.report import (
 )
 from cassette.render.columns import Column
 from cassette.render.markdown import code_span, print_comment
-from cassette.render.output import count, visible
+from cassette.render.output import count
 from cassette.render.styled import Styled, print_line, print_table
 from cassette.values.json import Json
 
@@ -123,14 +123,12 @@ def legible(text: str) -> str:
     """One line, with whatever would not show on a screen spelled out."""
     if text.isascii() and text.isprintable():
         return text
-    has_loose_marks = not unicodedata.is_normalized("NFC", text)
-    shown = []
-    for character in visible(text):
-        if is_unseen(character) or (has_loose_marks and unicodedata.combining(character)):
-            shown.append(_escaped(character))
-        else:
-            shown.append(character)
-    return "".join(shown)
+    hidden = set(filter(is_unseen, text))
+    if not unicodedata.is_normalized("NFC", text):
+        hidden.update(filter(unicodedata.combining, text))
+    if not hidden:
+        return text
+    return text.translate({ord(character): _escaped(character) for character in hidden})
 
 
 def _escaped(character: str) -> str:
