@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from cassette.compare.correspondence import Blanker, ids_at
 from cassette.compare.dialogues import dialogue_places, dialogue_view
@@ -14,12 +15,12 @@ from cassette.compare.shapes import Place, generated_places, is_providers_id
 from cassette.compare.verdict import DiffOptions
 from cassette.dialects.model import Conversation, Failure, Reply
 from cassette.dialects.registry import read_conversation, read_reply
-from cassette.http.messages import Record, Response
+from cassette.http.messages import REDACTED, Record, Request, Response
 from cassette.http.streams import framing_of, media_type
 from cassette.matching.canonical import request_tree
 from cassette.matching.fit import CHOOSING_HEADERS
 from cassette.values.json import Json, canonical_bytes, embedded_json, fingerprint
-from cassette.values.paths import Path
+from cassette.values.paths import Path, find
 
 # The headers that choose an answer or are part of it. Servers add countless others of their own.
 # A condition only repeats what a server has generated, and shows in the status.
@@ -49,19 +50,23 @@ _RESOURCE_NAME = re.compile(r"(?:\w+/[\w-]+/)*[a-zA-Z]+s/[\w-]{8,}")
 _WORD = re.compile(rb"[\w-]+")
 
 
-class ComparedCall(Struct):
+class ComparedCall(Struct, dict=True):
     """A recorded call, ready to be compared.
 
     `view` has a `request` and a `response`, and `ids` the generated ids that stood in it.
-    `asked` is None unless the call went to a model. `is_reply` says that a model's reply was read,
-    so that `response.body` only repeats the named parts, and adds what they leave out.
+    `is_reply` says that a model's reply was read, so that `response.body` only repeats the named
+    parts, and adds what they leave out.
     """
 
     view: dict[str, Json]
     ids: dict[Path, list[Json]]
-    asked: Conversation | None
     is_reply: bool
     record: Record
+
+    @cached_property
+    def asked(self) -> Conversation | None:
+        """None unless the call went to a model."""
+        return read_conversation(self.record.request)
 
     def outline(self) -> dict[str, Json]:
         """Enough to recognise a call that only one tape has."""
@@ -97,7 +102,22 @@ def read_calls(
             places += _in_reply(view) if reply else answers.places(view, record)
             places += dialogue_places(view)
         blanked = blanker.blank(view, places, ("calls", position))
-        yield ComparedCall(blanked.value, blanked.ids, asked, reply is not None, record)
+        call = ComparedCall(blanked.value, blanked.ids, reply is not None, record)
+        call.asked = asked
+        yield call
+
+
+def has_plain_mask(request: Request, path: Path) -> bool:
+    """Whether a request has a plain mask at this path of its view, which leaves such masks out."""
+    stand_in = "MASKED"
+    marked = replace(
+        request,
+        query=request.query.replace(REDACTED, stand_in),
+        headers={name: text.replace(REDACTED, stand_in) for name, text in request.headers.items()},
+        body=request.body.replace(REDACTED.encode(), stand_in.encode()),
+    )
+    tree = request_tree(marked, request.path, _REQUEST_HEADERS)
+    return any(value == stand_in for _, value in find(tree, path))
 
 
 def _pruned(view: Json, options: DiffOptions) -> Json:

@@ -32,7 +32,8 @@ class Mention(Struct, gc=False):
 class Events:
     """A list of events, conversation items or memory hits, at the path `at`.
 
-    `keys` has a fingerprint of each event's content, and `said` one of its member `content` alone.
+    `keys` has a fingerprint of each event's content, `said` one of its member `content` alone, and
+    `besides` one of its other members.
     Generated fields at an event's top level are kept by `column`, and those deeper down in
     `mentions`, by the event's position. `temporary` has the path of each `temp:` key in a delta.
     """
@@ -61,7 +62,8 @@ class Events:
         self.mentions: dict[int, list[Mention]] = {}
         self.temporary: list[Path] = []
         self.keys: list[int] = []
-        self.said: list[int | None] = []
+        self.said: list[int] = []
+        self.besides: list[int] = []
         self._read_items()
 
     def _read_items(self) -> None:
@@ -86,11 +88,14 @@ class Events:
 
     def _add_keys(self, content: Json) -> None:
         """Hash an event's content, which is a copy and is taken apart for that."""
-        said = None
+        said = 0
         if type(content) is dict and content.get("content"):
             said = fingerprint(canonical_bytes(content.pop("content")))
+        besides = fingerprint(canonical_bytes(content))
         self.said.append(said)
-        self.keys.append(fingerprint(canonical_bytes([said, content])))
+        self.besides.append(besides)
+        # The shift keeps the two from cancelling out, or from changing places unnoticed.
+        self.keys.append(said << 1 ^ besides)
 
     def column(self, field: str) -> list[Json]:
         """Each event's value for one of the generated fields, or UNSET."""

@@ -20,7 +20,7 @@ from cassette.compare.report import (
 )
 from cassette.render.columns import Column
 from cassette.render.markdown import code_span, print_comment
-from cassette.render.output import count, visible
+from cassette.render.output import count
 from cassette.render.styled import Styled, print_line, print_table
 from cassette.values.json import Json
 
@@ -49,7 +49,7 @@ def print_report(report: DiffReport) -> None:
         print_line((f"  in {_some_files(cause)}\n", "dim"))
     for differences in _by_file(report):
         print(_heading(differences[0]))
-        rows = list(_rows(differences, whole=not sys.stdout.isatty()))
+        rows = _rows(differences, whole=not sys.stdout.isatty())
         print_table(_COLUMNS, rows, wrap=len(report.diffs) <= _MOST_WRAPPED)
         print()
     for label, sentence in _remarks(report):
@@ -123,14 +123,12 @@ def legible(text: str) -> str:
     """One line, with whatever would not show on a screen spelled out."""
     if text.isascii() and text.isprintable():
         return text
-    has_loose_marks = not unicodedata.is_normalized("NFC", text)
-    shown = []
-    for character in visible(text):
-        if is_unseen(character) or (has_loose_marks and unicodedata.combining(character)):
-            shown.append(_escaped(character))
-        else:
-            shown.append(character)
-    return "".join(shown)
+    hidden = set(filter(is_unseen, text))
+    if not unicodedata.is_normalized("NFC", text):
+        hidden.update(filter(unicodedata.combining, text))
+    if not hidden:
+        return text
+    return text.translate({ord(character): _escaped(character) for character in hidden})
 
 
 def _escaped(character: str) -> str:
