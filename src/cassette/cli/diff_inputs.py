@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from cassette import limits
 from cassette.compare.snapshots import is_item_list, is_session_list, is_snapshot, read_sections
 from cassette.errors import CassetteError
 from cassette.formats.text.documents import Document, decode_text, parse_document, parse_json_text
@@ -81,7 +82,7 @@ def open_old_input(revision: "Revision", name: str, file: str, *, plain: bool) -
 
 
 def _from_bytes(data: bytes, file: str) -> DiffInput | None:
-    """The input, if it is JSON Lines, or strict JSON and no tape."""
+    """The input, if it is JSON Lines, strict JSON and no tape, or a long YAML tape."""
     if file.lower().endswith(_LINES_SUFFIXES):
         return DiffInput(file, _lines(data, file))
     check_json_nesting(data, file)
@@ -91,7 +92,7 @@ def _from_bytes(data: bytes, file: str) -> DiffInput | None:
     except UNPARSABLE:
         if _starts_as_lines(data):
             return DiffInput(file, _lines(data, file))
-        return None
+        return _as_long_tape(data, file)
     if is_snapshot(value) or is_item_list(value) or is_session_list(value):
         return DiffInput(file, value)
 
@@ -102,6 +103,18 @@ def _from_bytes(data: bytes, file: str) -> DiffInput | None:
         if format_of(Document(file, "", value)) is None:
             return DiffInput(file, value)
     return None
+
+
+def _as_long_tape(data: bytes, file: str) -> DiffInput | None:
+    if len(data) < limits.MB:
+        return None
+
+    from cassette.formats.batches import read_in_batches
+
+    tape = read_in_batches(data, file)
+    if tape is None:
+        return None
+    return DiffInput(file, records=tape.records)
 
 
 def _from_document(document: Document, plain: bool) -> DiffInput:

@@ -65,9 +65,12 @@ class Places:
             self._named[root] = {names.folded(str(pattern[0])) for pattern in patterns}
         self.verdict = lru_cache(maxsize=256)(self._verdict)
 
+    def is_named(self, name: str, root: str) -> bool:
+        return names.folded(name) in self._named[root]
+
     def _verdict(self, name: str, root: str) -> names.Verdict:
         plain = names.folded(name)
-        if plain in self._named[root]:
+        if self.is_named(name, root):
             return "certain"
         if plain in self.keep:
             return "harmless"

@@ -22,9 +22,18 @@ from cassette.redact.credentials import (
 )
 from cassette.redact.deltas import mask_events
 from cassette.redact.known import Known
-from cassette.redact.masks import ANY_MASK, MASK, Found, hollow, masked, merged, numbered
+from cassette.redact.masks import (
+    ANY_MASK,
+    MASK,
+    Found,
+    hollow,
+    is_numbered,
+    masked,
+    merged,
+    numbered,
+)
 from cassette.redact.names import is_harmless_cookie
-from cassette.values.json import is_form
+from cassette.values.json import Json, canonical_bytes, is_form, parse_json
 from cassette.values.paths import edit
 
 
@@ -71,7 +80,8 @@ class Masker:
     def _path(self, origin: str, path: str, upstream_path: str) -> str:
         named = self._places.in_path(upstream_path)
         if named:
-            path = "/".join([REDACTED if part in named else part for part in path.split("/")])
+            parts = path.split("/")
+            path = "/".join([self._named_mask(part) if part in named else part for part in parts])
         if not path:
             return path
         # Some services' paths are known for a secret only with their host.
@@ -141,6 +151,8 @@ class Masker:
         if name.endswith("cookie") and "=" in value:
             return name, self._cookies(name, value, readable=readable, every=True)
         mask = _mask_of(credential, readable)
+        if self._alike is not None and self._places.is_named(name, "headers"):
+            return name, self._named_mask(credential)
         if mask == REDACTED:
             return name, mask
         return name, value.replace(credential, mask)
@@ -171,6 +183,8 @@ class Masker:
             if looks.is_placeholder(value) or (looks.is_name(value) and _is_plain_dummy(value)):
                 counts = self._places.verdict(name, root) == "harmless"
                 return found[0] if counts or not placeholders else f"{found[1]}={REDACTED}"
+            if self._places.is_named(name, root):
+                return f"{found[1]}={self._named_mask(value)}"
             mask = self._places.parameter_mask(name, value, root, sure)
             if mask == MASK:
                 return f"{found[1]}={REDACTED}"
@@ -189,7 +203,7 @@ class Masker:
         tree = tree_of(body)
         edited = tree
         for pattern in self._places.body_paths:
-            edited = edit(edited, pattern, lambda _: REDACTED)
+            edited = edit(edited, pattern, self._named_mask)
         if edited == tree:
             return body
         return msgspec.json.encode(edited)
@@ -229,10 +243,22 @@ class Masker:
 
     def _numbered(self, data: bytes, found: Found, alike: Known) -> Found:
         secret = data[found.start : found.end]
+        if is_numbered(secret):
+            return found._replace(mask=secret)
         if found.placeholder or not found.mask.rstrip(b'\\"').endswith(MASK) or alike.find(secret):
             return found
         number = self._numbers.setdefault(secret, len(self._numbers))
         return found._replace(mask=found.mask.replace(MASK, numbered(number)))
+
+    def _named_mask(self, value: Json) -> str:
+        """The mask for a value that the user has named."""
+        if self._alike is None or (isinstance(value, str) and ANY_MASK.fullmatch(value)):
+            return REDACTED
+        data = canonical_bytes(parse_json(canonical_bytes(value)))
+        data = masked(data, merged(self._alike.find(data)))
+        if data.strip(b'"') == MASK:
+            return REDACTED
+        return numbered(self._numbers.setdefault(data, len(self._numbers))).decode()
 
 
 def _is_plain_dummy(value: str) -> bool:

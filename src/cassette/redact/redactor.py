@@ -46,7 +46,6 @@ class Redactor:
         self._masker = Masker(self._places, self._known)
         # Rises with each new credential, which may stand unmasked in what came before.
         self.learned = 0
-        self._of_calls: list[str] = []
 
     @cached_property
     def _by_name_and_shape(self) -> Masker:
@@ -156,12 +155,14 @@ class Redactor:
         [member] = json.loads(masked).values()
         return member
 
-    def tell_secrets_apart(self) -> None:
-        """Number the masks from now on, except those of the credentials of the calls so far."""
-        credentials = Known()
-        for credential in self._of_calls:
-            credentials.add(credential)
-        self._masker.tell_apart(but=credentials)
+    def tell_secrets_apart(self, calls: Iterable[Record]) -> None:
+        """Number the masks from now on, except those of the calls' own credentials."""
+        # Without the user's paths, which may name any data.
+        own = Redactor(keep=self._places.keep)
+        for call in calls:
+            own.for_matching(call.request)
+            own.response(call.response)
+        self._masker.tell_apart(but=own._known)
 
     def for_matching(self, request: Request) -> Request:
         """The request with one mask for every credential, whoever masked it before."""
@@ -207,7 +208,6 @@ class Redactor:
         news = [credential for credential, mask in credentials if self._known.add(credential, mask)]
         if not news:
             return False
-        self._of_calls += news
         self.learned += 1
         self._masker.start_afresh()
         return True

@@ -2,6 +2,9 @@
 
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import compress
+from operator import itemgetter
 
 from msgspec import Struct
 
@@ -38,10 +41,10 @@ def print_columns(columns: list[Column], rows: Sequence[Row]) -> None:
     if not columns[last].numeric and not last_may_be_cut:
         # Nothing follows the last column, so one long cell need not widen every line.
         shown[last] = 0
+    numeric = [columns[number].numeric for number in shown]
 
     def joined(row: Sequence[str]) -> str:
-        cells = [_padded(row[n], width, columns[n].numeric) for n, width in shown.items()]
-        return _GAP.join(cells).rstrip()
+        return _GAP.join(map(_padded, compress(row, widths), shown.values(), numeric)).rstrip()
 
     head = joined([column.title for column in columns])
     rule_width = len(head)
@@ -54,7 +57,7 @@ def print_columns(columns: list[Column], rows: Sequence[Row]) -> None:
         else:
             lines.append((joined(row), ""))
     if terminal is None:
-        sys.stdout.writelines([f"{text}\n" for text, _ in lines])
+        sys.stdout.writelines(f"{text}\n" for text, _ in lines)
         return
 
     from rich.segment import Segment, Segments
@@ -66,6 +69,8 @@ def print_columns(columns: list[Column], rows: Sequence[Row]) -> None:
 def _single_line_row(row: Row) -> Row:
     if isinstance(row, str):
         return _single_line(row)
+    if "".join(row).isprintable():
+        return row
     return [_single_line(cell) for cell in row]
 
 
@@ -80,7 +85,7 @@ def _widths(columns: list[Column], rows: Sequence[Row]) -> list[int]:
     cell_rows = [row for row in rows if not isinstance(row, str)]
     widths = []
     for number, column in enumerate(columns):
-        cells = [row[number] for row in cell_rows]
+        cells = set(map(itemgetter(number), cell_rows))
         if any(cells):
             widths.append(max(len(column.title), *map(_width, cells)))
         else:
@@ -117,6 +122,7 @@ def _fit(columns: list[Column], widths: list[int], room: int) -> None:
         widths[-1] += max(room - _total(widths), 0)
 
 
+@lru_cache(maxsize=256)
 def _padded(text: str, width: int, numeric: bool) -> str:
     """The text padded or cut to the width. A width of 0 leaves it as it is."""
     if not width:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from cassette.render.columns import Column, print_columns
@@ -24,7 +24,7 @@ def print_line(*pieces: tuple[str, str]) -> None:
         print(_plain(pieces))
 
 
-def print_table(columns: list[Column], rows: Sequence[Sequence[Styled]], *, wrap: bool) -> None:
+def print_table(columns: list[Column], rows: Iterable[Sequence[Styled]], *, wrap: bool) -> None:
     """Prints a table whose first column holds paths.
 
     With `wrap`, a terminal wraps long cells, at a millisecond a row.
@@ -37,6 +37,7 @@ def print_table(columns: list[Column], rows: Sequence[Sequence[Styled]], *, wrap
     from rich.cells import cell_len
     from rich.table import Table
 
+    rows = list(rows)
     terminal = console()
     table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column in columns:
