@@ -207,3 +207,13 @@ def test_a_credential_met_late_is_masked_in_the_calls_before_and_in_its_own():
     records = [Record(quoting, Response(200)), Record(quoting, handing_out)]
     masked = mask_all(records, Redactor().record)
     assert [record.request.body for record in masked] == [b"remember REDACTED"] * 2
+
+
+@pytest.mark.parametrize("length", [56, 70, 108])
+def test_a_key_in_a_binary_body_gets_a_mask_of_its_own_length(length):
+    key = ("sk-proj-" + "Ab3dEf6hIj9kLm2nOp5qRs8tUv1wXy4z" * 4)[:length].encode()
+    field = bytes([length]) + key
+    body = b"\n" + field + b"\x12" + field + b"\x18\x96\x01"
+    masked = Redactor().response(Response(200, chunks=(body,)))
+    assert masked.body == body.replace(key, b"REDACTED".ljust(length, b"*"))
+    assert Redactor().response(masked) == masked

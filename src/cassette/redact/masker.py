@@ -26,6 +26,7 @@ from cassette.redact.masks import (
     ANY_MASK,
     MASK,
     Found,
+    as_long,
     hollow,
     is_numbered,
     masked,
@@ -33,6 +34,7 @@ from cassette.redact.masks import (
     numbered,
 )
 from cassette.redact.names import is_harmless_cookie
+from cassette.redact.shapes import is_binary
 from cassette.values.json import Json, canonical_bytes, is_form, parse_json
 from cassette.values.paths import edit
 
@@ -120,7 +122,11 @@ class Masker:
         return mask_events(events, framing, self.secrets, mask_event)
 
     def body(self, body: bytes) -> bytes:
-        return self._bytes(self._at_body_paths(body))
+        body = self._at_body_paths(body)
+        secrets = self.secrets(body)
+        if secrets and self._alike is None and is_binary(body):
+            secrets = list(map(as_long, secrets))
+        return masked(body, secrets)
 
     def text(self, text: str, readable: bool = True) -> str:
         data = text.encode(errors="surrogatepass")

@@ -40,6 +40,13 @@ def with_digest(value: str) -> bytes:
     return f"{REDACTED}-{digest[:digits]}".encode()
 
 
+def as_long(found: Found) -> Found:
+    """A mask of its secret's length, for a format that counts its bytes."""
+    length = found.end - found.start
+    mask = MASK if length >= len(MASK) else b""
+    return found._replace(mask=mask.ljust(length, b"*"))
+
+
 def numbered(number: int) -> bytes:
     """A mask that tells secrets apart within one comparison, and says nothing of their values."""
     return b"%b-%08d" % (MASK, number)

@@ -50,8 +50,10 @@ WORD_START = (
     rb"(?:(?<![A-Za-z0-9+_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\\u[0-9a-f]{4})"
     rb"|(?<=\[\dm)|(?<=\[\d\dm))"
 )
+# In protobuf, a field's tag and its length come first, and the length may read as a letter.
+_FIELD_START = rb"(?<=[\x12\x1a].)|(?<=\A\n.)|(?<=[\x00-\x08\x0e-\x1a].\n.)"
 # A line that a diff adds or removes starts with a sign.
-KEY_START = lazy_regex(rb"%s|(?<=\n[+-])|(?<=\\n[+-])" % WORD_START)
+KEY_START = lazy_regex(rb"%s|(?<=\n[+-])|(?<=\\n[+-])|%s" % (WORD_START, _FIELD_START))
 _ENCODED_BEFORE = lazy_regex(rb"%s{40}(?:\r?\n)?\Z" % _BASE64)
 _ENCODED_AFTER = lazy_regex(rb"(?:\r?\n)?%s{40}" % _BASE64)
 
@@ -130,6 +132,10 @@ LEADS = (*_PLACES, *CALLS, _GO_ADDRESS)
 def follows_encoded_data(data: bytes, start: int) -> bool:
     before = _ENCODED_BEFORE.search(data, max(start - 42, 0), start)
     return before is not None and _is_base64(before[0])
+
+
+def is_binary(data: bytes) -> bool:
+    return _CONTROL.search(data) is not None
 
 
 def is_in_binary_data(data: bytes, position: int) -> bool:
