@@ -50,7 +50,8 @@ def quiet_request(request: Request, keep: tuple[str, ...] = ()) -> Request:
     if headers.get("accept") == "*/*" and "accept" not in keep:
         del headers["accept"]
     # That a call had a cookie may be all that tells it from one that was refused.
-    if "cookie" not in keep and has_own_cookie(request.headers.get("cookie", "")):
+    cookie = request.headers.get("cookie")
+    if cookie and "cookie" not in keep and has_own_cookie(cookie):
         headers["cookie"] = REDACTED
     return replace(request, headers=headers)
 

@@ -128,6 +128,9 @@ class _Relay:
         elif self._writer.started:
             self._writer.finish()
         else:
+            if client.waiting:
+                # Other replies that have come are saved first, for the reason that `Batch` gives.
+                await asyncio.sleep(0)
             self._writer.send(replace(self._shown, chunks=tuple(self._chunks)), self._outcome)
 
     async def _call(self, client: UpstreamClient) -> bool:

@@ -9,7 +9,6 @@ import re
 import ssl
 from collections import deque
 from collections.abc import Mapping
-from contextlib import ExitStack
 from functools import cached_property
 from time import monotonic
 from urllib.parse import urlsplit
@@ -92,11 +91,13 @@ class _Route:
 class UpstreamClient:
     """Sends requests to upstreams, through the user's own proxy if there is one.
 
-    It reads the user's settings when it is made, before a test run can change them.
+    It reads the user's settings when it is made, before a test run can change them. `waiting`
+    counts the calls that have been sent, and whose senders have yet to get the reply's head.
     """
 
     def __init__(self) -> None:
         self.own_port = 0
+        self.waiting = 0
         self._proxies = getproxies()
         self._bundles = [os.environ.get(name, "") for name in CA_BUNDLE_VARIABLES]
         self._routes: dict[str, _Route] = {}
@@ -112,18 +113,21 @@ class UpstreamClient:
         connection = route.take()
         while True:
             connection = connection or await self._open(route, request.origin)
-            with ExitStack() as unless_answered:
-                reply = connection.send(request.method, data, decode=decode)
-                unless_answered.enter_context(reply)
-                try:
-                    await reply.wait_for_head()
-                except HungUp:
+            reply = connection.send(request.method, data, decode=decode)
+            self.waiting += 1
+            try:
+                await reply.wait_for_head()
+                return reply
+            except HungUp:
+                with reply:
                     if reply.begun or not await connection.was_stale(request.method):
                         raise
-                    connection = None
-                else:
-                    unless_answered.pop_all()
-                    return reply
+                connection = None
+            except BaseException:
+                reply.close()
+                raise
+            finally:
+                self.waiting -= 1
 
     async def connect(self, host: str, port: int, protocol: asyncio.Protocol) -> None:
         """Open a bare connection, through the user's proxy if there is one."""

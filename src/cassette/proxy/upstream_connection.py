@@ -63,6 +63,9 @@ class Reply:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._connection.release(reusable=self.reusable)
         # The parser refers back to us, and the cycle would keep the body until a collection.
         del self._parser

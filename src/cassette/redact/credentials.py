@@ -5,6 +5,7 @@ from base64 import b64decode
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain, starmap
 from urllib.parse import unquote, unquote_plus
 
 import msgspec
@@ -17,13 +18,14 @@ from cassette.redact.masks import MASK
 from cassette.redact.scan import Finder
 from cassette.values.json import UNPARSABLE, Json, is_form
 from cassette.values.paths import ANY_DEPTH, Pattern, find, format_path, parse_path
+from cassette.values.regexes import lazy_regex
 
-PARAMETER = re.compile(r"(?:^|(?<=[?&#]))([^=?&#]+)=([^&#<>\s]+)")
-COOKIE = re.compile(r"(?:^|(?<=;))([^=;]*)=([^;]+)")
+PARAMETER = lazy_regex(r"(?:^|(?<=[?&#]))([^=?&#]+)=([^&#<>\s]+)")
+COOKIE = lazy_regex(r"(?:^|(?<=;))([^=;]*)=([^;]+)")
 # In Google's APIs, `key` is the API key however short a dummy stands in it.
-_GOOGLE = re.compile(r"\.googleapis\.com/|/v1beta|/models/[^/]+:\w+$")
-_SCHEME = re.compile(r"[A-Za-z][\w-]* +(?=\S+$)")
-_AWS_KEY_ID = re.compile(r"AWS4-\S+ Credential=([^/]+)")
+_GOOGLE = lazy_regex(r"\.googleapis\.com/|/v1beta|/models/[^/]+:\w+$")
+_SCHEME = lazy_regex(r"[A-Za-z][\w-]* +(?=\S+$)")
+_AWS_KEY_ID = lazy_regex(r"AWS4-\S+ Credential=([^/]+)")
 _CONVERSATION = (
     "messages",
     "message",
@@ -63,7 +65,10 @@ class Places:
         self._named: dict[object, set[str]] = {}
         for root, patterns in by_root.items():
             self._named[root] = {names.folded(str(pattern[0])) for pattern in patterns}
+        # Call after call has the same headers and URL.
         self.verdict = lru_cache(maxsize=256)(self._verdict)
+        self._in_header = lru_cache(maxsize=256)(self._find_in_header)
+        self.in_url = lru_cache(maxsize=64)(self._find_in_url)
 
     def _verdict(self, name: str, root: str) -> names.Verdict:
         plain = names.folded(name)
@@ -111,15 +116,17 @@ class Places:
         if with_body:
             yield from self.in_request_body(request.body, request.headers.get("content-type", ""))
 
-    def in_url(self, address: str, query: str) -> Iterator[Credential]:
+    def _find_in_url(self, address: str, query: str) -> tuple[Credential, ...]:
+        credentials = []
         if self._path_parts:
             for segment in self.in_path(path_of(address)):
-                yield unquote(segment), MASK
+                credentials.append((unquote(segment), MASK))
         data = address.encode(errors="replace")
         for found in self.finder.find(data):
-            yield data[found.start : found.end].decode(errors="replace"), found.mask
+            credentials.append((data[found.start : found.end].decode(errors="replace"), found.mask))
         if query:
-            yield from self.in_parameters(query, "query", address)
+            credentials += self.in_parameters(query, "query", address)
+        return tuple(credentials)
 
     def in_request_body(self, body: bytes, content_type: str) -> Iterator[Credential]:
         if is_form(content_type, body):
@@ -135,14 +142,16 @@ class Places:
                 yield value, MASK
 
     def in_headers(self, headers: Iterable[tuple[str, str]]) -> Iterator[Credential]:
-        for name, value in headers:
-            verdict = self.verdict(name, "headers")
-            if verdict != "harmless":
-                for credential in credentials_in_header(name, value):
-                    if verdict == "certain" or looks.could_be_credential(credential):
-                        yield credential, MASK
-            elif holds_url(name, value):
-                yield from self.in_parameters(value, "query")
+        return chain.from_iterable(starmap(self._in_header, headers))
+
+    def _find_in_header(self, name: str, value: str) -> tuple[Credential, ...]:
+        verdict = self.verdict(name, "headers")
+        if verdict == "harmless":
+            return tuple(self.in_parameters(value, "query")) if holds_url(name, value) else ()
+        values = credentials_in_header(name, value)
+        if verdict == "doubtful":
+            values = filter(looks.could_be_credential, values)
+        return tuple((credential, MASK) for credential in values)
 
     def in_parameters(
         self, text: str, root: str, address: str = "", *, refused: bool = False

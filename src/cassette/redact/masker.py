@@ -9,7 +9,14 @@ import msgspec
 from msgspec.structs import replace
 
 from cassette.http.messages import REDACTED, HeaderPairs, Request, Response
-from cassette.http.streams import Framing, by_event, event_data, framing_of, with_event_data
+from cassette.http.streams import (
+    Framing,
+    by_event,
+    event_data,
+    framing_of,
+    split_events,
+    with_event_data,
+)
 from cassette.redact import looks
 from cassette.redact.credentials import (
     COOKIE,
@@ -93,15 +100,15 @@ class Masker:
 
     def response(self, response: Response) -> Response:
         headers = tuple(starmap(self._received_header, response.headers))
-        whole = by_event(response)
+        body = response.body
         framing = framing_of(response)
-        if framing is None:
-            chunks = tuple(map(self.body, whole.chunks))
+        if framing:
+            chunks = self.events(tuple(split_events(body, framing)), framing)
         else:
-            chunks = self.events(whole.chunks, framing)
-        if chunks == whole.chunks:
+            chunks = (self.body(body),)
+        if b"".join(chunks) == body:
             return replace(response, headers=headers)
-        return replace(whole, headers=headers, chunks=chunks)
+        return replace(by_event(response), headers=headers, chunks=chunks)
 
     def events(self, events: tuple[bytes, ...], framing: Framing) -> tuple[bytes, ...]:
         mask_event = None
@@ -113,6 +120,8 @@ class Masker:
         return self._bytes(self._at_body_paths(body))
 
     def text(self, text: str, readable: bool = True) -> str:
+        if not text:
+            return text
         data = text.encode(errors="surrogatepass")
         return self._bytes(data, readable).decode(errors="surrogatepass")
 

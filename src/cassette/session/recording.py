@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import lru_cache
+from time import time
 
 from cassette.errors import CassetteError
 from cassette.http.messages import Message, Record, Request, Response
@@ -50,7 +52,7 @@ class Recording:
 
     def save(self, call: PendingCall, request: Request, response: Response) -> None:
         """Put a call on disk. Saving it again amends it when the run ends."""
-        now = datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+        now = _iso_time(int(time()))
         record = self.plan.for_tape(Record(request, response, now, self._tape.file))
         if call.record is None:
             try:
@@ -58,7 +60,8 @@ class Recording:
             except CassetteError:
                 self.write_failed = True
                 raise
-            self._first_messages[call.number_on_disk] = response.messages
+            if response.messages:
+                self._first_messages[call.number_on_disk] = response.messages
         self.plan.fill(call, record)
 
     def extend(self, call: PendingCall, messages: Sequence[Message]) -> None:
@@ -66,7 +69,7 @@ class Recording:
         number = call.number_on_disk
         if number not in self._dialogues:
             self._dialogues[number] = UnfinishedDialogue(self._redactor)
-            self._dialogues[number].add(self._first_messages.pop(number))
+            self._dialogues[number].add(self._first_messages.pop(number, ()))
         masked, earlier = self._dialogues[number].add(messages)
         try:
             if earlier:
@@ -157,3 +160,8 @@ class Recording:
         if setback.response.status == 0:
             return f"{call} got no answer"
         return f"{call} ended in status {setback.response.status}"
+
+
+@lru_cache(maxsize=1)
+def _iso_time(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat().replace("+00:00", "Z")
