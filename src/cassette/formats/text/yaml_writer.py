@@ -17,9 +17,11 @@ _UNPRINTABLE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff"
 _NEEDS_ESCAPES = re.compile(f"[{_UNPRINTABLE}]")
 _BARE_START = re.compile(r"[^\W\d_]|/")
 _RESERVED = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
+_NUMBERS = frozenset({int, float})
 # YAML limits a key that stands on its value's line to 1,024 characters.
 _LONGEST_KEY = 1000
-_LONGEST_REMEMBERED = 16_000
+_LONGEST_REMEMBERED = 256 * 1024
+_MOST_REMEMBERED_BYTES = 16 * limits.MB
 
 
 class Unwritable(Exception):
@@ -66,7 +68,7 @@ def _sequence(items: list[Json], lead: str, indent: str, out: list[str]) -> None
         if kind is dict and item:
             encoded = msgspec.json.encode(item)
             if len(encoded) <= _LONGEST_REMEMBERED:
-                out.append(_remembered_item(encoded, lead, indent))
+                out.append(_items[encoded, lead, indent])
             else:
                 _mapping(item, f"{lead}- ", indent + "  ", out)
         elif kind is list and not _is_numbers(item):
@@ -76,19 +78,32 @@ def _sequence(items: list[Json], lead: str, indent: str, out: list[str]) -> None
         lead = indent
 
 
-@lru_cache(maxsize=1024)
-def _remembered_item(encoded: bytes, lead: str, indent: str) -> str:
-    """The text of a list's item, from its JSON.
+class _ItemTexts(dict[tuple[bytes, str, str], str]):
+    """The text of a list's item, by its JSON, its lead and its indent.
 
-    It is cached, since each call of an agent repeats the tools and the messages of the one before.
+    Each call of an agent repeats the tools and the messages of the one before. The bound is in
+    bytes, since a conversation may have thousands of short messages or a few that are whole files.
     """
-    out: list[str] = []
-    _mapping(msgspec.json.decode(encoded), f"{lead}- ", indent + "  ", out)
-    return "".join(out)
+
+    _bytes = 0
+
+    def __missing__(self, key: tuple[bytes, str, str]) -> str:
+        encoded, lead, indent = key
+        out: list[str] = []
+        _mapping(msgspec.json.decode(encoded), f"{lead}- ", indent + "  ", out)
+        if self._bytes > _MOST_REMEMBERED_BYTES:
+            self.clear()
+            self._bytes = 0
+        self._bytes += len(encoded)
+        text = self[key] = "".join(out)
+        return text
+
+
+_items = _ItemTexts()
 
 
 def _is_numbers(items: list[Json]) -> bool:
-    return all(type(item) in (int, float) for item in items)
+    return _NUMBERS.issuperset(map(type, items))
 
 
 @lru_cache(maxsize=1024)
