@@ -137,3 +137,11 @@ def test_half_an_expression_in_a_delta_is_no_secret():
 def test_the_user_can_name_a_part_of_the_path(path):
     assert Redactor([path]).request(request({}, "/hooks/abc/send")).path == "/hooks/REDACTED/send"
     assert Redactor([path]).url("http://a.test/hooks/abc?x=1") == "http://a.test/hooks/REDACTED?x=1"
+
+
+def test_a_word_of_any_length_is_masked_to_its_end():
+    assert Redactor().text(f"jwt={KEY * 1000}; next") == "jwt=REDACTED; next"
+
+
+def test_a_secret_is_found_at_the_end_of_a_word_that_is_full_of_names():
+    assert KEY not in Redactor().text("jwt=" * 2000 + f"api_key={KEY}")

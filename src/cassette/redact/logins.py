@@ -105,7 +105,7 @@ COMMANDS: dict[bytes, Place] = {
         (rb"""(?<=BY ['"])([^'"\n]{1,256})['"]|([^\s'"]{1,256})['"];""", looks.could_be_password),
     ),
     **dict.fromkeys(
-        (b" login ", b"sonar.login=", b" unseal "), (rb"([\w.+/=-]{20,}+)(?!\S)", _is_key)
+        (b" login ", b"sonar.login=", b" unseal "), (rb"([\w.+/=-]{20,4096}+)(?!\S)", _is_key)
     ),
     b"pragma key": (rb" ?= ?" + _ARGUMENT, looks.could_be_password),
 }

@@ -10,6 +10,7 @@ from cassette.redact.mentions import Link, Mention
 from cassette.values.regexes import lazy_regex
 
 _LONGEST_EXPRESSION = 2048
+_LONGEST_JUDGED = 4096
 _MOST_PIECES = 256
 _MOST_BRACKETS = 3
 _EXPRESSION_START = lazy_regex(
@@ -132,15 +133,19 @@ def _bare(mention: Mention, start: int, link: Link) -> Iterator[Found]:
     scheme = syntax.SCHEME.match(data, start)
     if scheme:
         start = scheme.end()
-    end = _end_of_word(mention, start, link)
+    # A word is judged by its start, or one that holds many names would be read whole for each.
+    end = _end_of_word(mention, start, link, start + _LONGEST_JUDGED)
     if end - start < 3:
         return
     secrets = list(mention.secrets_in(start, end, link))
-    if secrets and not is_code(mention, data[start:end].decode(errors="replace"), end):
-        yield from (Found(found.start, found.end) for found in secrets if not found.placeholder)
+    if not secrets or is_code(mention, data[start:end].decode(errors="replace"), end):
+        return
+    for found in secrets:
+        if not found.placeholder:
+            yield Found(found.start, _end_of_word(mention, start, link, len(data)))
 
 
-def _end_of_word(mention: Mention, start: int, link: Link) -> int:
+def _end_of_word(mention: Mention, start: int, link: Link, limit: int) -> int:
     data = mention.data
     if mention.kind == "password" and link == "stated":
         phrase = syntax.PHRASE.match(data, start)
@@ -150,7 +155,7 @@ def _end_of_word(mention: Mention, start: int, link: Link) -> int:
         if line and _owns_line(mention, line[0]):
             return line.end()
     has_no_signs = mention.kind == "doubtful" and names.may_hold_id(mention.name)
-    word = (syntax.TOKEN if has_no_signs else syntax.WORD).match(data, start)
+    word = (syntax.TOKEN if has_no_signs else syntax.WORD).match(data, start, limit)
     if word is None:
         return start
     return start + len(_without_closing_signs(word[0]))
