@@ -1,6 +1,5 @@
 """Undoes the escapes of a text, and finds the places of its secrets in the escaped one again."""
 
-import html
 import json
 import re
 from bisect import bisect_right
@@ -47,6 +46,8 @@ def _character(escape: bytes) -> bytes:
     if escape.startswith(b"%"):
         return bytes.fromhex(escape[1:].decode())
     if escape.startswith(b"&"):
+        import html
+
         return html.unescape(escape.decode()).encode()
     if escape == b"\\'":
         return b"'"

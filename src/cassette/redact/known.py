@@ -12,10 +12,11 @@ from cassette.http.messages import REDACTED
 from cassette.redact import looks, names
 from cassette.redact.masks import MASK, Found
 from cassette.redact.shapes import WORD_START
+from cassette.values.regexes import lazy_regex
 
 # A shorter credential may be part of another word, or of encoded data, by chance.
 _UNMISTAKABLE = 16
-_WORD_START = re.compile(WORD_START + rb"|(?<=[+_-])")
+_WORD_START = lazy_regex(WORD_START + rb"|(?<=[+_-])")
 _URL_PASSWORD = re.compile(r"[\w+]+://[^\s:/]*:(\S+)@")
 
 

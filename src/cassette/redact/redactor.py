@@ -21,9 +21,10 @@ from cassette.redact.masker import Masker
 from cassette.redact.masks import MASK, Found
 from cassette.redact.recorded import RecordedTexts, has_mask
 from cassette.values.json import Json
+from cassette.values.regexes import lazy_regex
 
 _REFUSALS = (400, 401, 403)
-_USER_PART = re.compile(r"(\w+://)([^/?#]*)@")
+_USER_PART = lazy_regex(r"(\w+://)([^/?#]*)@")
 _FORM = "application/x-www-form-urlencoded"
 
 T = TypeVar("T")

@@ -8,6 +8,7 @@ result bare, in JSON, and in JSON within JSON, and no mask can reach past the en
 import json
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 from xxhash import xxh3_128_digest
@@ -61,11 +62,15 @@ _ENDINGS = frozenset(NAME_WORDS + _LISTS) | _SHORT_NAMES
 _TRIGGERS = (*PREFIXES, *LEADS, *sorted(_ENDINGS), *_ESCAPED, *_OPTIONS, *_COUNTS)
 _AFTER_PREFIXES = len(PREFIXES)
 _AFTER_TRIGGERS = len(_TRIGGERS) - len(_COUNTS)
-_find_triggers = BytesAhoCorasick(
-    [trigger.lower() for trigger in _TRIGGERS],
-    matchkind=MatchKind.LeftmostLongest,
-    implementation=Implementation.DFA,
-).find_matches_as_indexes
+
+
+@cache
+def _automaton() -> BytesAhoCorasick:
+    return BytesAhoCorasick(
+        [trigger.lower() for trigger in _TRIGGERS],
+        matchkind=MatchKind.LeftmostLongest,
+        implementation=Implementation.DFA,
+    )
 
 
 class Finder:
@@ -97,7 +102,7 @@ class Finder:
 
     def _search(self, data: bytes, depth: int) -> list[Found]:
         secrets: list[Found] = []
-        hits = _find_triggers(data.lower())
+        hits = _automaton().find_matches_as_indexes(data.lower())
         if not hits:
             return secrets
         strings = _Strings(data)
