@@ -22,6 +22,7 @@ _NUMBERS = frozenset({int, float})
 _LONGEST_KEY = 1000
 _LONGEST_REMEMBERED = 256 * 1024
 _MOST_REMEMBERED_BYTES = 16 * limits.MB
+_BYTES_OF_AN_ENTRY = 256
 
 
 class Unwritable(Exception):
@@ -94,7 +95,7 @@ class _ItemTexts(dict[tuple[bytes, str, str], str]):
         if self._bytes > _MOST_REMEMBERED_BYTES:
             self.clear()
             self._bytes = 0
-        self._bytes += len(encoded)
+        self._bytes += _BYTES_OF_AN_ENTRY + len(encoded)
         text = self[key] = "".join(out)
         return text
 
