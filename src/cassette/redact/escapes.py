@@ -63,7 +63,10 @@ def as_written(secrets: list[Found], written: bytes, escapes: re.Pattern[bytes])
     # From each position in the unescaped text on, the escaped one is ahead by so much.
     positions = [0]
     leads = [0]
+    last = max(found.end for found in secrets)
     for escape in escapes.finditer(written):
+        if positions[-1] > last:
+            break
         leads.append(leads[-1] + len(escape[0]) - len(_character(escape[0])))
         positions.append(escape.end() - leads[-1])
 
