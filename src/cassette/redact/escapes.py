@@ -1,6 +1,5 @@
 """Undoes the escapes of a text, and finds the places of its secrets in the escaped one again."""
 
-import html
 import json
 import re
 from bisect import bisect_right
@@ -47,6 +46,8 @@ def _character(escape: bytes) -> bytes:
     if escape.startswith(b"%"):
         return bytes.fromhex(escape[1:].decode())
     if escape.startswith(b"&"):
+        import html
+
         return html.unescape(escape.decode()).encode()
     if escape == b"\\'":
         return b"'"
@@ -62,7 +63,10 @@ def as_written(secrets: list[Found], written: bytes, escapes: re.Pattern[bytes])
     # From each position in the unescaped text on, the escaped one is ahead by so much.
     positions = [0]
     leads = [0]
+    last = max(found.end for found in secrets)
     for escape in escapes.finditer(written):
+        if positions[-1] > last:
+            break
         leads.append(leads[-1] + len(escape[0]) - len(_character(escape[0])))
         positions.append(escape.end() - leads[-1])
 
