@@ -15,6 +15,7 @@ from cassette.values.json import UNPARSABLE, Json
 _SEPARATORS = {"sse": "\n\n", "lines": "\n", "aws": ""}
 _STYLE = re.compile(r"(?:(compact|spaced|indent-[1-8]) ?)?(ascii ?)?(newline)?")
 _FIRST_INDENT = re.compile(rb"[\[{]\n( {1,8})\S")
+_FIRST_SPACE = re.compile(rb'\[?\{"\w+": ')
 
 
 class Frame(Struct, forbid_unknown_fields=True):
@@ -91,7 +92,11 @@ def body_fields(body: bytes, *, exact: bool, tree: bool = True) -> dict[str, Jso
 def _style_of(body: bytes, value: Json) -> str | None:
     """The style in which `value` is written as exactly `body`; None if there is none."""
     indented = _FIRST_INDENT.match(body)
-    layouts = [f"indent-{len(indented[1])}"] if indented else ["", "spaced"]
+    layouts = ["", "spaced"]
+    if indented:
+        layouts = [f"indent-{len(indented[1])}"]
+    elif _FIRST_SPACE.match(body):
+        layouts = ["spaced"]
     escapes = ["ascii", ""] if b"\\u" in body else [""]
     ending = "newline" if body.endswith(b"\n") else ""
     for layout in layouts:

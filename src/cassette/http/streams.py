@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Literal
@@ -21,6 +22,7 @@ _FRAMINGS: dict[str, Framing] = {
     "application/vnd.amazon.eventstream": "aws",
 }
 _EVENT_END = {"sse": re.compile(rb"\n\r?\n|\r\r"), "lines": re.compile(rb"\n")}
+_BLANK_LINE = re.compile(rb"\n\n")
 _DATA_LINE = re.compile(rb"data(?:[:\r\n]|\Z)")
 
 
@@ -38,8 +40,17 @@ def split_events(body: bytes, framing: Framing) -> list[bytes]:
     """The events with their terminators, so that joining them gives the body back."""
     if framing == "aws":
         return split_frames(body)
-    ends = [0, *(end.end() for end in _EVENT_END[framing].finditer(body)), len(body)]
+    ends = [0, *(end.end() for end in _terminators(body, framing)), len(body)]
     return [body[start:end] for start, end in pairwise(ends) if start < end]
+
+
+def _terminators(
+    data: bytes | bytearray, framing: Framing, start: int = 0
+) -> Iterator[re.Match[bytes]]:
+    # Few streams have carriage returns, and a plain text is found five times as fast.
+    if framing == "sse" and data.find(b"\r", start) < 0:
+        return _BLANK_LINE.finditer(data, start)
+    return _EVENT_END[framing].finditer(data, start)
 
 
 class EventSplitter:
@@ -63,7 +74,7 @@ class EventSplitter:
         data = self.unfinished
         end = 0
         if self.framing != "aws":
-            for terminator in _EVENT_END[self.framing].finditer(data, searched):
+            for terminator in _terminators(data, self.framing, searched):
                 end = terminator.end()
             return end
         # A frame begins with its length, in four bytes.

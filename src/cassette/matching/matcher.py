@@ -190,9 +190,11 @@ class TapeMatcher:
         """What `play` would do, without moving the playhead."""
         if self.rules.policy == "sequential":
             return self._unless_swapped(self._next_in_sequence(request, playhead))
+        if not self.records:
+            return "miss"
         # Most requests are found as they are, with no secret to mask and no results to sort.
         decision = self._equal_to(request, playhead, paired=False)
-        if decision is None and self.records:
+        if decision is None:
             for reading in self._readings(request):
                 decision = self._equal_to(reading, playhead, paired=True)
                 if decision is not None:
