@@ -2,6 +2,7 @@
 
 import _socket
 import asyncio
+import json
 import os
 import shutil
 import socket
@@ -169,6 +170,25 @@ def test_the_inner_tape_is_served(net, tape):
             call(f"{URL}/inner")
         call(f"{URL}/outer")
     assert ("outer" in tape.read_text(), "inner" in tape.read_text()) == (True, False)
+
+
+def test_a_variable_that_is_set_under_a_tape_stays(net, tape, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "before.test")
+    with cassette.use(tape):
+        os.environ["NO_PROXY"] = "meanwhile.test"
+        with cassette.use("inner.yaml"):
+            assert "localhost" in os.environ["NO_PROXY"]
+    assert os.environ["NO_PROXY"] == "meanwhile.test"
+
+
+@pytest.mark.parametrize("host", ["my_host", "_a.b_c.test", "r3---sn.test", "xn--bcher-kva.test"])
+def test_https_is_replayed_for_any_name_that_resolvers_take(net, tape, host):
+    url = f"https://{host}/a"
+    call = {"request": {"method": "GET", "url": url}, "response": {"status": 204}}
+    tape.write_text(json.dumps({"cassette": 1, "calls": [call]}))
+    with cassette.use(tape):
+        assert requests.get(url).status_code == 204
+        assert httpx.get(url, trust_env=False).status_code == 204
 
 
 def test_a_client_that_outlives_its_tape_is_told(net, tape):

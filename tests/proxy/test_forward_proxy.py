@@ -10,6 +10,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+import trustme
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -226,6 +227,16 @@ def test_a_kept_ca_is_private_lasts_and_satisfies_a_strict_client(net, tape, tmp
     with serving("replay", tape, "--ca-dir", folder) as server:
         assert get(server, "api.example.test", strict) == "hit"
         assert get(server, "127.0.0.1", strict) == "miss"
+
+
+def test_a_ca_that_another_tool_has_made_is_used(tape, tmp_path):
+    ca = trustme.CA()
+    ca.cert_pem.write_to_path(tmp_path / "cassette-ca.pem")
+    ca.private_key_pem.write_to_path(tmp_path / "cassette-ca-key.pem")
+    strict = ssl.create_default_context(cafile=tmp_path / "cassette-ca.pem")
+    strict.verify_flags |= ssl.VERIFY_X509_STRICT
+    with serving("replay", tape, "--ca-dir", tmp_path) as server:
+        assert get(server, "api.example.test", strict) == "miss"
 
 
 def test_the_main_port_tells_tls_from_plain_http(net, tape, tmp_path):
