@@ -1,6 +1,8 @@
 """The pytest plugin's entry. Every pytest run loads this, so the rest waits until a test asks."""
 
-from collections.abc import Generator, Iterator
+import sys
+from collections.abc import Generator, Iterator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +25,22 @@ _FLAGS = {
 }
 #: Every test, also those that are then deselected, and every module that has tapes.
 COLLECTED = pytest.StashKey[list[pytest.Item | pytest.Module]]()
+
+
+class _PlainImports:
+    """Finds our modules before pytest does, which would rewrite the whole package's assertions.
+
+    It compiles them anew for that, which takes seconds wherever it has no cache yet, as in CI.
+    """
+
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("cassette.") else None
+
+
+sys.meta_path.insert(0, _PlainImports)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -56,7 +74,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def tape_folder(module: Path) -> Path:
-    return module.parent / FOLDER / module.stem
+    return module.parent.joinpath(FOLDER, module.stem)
 
 
 def wants_tape(item: pytest.Item) -> bool:

@@ -14,7 +14,9 @@ def take_over(plugins: pytest.PytestPluginManager) -> None:
     from cassette.pytest_plugin.vcr.running import VcrRunner
 
     if not plugins.has_plugin("recording"):
-        plugins.import_plugin(f"{__name__}.recording")
+        from cassette.pytest_plugin.vcr import recording
+
+        plugins.register(recording)
     if find_spec("vcr") is None:
         from cassette.pytest_plugin.vcr.modules import provide_vcr_modules
 
