@@ -416,6 +416,43 @@ def test_unused_it_loads_nothing_and_leaves_a_projects_own_fixture_alone(suite):
     assert "cassette =" not in suite.run("--strict-markers")
 
 
+def test_pytest_does_not_rewrite_the_package_as_it_does_an_installed_plugin(suite):
+    suite.write("""
+        import sys
+        from importlib.machinery import SourceFileLoader
+
+        @pytest.mark.cassette
+        def test_a():
+            assert type(sys.modules["cassette.session"].__loader__) is SourceFileLoader
+    """)
+    # pytest marks a wheel's packages so, but not those of an editable install.
+    marking = "import pytest; pytest.register_assert_rewrite('cassette.session')"
+    (suite.folder / "conftest.py").write_text(marking)
+    suite.run()
+
+
+def test_a_wider_fixture_is_led_by_the_variables_of_its_own_time(suite):
+    suite.write(f"""
+        from urllib.request import ProxyHandler, build_opener
+        LOCAL = "{suite.net.plain.url}/v1"
+
+        @pytest.fixture(scope="class")
+        def status():
+            return build_opener(ProxyHandler({{}})).open(LOCAL + "/things", b"").status
+
+        pytestmark = pytest.mark.cassette
+        def test_sets(): os.environ["OPENAI_BASE_URL"] = LOCAL
+        def test_refused(status): pass
+        def test_unsets(): del os.environ["OPENAI_BASE_URL"]
+        class TestLater:
+            def test_left_alone(self, status): assert status == 200
+    """)
+    printed = suite.run(status=1)
+    assert "3 passed, 1 error" in printed
+    assert "no tape is in for POST" in printed
+    assert len(suite.net.plain.seen) == 1
+
+
 def test_the_marker_serves_fixtures(suite):
     entry = {"match": {"userMessage": "hi"}, "response": {"content": "Scripted"}}
     (suite.folder / "replies.json").write_text(json.dumps({"fixtures": [entry]}))

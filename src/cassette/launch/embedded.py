@@ -4,9 +4,9 @@ import asyncio
 import atexit
 import os
 import threading
-from collections.abc import Coroutine, Hashable
+from collections.abc import Coroutine, Hashable, Iterable, MutableMapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property
 from shutil import rmtree
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -25,8 +25,11 @@ from cassette.matching.decisions import Answer, refusal
 from cassette.proxy.guard import Guard
 from cassette.proxy.listener import Listener, bind, new_loop, upstream_client_for
 from cassette.proxy.trust import CA_BUNDLE_VARIABLES, TrustFiles, write_trust_files
+from cassette.redact import Redactor
 from cassette.session import Session
+from cassette.session.hosts import Hosts
 from cassette.session.options import SessionOptions
+from cassette.store.credentials import run_redactor
 from cassette.store.sources import Sources
 
 if TYPE_CHECKING:
@@ -50,6 +53,16 @@ class NoTape(Session):
         self.dummy_keys = dummy_keys
         self._advice = advice
 
+    @cached_property
+    def redactor(self) -> Redactor:  # type: ignore[override]
+        """Few of these sessions ever get a call to mask."""
+        return run_redactor(self.options.redact, self.options.keep)
+
+    def renew(self) -> None:
+        """Forget what came from the environment, so that this can be put in once more."""
+        self.hosts = Hosts(self.options)
+        vars(self).pop("redactor", None)
+
     def decide(self, request: Request) -> Answer:
         masked = self.redactor.request(self.hosts.resolve(request))
         call = f"{masked.method} {masked.host}{masked.path}"
@@ -68,6 +81,41 @@ class _Guest(Struct, eq=False):
     trust: TrustFiles | None
 
 
+class _Overlay:
+    """Our variables in `os.environ`. What the tests set meanwhile is theirs, and stays."""
+
+    def __init__(self) -> None:
+        self._ours: dict[str, str] = {}
+        self._hidden: dict[str, str | None] = {}
+
+    def beneath(self) -> dict[str, str]:
+        """The variables as they would be without ours."""
+        environ = dict(os.environ)
+        self._take_off(self._ours, environ)
+        return environ
+
+    def lay_over(self, variables: dict[str, str]) -> None:
+        """Have these in the place of the ones before."""
+        self._take_off(self._ours.keys() - variables.keys(), os.environ)
+        for name, value in variables.items():
+            present = os.environ.get(name)
+            if name not in self._ours or present != self._ours[name]:
+                self._hidden[name] = present
+            if present != value:
+                os.environ[name] = value
+        self._ours = variables
+
+    def _take_off(self, names: Iterable[str], environ: MutableMapping[str, str]) -> None:
+        for name in names:
+            if environ.get(name) != self._ours[name]:
+                continue
+            hidden = self._hidden[name]
+            if hidden is None:
+                del environ[name]
+            else:
+                environ[name] = hidden
+
+
 class EmbeddedServer:
     """Serves the last of the sessions that are in. While any is, this process is led to it."""
 
@@ -75,8 +123,7 @@ class EmbeddedServer:
         self._idle = NoTape(SessionOptions(), lambda _: None, _OUTLIVED)
         self._guests: list[_Guest] = []
         self._lock = threading.RLock()
-        # For each variable that is set for the clients: the user's value, and ours.
-        self._changed: dict[str, tuple[str | None, str]] = {}
+        self._variables = _Overlay()
         self._trust_files: dict[Hashable, TrustFiles] = {}
         # The routes that all open connections have been led by. None if some may not have been.
         self._routes: Routes | None = None
@@ -96,8 +143,9 @@ class EmbeddedServer:
     def insert(self, session: Session, *, beneath: bool = False) -> None:
         """Serve a session: at once, or if it goes `beneath`, whenever no other is in."""
         with self._lock:
-            # The way out is the one that the user's own variables describe.
-            self._restore_environment()
+            if session.is_recording:
+                # The way out is the one that the user's own variables describe.
+                self._variables.lay_over({})
             try:
                 guest = self._guest_for(session)
                 self._guests.insert(0 if beneath else len(self._guests), guest)
@@ -126,11 +174,12 @@ class EmbeddedServer:
 
     def _guest_for(self, session: Session) -> _Guest:
         session.hosts.add_taped(session.player.tapes.matcher.records)
-        environment = Environment(session, self.url, dict(os.environ))
+        environ = self._variables.beneath()
+        environment = Environment(session, self.url, environ)
         variables = {}
         trust = None
         if not isinstance(session, NoTape):
-            trust = self._trust_files_now()
+            trust = self._trust_files_for(environ)
             variables = environment.variables(trust)
         elif session.dummy_keys:
             # A client that is made now may go on to serve tests that have no tape.
@@ -138,8 +187,8 @@ class EmbeddedServer:
         return _Guest(session, upstream_client_for(session), environment.routes, variables, trust)
 
     def _switch(self) -> None:
-        self._restore_environment()
         if not self._guests:
+            self._variables.lay_over({})
             self._listener.switch(self._idle, None)
             self._sockets.uninstall()
             self._loops.uninstall()
@@ -147,9 +196,7 @@ class EmbeddedServer:
             return
         guest = self._guests[-1]
         self._listener.switch(guest.session, guest.client)
-        for name, value in guest.variables.items():
-            self._changed[name] = os.environ.get(name), value
-            os.environ[name] = value
+        self._variables.lay_over(guest.variables)
         self._sockets.install(guest.routes)
         self._loops.install()
         self._tls.install(guest.trust)
@@ -165,24 +212,13 @@ class EmbeddedServer:
         if before is not None and not routes.catches_all_of(before):
             self._run(self._hang_up())
 
-    def _trust_files_now(self) -> TrustFiles:
-        key = tuple(map(os.environ.get, CA_BUNDLE_VARIABLES))
+    def _trust_files_for(self, environ: dict[str, str]) -> TrustFiles:
+        key = tuple(map(environ.get, CA_BUNDLE_VARIABLES))
         if key not in self._trust_files:
             folder = mkdtemp(prefix="cassette-")
             atexit.register(_remove_own_folder, folder, os.getpid())
-            self._trust_files[key] = write_trust_files(folder, self._certificate, os.environ)
+            self._trust_files[key] = write_trust_files(folder, self._certificate, environ)
         return self._trust_files[key]
-
-    def _restore_environment(self) -> None:
-        for name, (users, ours) in self._changed.items():
-            # What the tests have set meanwhile is theirs, and stays.
-            if os.environ.get(name) != ours:
-                continue
-            if users is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = users
-        self._changed = {}
 
     async def _served_ports(self) -> set[int]:
         """The clients' ports, but for connections that are passed through, as to a database."""

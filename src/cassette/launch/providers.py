@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -26,6 +27,7 @@ _BASE_URLS = {
     "ollama": ("OLLAMA_HOST",),
     "bedrock": ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME",),
 }
+_PUBLIC = {name: Upstream(origin) for name, origin in BUILT_IN.items()}
 # The start of the API's paths that a base URL includes.
 _MOUNTS = {"openai": "/v1"}
 
@@ -82,7 +84,7 @@ def name_providers(hosts: Hosts, variables: Mapping[str, str]) -> None:
     for name in dict.fromkeys([*BUILT_IN, *_BASE_URLS, *hosts.upstreams.given]):
         own = _own_url(name, variables)
         given = _given_url(name, hosts)
-        public = Upstream(BUILT_IN[name]) if name in BUILT_IN else None
+        public = _PUBLIC.get(name)
         upstream = given or own or public
         if not name or upstream is None:
             continue
@@ -105,10 +107,15 @@ def _given_url(name: str, hosts: Hosts) -> Upstream | None:
 
 def _own_url(name: str, variables: Mapping[str, str]) -> Upstream | None:
     """The base URL that the user has set. One that we cannot read is the program's business."""
-    values = [variables.get(variable, "").strip() for variable in _BASE_URLS.get(name, ())]
-    url = next(filter(None, values), "")
-    if not url:
-        return None
+    for variable in _BASE_URLS.get(name, ()):
+        url = variables.get(variable, "").strip()
+        if url:
+            return _upstream_at(name, url)
+    return None
+
+
+@lru_cache(maxsize=64)
+def _upstream_at(name: str, url: str) -> Upstream | None:
     if name == "ollama" and "://" not in url:
         url = _ollama_url(url)
     # AWS checks a signature over the host and the path, so those have to stay as they are.
@@ -155,6 +162,8 @@ def _has_aws_login(variables: Mapping[str, str], passed: Iterable[str]) -> bool:
         return True
     for variable, usual in _AWS_FILES.items():
         file = os.path.expanduser(variables.get(variable, usual))
+        if not os.access(file, os.R_OK):
+            continue
         with suppress(OSError), open(file, encoding="utf-8", errors="replace") as stream:
             if _AWS_DEFAULT_LOGIN.search(stream.read()):
                 return True

@@ -58,6 +58,7 @@ class TlsPatch:
         files = self._files
         if files and files.public_folder and cafile == files.bundle:
             real(context, files.private_bundle, files.public_folder)
+            self._trusting.add(context)
             if not (capath or cadata):
                 return
             cafile = None

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 
 import pytest
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from cassette.pytest_plugin import wants_tape
 from cassette.pytest_plugin.accepting import has_marks
 from cassette.pytest_plugin.advice import WORDING
 from cassette.pytest_plugin.summary import SuiteSummary
-from cassette.pytest_plugin.tapes import can_record_to, named_tape, tape_of
+from cassette.pytest_plugin.tapes import can_record_to, named_tape, own_tape
 from cassette.pytest_plugin.unused import UnusedReport
 from cassette.session.options import SessionOptions, resolve_options
 from cassette.store.settings import find_settings
@@ -46,6 +46,7 @@ class Runner:
         self._summary = SuiteSummary.of(config)
         self._test = ""
         self._settings_for = cache(find_settings)
+        self._no_tape_under = lru_cache(maxsize=8)(self._new_no_tape)
         self._no_tape: NoTape | None = None
         self._refused: list[str] = []
         self._tape: Cassette | None = None
@@ -85,7 +86,7 @@ class Runner:
                     mode = "missing"
                 prune = False
             tape = Cassette(
-                [tape_of(item)],
+                [str(named or own_tape(item))],
                 replace(options, fail_unused=False),  # which is judged when all tests have run
                 mode,
                 prune=prune,
@@ -106,12 +107,8 @@ class Runner:
         self._failed = False
         if wants_tape(item):
             with in_plain_words():
-                no_tape = NoTape(
-                    self._options(item),
-                    self._log_refusal,
-                    _WIDER_FIXTURE,
-                    dummy_keys=not self._mode,
-                )
+                no_tape = self._no_tape_under(self._options(item))
+                no_tape.renew()
                 embedded().insert(no_tape, beneath=True)
             self._no_tape = no_tape
         with self._checking():
@@ -172,8 +169,11 @@ class Runner:
         keywords = []
         for marker in reversed(list(item.iter_markers("cassette"))):
             keywords.append({key: value for key, value in marker.kwargs.items() if key != "tape"})
-        settings = self._settings_for(str(item.path.parent))
+        settings = self._settings_for(os.path.dirname(item.path))
         return resolve_options(settings, "record" if self._mode else "replay", *keywords)
+
+    def _new_no_tape(self, options: SessionOptions) -> NoTape:
+        return NoTape(options, self._log_refusal, _WIDER_FIXTURE, dummy_keys=not self._mode)
 
     def _log_refusal(self, entry: LogEntry) -> None:
         self._refused.append(str(entry))

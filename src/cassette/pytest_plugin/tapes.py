@@ -10,14 +10,18 @@ from cassette.pytest_plugin import tape_folder
 from cassette.store.files import read_document
 from cassette.store.tape_names import cassette_stem, is_converted, name_in
 
+_OWN_TAPE = pytest.StashKey[Path]()
+
 
 def class_names(item: pytest.Item) -> list[str]:
     return [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
 
 
 def own_tape(item: pytest.Item) -> Path:
-    folder = tape_folder(item.path)
-    return folder / name_in(folder, ".".join([*class_names(item), item.name]))
+    if _OWN_TAPE not in item.stash:
+        folder = tape_folder(item.path)
+        item.stash[_OWN_TAPE] = folder / name_in(folder, ".".join([*class_names(item), item.name]))
+    return item.stash[_OWN_TAPE]
 
 
 def named_tape(item: pytest.Item) -> Path | None:
@@ -41,9 +45,9 @@ def named_tape(item: pytest.Item) -> Path | None:
 def converted_tape(item: pytest.Item) -> Path | None:
     """The tape from a cassette whose name lost part of the test's id, until it has its own."""
     own = own_tape(item)
-    converted = own.with_name(name_in(own.parent, cassette_stem(class_names(item), item.name)))
-    if converted == own or own.exists():
+    if own.exists():
         return None
+    converted = own.with_name(name_in(own.parent, cassette_stem(class_names(item), item.name)))
     return converted if is_converted(converted) else None
 
 

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
 
 from cassette.redact import Redactor
 from cassette.redact.known import secrets_among
@@ -18,7 +20,9 @@ def run_redactor(
     keep = list(keep or ())
     secrets = list(secrets_among(os.environ))
     for file in _dotenv_files():
-        secrets += secrets_among(variables_in(file))
+        variables = variables_in(file)
+        if variables:
+            secrets += secrets_among(variables)
     kept = set(map(folded, keep))
     credentials = [secret for name, secret in secrets if folded(name) not in kept]
     return Redactor(redact or (), keep, credentials)
@@ -30,10 +34,14 @@ def _dotenv_files() -> Iterator[str]:
         folder = os.getcwd()
     except OSError:
         return
-    while True:
+    for prefix in _up_from(folder):
         for name in _DOTENV_FILES:
-            yield os.path.join(folder, name)
-        parent = os.path.dirname(folder)
-        if parent == folder or os.path.exists(os.path.join(folder, ".git")):
+            yield prefix + name
+        if os.access(f"{prefix}.git", os.F_OK):
             return
-        folder = parent
+
+
+@lru_cache(maxsize=8)
+def _up_from(folder: str) -> list[str]:
+    """A folder and those above it, each with a separator at its end."""
+    return [os.path.join(each, "") for each in (folder, *Path(folder).parents)]

@@ -9,7 +9,7 @@ LOADED_IN_TESTS = (".env", ".env.development", ".env.test", ".env.local")
 
 def variables_in(file: str) -> dict[str, str]:
     """The variables to which a file gives a value. One that cannot be read has none."""
-    if not (os.path.isfile(file) and os.access(file, os.R_OK)):
+    if not (os.access(file, os.R_OK) and os.path.isfile(file)):
         return {}
     return _read(os.path.abspath(file), os.stat(file).st_mtime_ns)
 
