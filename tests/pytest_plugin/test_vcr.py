@@ -161,6 +161,21 @@ def test_a_miss_raises_what_it_does_under_vcrpy_in_each_client(suite):
         assert "7 passed" in run_with(recorder, suite)
 
 
+def test_a_miss_raises_in_a_client_that_is_imported_late_and_no_other_is_loaded(suite):
+    suite.write("""
+        import sys
+        from vcr.errors import CannotOverwriteExistingCassetteException as Miss
+
+        @pytest.mark.vcr
+        def test_a():
+            assert not {"aiohttp", "httpcore"} & sys.modules.keys()
+            import httpx
+            with pytest.raises(Miss):
+                httpx.get("https://api.example.test/a")
+    """)
+    assert "1 passed" in run_with("alone", suite)
+
+
 def test_a_blocked_network_also_stops_a_request_that_the_suite_ignores(suite):
     suite.write("""
         @pytest.mark.vcr(ignore_hosts=["other.example.test"])

@@ -4,6 +4,7 @@ import os
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -27,12 +28,13 @@ from cassette.vcrpy.messages import (
     VcrRequest,
     from_request,
     from_response,
+    to_bare_request,
     to_record,
     to_request,
     to_response,
 )
 from cassette.vcrpy.settings import RecordMode, VcrSettings
-from cassette.vcrpy.staleness import body_change
+from cassette.vcrpy.staleness import body_change, is_same_body
 
 # Any status would be an answer to the client, where vcrpy raises inside it.
 _HANG_UP = Response(0, cut_off=True)
@@ -82,9 +84,8 @@ class VcrSession(Session):
         self.load(Sources())
 
         self.hosts = _EveryHost(options)
-        taped = [Record(to_request(request), _HANG_UP) for request in self.cassette.requests]
-        self.hosts.add_taped(taped)
-        self._recorded_texts = RecordedTexts(taped)
+        places = {(request.method, request.uri) for request in self.cassette.requests}
+        self.hosts.add_taped(Record(to_bare_request(*place), _HANG_UP) for place in places)
         self.hosts.records_loopback = not (
             self.cassette.write_protected or settings.ignore_localhost
         )
@@ -154,6 +155,11 @@ class VcrSession(Session):
             change.backup = back_up(cassette.path, read_bytes(cassette.path))
         self._save(cassette.path, dropped)
         return change
+
+    @cached_property
+    def _recorded_texts(self) -> RecordedTexts:
+        loaded = self.cassette.loaded
+        return RecordedTexts([Record(to_request(call.request), _HANG_UP) for call in loaded])
 
     def _dropped(self, *, passed: bool) -> set[int]:
         return self.cassette.dropped(passed=passed)
@@ -229,7 +235,7 @@ class VcrSession(Session):
     def _change(self, live: VcrRequest, position: int) -> Diagnosis | None:
         cassette = self.cassette
         call = cassette.data[position]
-        if live.body == call.request.body:
+        if is_same_body(live.body, call.request.body):
             return None
         origin = Origin(cassette.path, position)
         if position < len(cassette.origins):
@@ -239,8 +245,8 @@ class VcrSession(Session):
         change = body_change(to_request(live), record, rules, self.redactor)
         if change and self._files.has_own_serializer:
             stored = self._files.round_trip(Interaction(live, from_response(Response(204))))
-            return body_change(to_request(stored.request), record, rules, self.redactor)
-        return change
+            change = body_change(to_request(stored.request), record, rules, self.redactor)
+        return change() if change else None
 
     def _why_no_match(self, live: VcrRequest) -> str:
         cassette = self.cassette

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping, MutableMapping
-from copy import deepcopy
+from copy import copy, deepcopy
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlparse
 
@@ -18,6 +19,7 @@ from cassette.values.json import Json
 # A response is a plain mapping, with `status`, `headers` and `body`.
 VcrResponse = dict[str, Any]
 
+_SCALARS = (str, bytes, int, float, bool, type(None))
 _USUAL_PORTS = {"http": 80, "https": 443}
 # vcrpy sees these clients' requests before they have a Host header...
 _ADDS_HOST_LATE = re.compile(r"python-requests|urllib3|aiohttp|botocore", re.I)
@@ -30,7 +32,8 @@ class Headers(MutableMapping[str, Any]):
 
     def __init__(self, headers: Mapping[str, Any] | None = None) -> None:
         self._pairs: dict[str, tuple[str, Any]] = {}
-        self.update(headers or {})
+        for name, value in (headers or {}).items():
+            self[name] = value
 
     def __getitem__(self, name: str) -> Any:
         return self._pairs[name.lower()][1]
@@ -38,6 +41,9 @@ class Headers(MutableMapping[str, Any]):
     def __setitem__(self, name: str, value: Any) -> None:
         spelling, _ = self._pairs.get(name.lower(), (name, None))
         self._pairs[name.lower()] = spelling, value
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name.lower() in self._pairs
 
     def __delitem__(self, name: str) -> None:
         del self._pairs[name.lower()]
@@ -52,7 +58,25 @@ class Headers(MutableMapping[str, Any]):
         return repr(dict(self))
 
     def copy(self) -> "Headers":
-        return Headers(self)
+        twin = Headers()
+        twin._pairs = self._pairs.copy()
+        return twin
+
+
+class _Address:
+    """A URI's parts. Each matcher asks for one, of every call that it is tried on."""
+
+    def __init__(self, uri: str) -> None:
+        self.parts = urlparse(uri)
+        self.host = self.parts.hostname
+        self.query = sorted(parse_qsl(self.parts.query, keep_blank_values=True))
+
+    @cached_property
+    def port(self) -> int | None:
+        return self.parts.port or _USUAL_PORTS.get(self.parts.scheme)
+
+
+_address = lru_cache(maxsize=256)(_Address)
 
 
 class VcrRequest:
@@ -91,28 +115,35 @@ class VcrRequest:
 
     @property
     def scheme(self) -> str:
-        return urlparse(self.uri).scheme
+        return _address(self.uri).parts.scheme
 
     protocol = scheme
 
     @property
     def host(self) -> str | None:
-        return urlparse(self.uri).hostname
+        return _address(self.uri).host
 
     @property
     def port(self) -> int | None:
-        return urlparse(self.uri).port or _USUAL_PORTS.get(self.scheme)
+        return _address(self.uri).port
 
     @property
     def path(self) -> str:
-        return urlparse(self.uri).path
+        return _address(self.uri).parts.path
 
     @property
     def query(self) -> list[tuple[str, str]]:
-        return sorted(parse_qsl(urlparse(self.uri).query, keep_blank_values=True))
+        return list(_address(self.uri).query)
 
     def __repr__(self) -> str:
         return f"<Request ({self.method}) {self.uri}>"
+
+    def copy(self) -> "VcrRequest":
+        """A request that a hook can change, and leave this one as it is."""
+        twin = copy(self)
+        twin._headers = self._headers.copy()
+        twin._body = copied(self._body)
+        return twin
 
     def _to_dict(self) -> dict[str, Any]:
         """The request's part of an entry. A suite's persister calls it by this name."""
@@ -125,6 +156,18 @@ class Interaction(NamedTuple):
 
     request: VcrRequest
     response: VcrResponse
+
+
+def copied(value: Any) -> Any:
+    """A deep copy. `deepcopy` itself takes ten times as long over plain values."""
+    kind = type(value)
+    if kind in _SCALARS:
+        return value
+    if kind is dict:
+        return {key: copied(item) for key, item in value.items()}
+    if kind is list:
+        return list(map(copied, value))
+    return deepcopy(value)
 
 
 # In a cassette
@@ -198,7 +241,8 @@ def to_record(interaction: Interaction, file: str = "", index: int = 0) -> Recor
 def to_response(call: Interaction) -> Response:
     """A response as vcrpy gives it to a client: in the server's spelling, and still compressed."""
     stored = call.response
-    response = to_record(call).response
+    asked = _bare(call.request.method, call.request.uri)
+    response = to_record(Interaction(asked, stored)).response
     headers = list(response.headers)
     chunks = response.chunks
     stored_headers = stored.get("headers") or {}
@@ -218,6 +262,16 @@ def _reason(stored: VcrResponse) -> str | None:
     status = stored.get("status")
     message = status.get("message") if isinstance(status, dict) else None
     return message if isinstance(message, str) and message.isprintable() else None
+
+
+@lru_cache(maxsize=256)
+def to_bare_request(method: str, uri: str) -> Request:
+    """A request with no headers or body, for when only its place matters."""
+    return to_request(_bare(method, uri))
+
+
+def _bare(method: str, uri: str) -> VcrRequest:
+    return VcrRequest(method, uri, None, {})
 
 
 def to_request(request: VcrRequest) -> Request:

@@ -12,7 +12,7 @@ from cassette.formats.messages import header_pairs
 from cassette.http.compression import decompress
 from cassette.vcrpy.filters import Replacements, filter_body, filter_query, swap_sensitive_data
 from cassette.vcrpy.matchers import BUILT_IN, Matcher
-from cassette.vcrpy.messages import Headers, Interaction, VcrRequest, VcrResponse
+from cassette.vcrpy.messages import Headers, Interaction, VcrRequest, VcrResponse, copied
 
 _LOCALHOST = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
 
@@ -89,9 +89,11 @@ class VcrSettings:
     @property
     def mode(self) -> RecordMode:
         name = getattr(self.record_mode, "value", self.record_mode)
-        if name not in list(RecordMode):
-            raise CassetteError(f"record_mode is {name!r}, but must be {', '.join(RecordMode)}")
-        return RecordMode(name)
+        try:
+            return RecordMode(name)
+        except ValueError:
+            cause = f"record_mode is {name!r}, but must be {', '.join(RecordMode)}"
+            raise CassetteError(cause) from None
 
     @property
     def chosen_matchers(self) -> dict[str, Matcher]:
@@ -114,7 +116,7 @@ class VcrSettings:
 
     def filtered_request(self, request: VcrRequest) -> VcrRequest | None:
         """A copy as it is matched and stored. None for one that the cassette leaves alone."""
-        request = deepcopy(request)
+        request = request.copy()
         Replacements(self.filter_headers).apply(request.headers, request)
         filter_query(request, Replacements(self.filter_query_parameters))
         fields = Replacements(self.filter_post_data_parameters)
@@ -129,7 +131,7 @@ class VcrSettings:
 
     def filtered_response(self, response: VcrResponse) -> VcrResponse | None:
         """A copy as it is stored. None for one that is to stay off the cassette."""
-        response = deepcopy(response)
+        response = copied(response)
         # A hook spells a header as the server did, which the proxy does not keep.
         response["headers"] = Headers(response.get("headers"))
         if self.decode_compressed_response:
@@ -169,9 +171,9 @@ class VcrSettings:
 
 
 def _functions(option: Any) -> list[Any]:
-    if isinstance(option, Iterable):
-        return list(option)
-    return [option] if option else []
+    if not option:
+        return []
+    return list(option) if isinstance(option, Iterable) else [option]
 
 
 def _through(hooks: Any, call: Interaction, cassette: object) -> Interaction | None:

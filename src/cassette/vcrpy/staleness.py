@@ -1,5 +1,8 @@
 """Whether a recording is of the very request that it has answered, which vcrpy does not ask."""
 
+from collections.abc import Callable
+from functools import partial
+
 from msgspec.structs import replace
 
 from cassette.http.messages import Record, Request
@@ -8,12 +11,13 @@ from cassette.matching.explain import Explainer
 from cassette.matching.matcher import Hit, TapeMatcher
 from cassette.matching.policies import Rules
 from cassette.redact import Redactor
+from cassette.values.json import UNPARSABLE, canonical_bytes, parse_json
 
 
 def body_change(
     live: Request, record: Record, rules: Rules, redactor: Redactor
-) -> Diagnosis | None:
-    """How a request's body differs from a record's. None if it means the same.
+) -> Callable[[], Diagnosis] | None:
+    """What tells how a request's body differs from a record's. None if it means the same.
 
     The rest is for the suite's matchers to judge. A record with no body gives no evidence, since
     vcrpy stores none for some uploads.
@@ -29,7 +33,19 @@ def body_change(
     decision = matcher.decide(live, matcher.playhead())
     if isinstance(decision, Hit):
         return None
-    return Explainer(matcher).explain(live, decision, top=1)
+    return partial(Explainer(matcher).explain, live, decision, top=1)
+
+
+def is_same_body(live: object, recorded: object) -> bool:
+    """Whether two bodies differ at most in how their JSON is spelt, as serializers leave them."""
+    if live == recorded:
+        return True
+    if not (isinstance(live, bytes) and isinstance(recorded, bytes)):
+        return False
+    try:
+        return canonical_bytes(parse_json(live)) == canonical_bytes(parse_json(recorded))
+    except UNPARSABLE:
+        return False
 
 
 def _body_headers(request: Request) -> dict[str, str]:

@@ -124,7 +124,7 @@ class VcrRunner:
             name = cassette_stem([], name)
         more = [os.path.join(folder, path) for marker in markers for path in marker.args]
         own = {key: given[key] for key in _OWN_OPTIONS if key in given}
-        options = resolve_options(self._settings_for(str(request.path.parent)), "replay", own)
+        options = resolve_options(self._settings_for(os.path.dirname(request.path)), "replay", own)
         kind = VcrSession
         if request.config.option.cassette_accept:
             kind = AcceptingVcrSession
