@@ -44,4 +44,4 @@ def _dotenv_files() -> Iterator[str]:
 @lru_cache(maxsize=8)
 def _up_from(folder: str) -> list[str]:
     """A folder and those above it, each with a separator at its end."""
-    return [os.path.join(each, "") for each in (folder, *Path(folder).parents)]
+    return [os.path.join(each, "") for each in (Path(folder), *Path(folder).parents)]

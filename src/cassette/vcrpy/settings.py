@@ -129,9 +129,9 @@ class VcrSettings:
                 return None
         return request
 
-    def filtered_response(self, response: VcrResponse) -> VcrResponse | None:
+    def filtered_response(self, given: VcrResponse) -> VcrResponse | None:
         """A copy as it is stored. None for one that is to stay off the cassette."""
-        response = copied(response)
+        response: VcrResponse = copied(given)
         # A hook spells a header as the server did, which the proxy does not keep.
         response["headers"] = Headers(response.get("headers"))
         if self.decode_compressed_response:
