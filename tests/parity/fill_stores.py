@@ -1,6 +1,7 @@
 """Fills stores with the same sessions through a framework's own services, as a program would.
 
-Arguments: the framework, the number of sessions, and the stores' URLs.
+Arguments: the framework, the number of sessions, and the stores' URLs. With LEFTOVERS set, a store
+also gets the state of deleted sessions, and long-term memory if the framework can keep it there.
 """
 
 import asyncio
@@ -9,6 +10,7 @@ import sys
 
 os.environ |= {"OTEL_SDK_DISABLED": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
 os.environ |= {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING_V2": "false"}
+LEFTOVERS = "LEFTOVERS" in os.environ
 
 
 def async_url(url):
@@ -30,12 +32,24 @@ def events_of(number):
         }
 
 
-async def fill_sessions(service, event_type, count, state):
+async def leave_state(service):
+    owners = [("app0", f"chat:{number}", {"user:plan": "gold"}) for number in range(101)]
+    owners += [("app0", "stateless", {}), ("old:app", "ann", {"user:a": "b", "app:c": "d"})]
+    for app, user, state in owners:
+        key = {"app_name": app, "user_id": user, "session_id": "deleted"}
+        await service.create_session(**key, state=dict(state))
+        await service.delete_session(**key)
+
+
+async def fill_sessions(service, event_type, count, state, remember):
     for number in range(count):
         key = {"app_name": f"app{number % 2}", "user_id": f"u/{number % 7}"}
         session = await service.create_session(**key, session_id=f"s{number}", state=dict(state))
         for event in events_of(number):
             await service.append_event(session, event_type(**event))
+    if LEFTOVERS:
+        await leave_state(service)
+        await remember(session)
     if hasattr(service, "close"):
         await service.close()
 
@@ -43,6 +57,7 @@ async def fill_sessions(service, event_type, count, state):
 async def adk(url, count):
     from google.adk.events import Event
     from google.adk.integrations.redis import RedisSessionService, RedisSessionServiceConfig
+    from google.adk.memory import SqliteMemoryService
     from google.adk.sessions import DatabaseSessionService
     from google.adk.sessions.sqlite_session_service import SqliteSessionService
 
@@ -52,18 +67,37 @@ async def adk(url, count):
         service = SqliteSessionService(url)
     else:
         service = DatabaseSessionService(async_url(url))
-    await fill_sessions(service, Event, count, {"first": 1, "user:card": "a", "app:open": [9, 17]})
+
+    async def remember(session):
+        if url.startswith("sqlite:"):
+            memory = SqliteMemoryService(url)
+            await memory.add_session_to_memory(session)
+            await memory.close()
+
+    state = {"first": 1, "user:card": "a", "app:open": [9, 17]}
+    await fill_sessions(service, Event, count, state, remember)
 
 
 async def trpc(url, count):
     from trpc_agent_sdk.events import Event
+    from trpc_agent_sdk.memory import RedisMemoryService, SqlMemoryService
     from trpc_agent_sdk.sessions import RedisSessionService, SqlSessionService
 
+    url = url.replace("postgres:", "postgresql+psycopg:")
     if url.startswith("redis"):
         service = RedisSessionService(url, is_async=True)
     else:
-        service = SqlSessionService(url.replace("postgres:", "postgresql+psycopg:"))
-    await fill_sessions(service, Event, count, {"first": 1})
+        service = SqlSessionService(url)
+
+    async def remember(session):
+        if url.startswith("redis"):
+            memory = RedisMemoryService(url, is_async=True, enabled=True)
+        else:
+            memory = SqlMemoryService(url, enabled=True)
+        await memory.store_session(session)
+        await memory.close()
+
+    await fill_sessions(service, Event, count, {"first": 1}, remember)
 
 
 async def agents(url, count):

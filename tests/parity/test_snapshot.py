@@ -112,6 +112,36 @@ def test_redis_gives_the_same_files_and_gets_no_write(parity, framework, redis_u
     )
 
 
+@pytest.mark.parametrize("framework", ["trpc", "adk"])
+def test_state_without_a_session_is_kept_and_memory_is_told_of(
+    parity, framework, redis_url, new_database, monkeypatch
+):
+    folder, url, role = parity.folder, new_database(), f"reader_{uuid4().hex}"
+    monkeypatch.setenv("LEFTOVERS", "1")
+    fill(folder, framework, 1, SQLITE, redis_url, url)
+    for name, target in (("sql", SQLITE), ("redis", redis_url)):
+        done = run("snapshot", f"{framework}:{target}", "-o", name, cwd=folder)
+        assert "wrote 1 session and 103 shared states" in done.stderr
+        assert ("long-term memory" in done.stderr) == (framework == "trpc" or name == "sql")
+    assert differences(folder / "sql", folder / "redis") == set()
+
+    # This role may not read the table of memory.
+    grant = f"GRANT SELECT ON sessions, events, user_states, app_states TO {role}"
+    execute(url, f"CREATE ROLE {role} LOGIN", grant)
+    execute(url, "DELETE FROM user_states WHERE user_id = 'chat:7'")
+    execute(url, """UPDATE app_states SET state = '{"c": "x"}' WHERE app_name = 'old:app'""")
+    damaged = snapshot(folder, f"{framework}:{url.replace('//postgres@', f'//{role}@')}", "damaged")
+    assert {name for name, _ in differences(folder / "sql", damaged)} == {"7", "app"}
+
+    for name, target in (("one-sql", SQLITE), ("one-redis", redis_url)):
+        chosen = snapshot(folder, f"{framework}:{target}", name, "--app", "old:app")
+        files = [json.loads(file.read_text("utf-8")) for file in chosen.iterdir()]
+        states = {file["user_id"]: file["state"] for file in files}
+        assert states == {"ann": {"user:a": "b"}, None: {"app:c": "d"}}
+    _, report = parity.report(chosen, on=["planted:Sound", "planted:DropsFirstState"])
+    assert [case["suspects"] for case in report["cases"]] == [["planted:DropsFirstState"]] * 2
+
+
 def test_the_example_runs_and_an_app_can_be_chosen(parity):
     fill(parity.folder, "adk", 3, SQLITE)
     _, _, backend, _, name = shlex.split(EXAMPLE)

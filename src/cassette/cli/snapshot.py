@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cassette.render.output import count, say
+from cassette.render.output import count, say, warn
 from cassette.render.progress import track
 
 EXAMPLE = "cassette snapshot adk:sqlite:///sessions.db -o before"
@@ -34,6 +34,8 @@ def command(
     from cassette.parity.stores.folder import snapshot_store
 
     [spec], _ = parse_specs([backend])
-    counts = snapshot_store(spec, apps or [], folder, track)
+    counts, left_out_memory = snapshot_store(spec, apps or [], folder, track)
     written = " and ".join(count(number, kind) for kind, number in counts.items())
     say(f"wrote {written} to {folder}, unmasked and readable only by you")
+    if left_out_memory:
+        warn("the store also holds long-term memory, which a snapshot leaves out")

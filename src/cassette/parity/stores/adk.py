@@ -17,11 +17,12 @@ from cassette.parity.backend import SessionKey
 from cassette.parity.databases import is_redis
 from cassette.parity.redis_keys import adk_keys
 from cassette.parity.stores.folder import Sink, Stored
+from cassette.parity.stores.shared_state import SHARED_STATE, RedisStates, merged_state
 from cassette.parity.stores.sql import (
     SessionTables,
     columns_of,
     event_fields,
-    merged_state,
+    has_rows,
     read_only,
 )
 from cassette.values.json import Json
@@ -52,12 +53,20 @@ class _SqliteEvent(_Table):  # type: ignore[misc]
         return Event.model_validate(self.event_data)
 
 
-async def read(target: str, apps: list[str], sink: Sink) -> None:
-    if is_redis(target):
-        with Redis.from_url(target, decode_responses=True) as client:
-            sink("session", _in_redis(client, apps), None)
-    else:
-        await read_only(target, lambda db: _tables(db).read(db, apps, sink, _sections_of_rows))
+async def read(target: str, apps: list[str], sink: Sink) -> bool:
+    if not is_redis(target):
+        return await read_only(target, lambda connection: _read_tables(connection, apps, sink))
+    with Redis.from_url(target, decode_responses=True) as client:
+        states = RedisStates(client, adk_keys, "string", lambda key: _state(client.get(key)))
+        sink("session", _in_redis(client, apps, states), None)
+        sink(SHARED_STATE, states.without_sessions(apps), None)
+    # ADK has no memory service for Redis.
+    return False
+
+
+def _read_tables(connection: Any, apps: list[str], sink: Sink) -> bool:
+    _tables(connection).read(connection, apps, sink, _sections_of_rows)
+    return has_rows(connection, "memory_events")
 
 
 def _tables(connection: Any) -> SessionTables:
@@ -90,17 +99,22 @@ def _seconds(time: datetime | float) -> float:
     return time
 
 
-def _in_redis(client: Any, apps: list[str]) -> Iterator[Stored]:
+def _state(text: Any) -> Json:
+    return json.loads(text or "{}")
+
+
+def _in_redis(client: Any, apps: list[str], states: RedisStates) -> Iterator[Stored]:
     for name in client.scan_iter("adk:session:*", count=1000):
         text = client.get(name)
         if text is None or name.startswith(("adk:session:user_state:", "adk:session:app_state:")):
             continue
         session = Session.model_validate_json(text)
         key = SessionKey(session.app_name, session.user_id, session.id)
+        states.note(key)
         if apps and key.app_name not in apps:
             continue
         keys = adk_keys(key)
-        shared = [json.loads(state or "{}") for state in client.mget(keys[1:])]
+        shared = [_state(state) for state in client.mget(keys[1:])]
         events = [event_fields(event) for event in session.events]
         state = merged_state(session.state, *shared)
         yield Stored(tuple(key), {**key._asdict(), "events": events, "state": state})

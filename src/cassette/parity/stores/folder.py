@@ -21,7 +21,7 @@ _LONGEST_STEM = 100
 
 
 class Stored(NamedTuple):
-    """A session, a thread or an item, with the names that identify it in its store."""
+    """A session, a shared state, a thread or an item, with the names that identify it."""
 
     names: tuple[str, ...]
     content: Json
@@ -31,8 +31,14 @@ class Stored(NamedTuple):
 Sink = Callable[[str, Iterable[Stored], int | None], None]
 
 
-def snapshot_store(spec: Spec, apps: list[str], folder: str, track: Track) -> dict[str, int]:
-    """Write the folder, and return how many files of each kind it has."""
+class Written(NamedTuple):
+    """How many files of each kind a folder got, and whether the store also has memory."""
+
+    counts: dict[str, int]
+    left_out_memory: bool
+
+
+def snapshot_store(spec: Spec, apps: list[str], folder: str, track: Track) -> Written:
     if not spec.is_framework or spec.target == MEMORY:
         raise spec.error("a snapshot is of a framework's SQL or Redis store, so give its URL")
     existed = os.path.exists(folder)
@@ -51,7 +57,7 @@ def snapshot_store(spec: Spec, apps: list[str], folder: str, track: Track) -> di
         raise
 
 
-def _read_into(folder: str, spec: Spec, apps: list[str], track: Track) -> dict[str, int]:
+def _read_into(folder: str, spec: Spec, apps: list[str], track: Track) -> Written:
     counts: dict[str, int] = {}
     apps_found = set()
 
@@ -67,14 +73,15 @@ def _read_into(folder: str, spec: Spec, apps: list[str], track: Track) -> dict[s
                 apps_found.add(stored.names[0])
 
     with calling([spec], None) as caller, or_cannot_run(spec, caller, "cannot read it: "):
-        caller.call(framework_module(spec, __package__).read, spec.target, apps, sink)
+        read = framework_module(spec, __package__).read
+        has_memory = caller.call(read, spec.target, apps, sink)
     # Two empty folders would match.
     for app in apps:
         if app not in apps_found:
             raise spec.error(f"it holds no session of the app `{app}`")
     if not counts:
         raise spec.error("it holds nothing of this framework's")
-    return counts
+    return Written(counts, bool(has_memory))
 
 
 def _private(file: str, flags: int) -> int:

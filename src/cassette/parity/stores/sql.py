@@ -3,23 +3,28 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from operator import ge, gt, le, lt
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import and_, create_engine, func, inspect, make_url, select, tuple_
+from sqlalchemy import and_, create_engine, func, inspect, make_url, select, text, tuple_
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from cassette.errors import CassetteError
 from cassette.parity.backend import SessionKey
 from cassette.parity.databases import SqlTables
 from cassette.parity.stores.folder import Sink, Stored, sqlite_uri
+from cassette.parity.stores.shared_state import SHARED_STATE, merged_state, stored_state
 from cassette.values.json import Json
 
 _PAGE = 100
 _MYSQL = ("mysql", "mariadb")
 
+T = TypeVar("T")
 
-async def read_only(url: str, work: Callable[[Any], None]) -> None:
+
+async def read_only(url: str, work: Callable[[Any], T]) -> T:
     """Call `work` with a connection that sees the database as it is at one moment."""
     parsed = make_url(url)
     dialect = parsed.get_backend_name()
@@ -29,22 +34,21 @@ async def read_only(url: str, work: Callable[[Any], None]) -> None:
         try:
             with engine.connect() as connection:
                 connection.exec_driver_sql("BEGIN")
-                work(connection)
+                return work(connection)
         finally:
             engine.dispose()
-        return
     if dialect not in ("postgresql", *_MYSQL):
         raise CassetteError(f"there is no way here to keep a connection to {dialect} from writing")
 
-    def guarded(connection: Any) -> None:
+    def guarded(connection: Any) -> T:
         # In MySQL, a statement that changes a table's form would end a mere transaction's guard.
         scope = "SESSION TRANSACTION" if dialect in _MYSQL else "TRANSACTION"
         connection.exec_driver_sql(f"SET {scope} ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        work(connection)
+        return work(connection)
 
     database = SqlTables(url)
     try:
-        await database.in_transaction(guarded)
+        return await database.in_transaction(guarded)
     finally:
         await database.close()
 
@@ -54,6 +58,13 @@ def columns_of(connection: Any, table: str) -> set[str]:
     if not inspector.has_table(table):
         raise CassetteError(f"it has no table `{table}`, so it is not this framework's store")
     return {column["name"] for column in inspector.get_columns(table)}
+
+
+def has_rows(connection: Any, table: str) -> bool:
+    """False too if there is no such table, or the user may not read it."""
+    with suppress(DBAPIError), connection.begin_nested():
+        return connection.scalar(text(f"SELECT 1 FROM {table} LIMIT 1")) is not None
+    return False
 
 
 def pages(connection: Any, keys: list[Any], *conditions: Any) -> Iterator[list[tuple[Any, ...]]]:
@@ -79,15 +90,6 @@ def _compared(connection: Any, keys: list[Any], operator: Any, row: Any) -> Any:
     strict = lt if operator is le else gt
     tie = (keys[0] == row[0]) & _compared(connection, keys[1:], operator, row[1:])
     return strict(keys[0], row[0]) | tie
-
-
-def merged_state(own: Json, of_user: Json, of_app: Json) -> Json:
-    """A session's state as its agent sees it."""
-    state = dict(own or {})
-    for prefix, shared in (("user:", of_user), ("app:", of_app)):
-        for key, value in (shared or {}).items():
-            state[prefix + key] = value
-    return dict(sorted(state.items()))
 
 
 def event_fields(event: Any) -> Json:
@@ -119,6 +121,27 @@ class SessionTables:
             count = select(func.count()).select_from(self._sessions)
             total = reader.scalar(count.where(*_of_apps(self._sessions, apps)))
             sink("session", self._stored(reader, apps, sections), total)
+            users = self._without_sessions(reader, apps, self._user_states, "app_name", "user_id")
+            sink(SHARED_STATE, users, None)
+            of_apps = self._without_sessions(reader, apps, self._app_states, "app_name")
+            sink(SHARED_STATE, of_apps, None)
+
+    def _without_sessions(
+        self, reader: Any, apps: list[str], states: Any, *owner: str
+    ) -> Iterator[Stored]:
+        """The states of one table that no session's file holds."""
+        keys = [getattr(states, name) for name in owner]
+        has_session = (
+            select(self._sessions.id).where(_same(self._sessions, states, *owner)).exists()
+        )
+        wanted = [~has_session, *_of_apps(states, apps)]
+        query = select(states.state, *keys).where(*wanted)
+        for page in pages(reader.bind, keys, *wanted):
+            for state, *names in reader.execute(
+                query.where(*within(reader.bind, keys, page))
+            ).all():
+                if state:
+                    yield stored_state(state, *names)
 
     def _stored(self, reader: Any, apps: list[str], sections: Any) -> Iterator[Stored]:
         """Tables are joined by the database, since MySQL takes the user `Ann` for `ann`."""

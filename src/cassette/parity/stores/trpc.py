@@ -13,25 +13,28 @@ from cassette.parity.backend import SessionKey
 from cassette.parity.databases import is_redis
 from cassette.parity.redis_keys import trpc_keys
 from cassette.parity.stores.folder import Sink, Stored
+from cassette.parity.stores.shared_state import SHARED_STATE, RedisStates, merged_state
 from cassette.parity.stores.sql import (
     SessionTables,
     columns_of,
     event_fields,
-    merged_state,
+    has_rows,
     read_only,
 )
 from cassette.values.json import Json
 
 
-async def read(target: str, apps: list[str], sink: Sink) -> None:
-    if is_redis(target):
-        with Redis.from_url(target, decode_responses=True) as client:
-            sink("session", _in_redis(client, apps), None)
-    else:
-        await read_only(target, lambda connection: _read_tables(connection, apps, sink))
+async def read(target: str, apps: list[str], sink: Sink) -> bool:
+    if not is_redis(target):
+        return await read_only(target, lambda connection: _read_tables(connection, apps, sink))
+    with Redis.from_url(target, decode_responses=True) as client:
+        states = RedisStates(client, trpc_keys, "hash", client.hgetall)
+        sink("session", _in_redis(client, apps, states), None)
+        sink(SHARED_STATE, states.without_sessions(apps), None)
+        return any(client.scan_iter("memory:*/*:*", count=1000, _type="list"))
 
 
-def _read_tables(connection: Any, apps: list[str], sink: Sink) -> None:
+def _read_tables(connection: Any, apps: list[str], sink: Sink) -> bool:
     if "conversation_count" not in columns_of(connection, "sessions"):
         raise CassetteError("its table `sessions` is not tRPC-Agent's")
     mapped = SessionTables(
@@ -41,6 +44,7 @@ def _read_tables(connection: Any, apps: list[str], sink: Sink) -> None:
         tables.StorageAppState,
     )
     mapped.read(connection, apps, sink, _sections_of_rows)
+    return has_rows(connection, "mem_events")
 
 
 def _sections_of_rows(session: Any, events: list[Any]) -> dict[str, Json]:
@@ -57,7 +61,7 @@ def _event(event: Any) -> Json:
     return {**event_fields(event), "timestamp": round(event.timestamp, 6)}
 
 
-def _in_redis(client: Any, apps: list[str]) -> Iterator[Stored]:
+def _in_redis(client: Any, apps: list[str], states: RedisStates) -> Iterator[Stored]:
     for name in client.scan_iter("session:*", count=1000, _type="string"):
         text = client.get(name)
         # It may have expired since, and other programs like this prefix too.
@@ -65,6 +69,7 @@ def _in_redis(client: Any, apps: list[str]) -> Iterator[Stored]:
             continue
         session = Session.model_validate_json(text)
         key = SessionKey(session.app_name, session.user_id, session.id)
+        states.note(key)
         if apps and key.app_name not in apps:
             continue
         keys = trpc_keys(key)
