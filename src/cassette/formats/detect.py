@@ -1,5 +1,7 @@
 """Tells tape formats apart by their top-level keys and, where those agree, by the first call."""
 
+import json
+import re
 from importlib import import_module
 
 from cassette.errors import CassetteError
@@ -19,10 +21,23 @@ _MODULES = {
     "har": "har",
     "mooncassette": "mooncassette",
 }
+_TOML_CALL = re.compile(
+    r"""^[ \t]*\[\[[ \t"']*(ws_|grpc_)?interactions[ \t"']*\]\]""", re.MULTILINE
+)
 
 
 class OtherKindError(CassetteError):
-    """A file is another tool's, and holds no recorded HTTP calls. It need not be damaged."""
+    """A file is another tool's, and holds no HTTP calls that we read. It need not be damaged."""
+
+
+def is_toml_cassette(data: bytes) -> bool:
+    """Whether a TOML file is one of cassetter's recordings, and not settings."""
+    text = data.decode(json.detect_encoding(data), "replace")
+    return _TOML_CALL.search(text) is not None
+
+
+def other_kind(what: str, file: str) -> OtherKindError:
+    return OtherKindError(f"cassette does not read this kind of file: {what}", file)
 
 
 def is_fixture_file(document: Document) -> bool:
@@ -75,7 +90,7 @@ def _refuse_other_kinds(document: Document) -> None:
         what = f"its `interactions` are no HTTP calls (the first has the keys {keys})"
     else:
         return
-    raise OtherKindError(f"cassette does not read this kind of file: {what}", document.file)
+    raise other_kind(what, document.file)
 
 
 def _is_of_another_protocol(entry: Json) -> bool:

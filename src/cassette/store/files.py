@@ -10,6 +10,7 @@ from functools import partial
 
 from cassette import limits
 from cassette.errors import CassetteError
+from cassette.formats.detect import is_toml_cassette, other_kind
 from cassette.formats.packing import uncompressed
 from cassette.formats.text.documents import Document, parse_document
 from cassette.http.compression import compress
@@ -51,6 +52,8 @@ def read_document(file: str) -> Document:
 
 def document_of(data: bytes, file: str) -> Document:
     """The document in a file that has been read."""
+    if _without_copy_ending(file.lower()).endswith(".toml") and is_toml_cassette(data):
+        raise other_kind("it is a cassette in TOML", file)
     return parse_document(data, file, partial(_read_beside, file))
 
 
@@ -66,7 +69,8 @@ def _read_beside(file: str, name: str) -> bytes:
 def documents_in(folder: str, copies: bool = False, _above: tuple[str, ...] = ()) -> Iterator[str]:
     """A folder's files and then its subfolders', in aimock's order, on which selection depends.
 
-    With `copies`, also the backups and unfinished recordings that lie beside them.
+    With `copies`, also the backups and unfinished recordings that lie beside them. A cassette in
+    TOML is listed too, so that the attempt to read it tells the user of it.
     """
     real = os.path.realpath(folder)
     if real in _above:
@@ -78,12 +82,26 @@ def documents_in(folder: str, copies: bool = False, _above: tuple[str, ...] = ()
     for entry in entries:
         name = entry.name.lower()
         if copies:
-            name = re.sub(_COPY_ENDING, "", name)
-        if name.endswith(DOCUMENT_SUFFIXES) and not entry.is_dir():
+            name = _without_copy_ending(name)
+        if name.endswith(".toml"):
+            if entry.is_file() and _may_be_toml_cassette(entry.path):
+                yield entry.path
+        elif name.endswith(DOCUMENT_SUFFIXES) and not entry.is_dir():
             yield entry.path
     for entry in entries:
         if entry.is_dir():
             yield from documents_in(entry.path, copies, (*_above, real))
+
+
+def _without_copy_ending(name: str) -> str:
+    return re.sub(_COPY_ENDING, "", name)
+
+
+def _may_be_toml_cassette(file: str) -> bool:
+    try:
+        return is_toml_cassette(read_bytes(file))
+    except CassetteError:  # Whoever reads it next reports why that fails.
+        return True
 
 
 def write_atomically(file: str, data: bytes, like: str | None = None) -> None:
