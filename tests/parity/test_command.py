@@ -148,6 +148,14 @@ def test_explore_prints_minimal_cases_that_reproduce(parity):
     }
 
 
+def test_explore_can_leave_out_a_delete_while_it_looks_for_another_cause(parity):
+    status, report = parity.report("--explore", 30, on=["planted:Sound", "planted:DoesNotDelete"])
+    assert status == 1
+    assert report["exploration"]["cases"]
+    for case in report["exploration"]["cases"]:
+        assert "delete_session" in [operation["op"] for operation in case["operations"]]
+
+
 def test_explore_finds_nothing_in_sound_backends(parity):
     status, report = parity.report("--explore", 40, on=["planted:Sound", "planted:Twin"])
     assert status == 0
