@@ -9,11 +9,11 @@ import msgspec
 from msgspec import Struct
 
 from cassette.errors import CassetteError, did_you_mean
-from cassette.formats.text.documents import decode_text, parse_document, parse_json_text
+from cassette.formats.text.documents import decode_text, parse_json_text
 from cassette.parity.exports import case_of_export, is_export
 from cassette.parity.operations import OPERATIONS, Case, Operation
 from cassette.parity.scripts import Script, script_of
-from cassette.store.files import documents_in, read_bytes
+from cassette.store.files import document_of, documents_in, read_bytes
 from cassette.values.json import Json
 
 # The year 9000: every store's date type reaches it, and a time in milliseconds lies beyond.
@@ -60,7 +60,7 @@ def _entries(data: bytes, file: str) -> Iterator[tuple[int | None, Json]]:
                 yield number, parse_json_text(text, file, number)
         return
     # One indented case or a list of them; or else the reader of documents names the cause.
-    value = parse_document(data, file).value
+    value = document_of(data, file).value
     if isinstance(value, list) and not is_export(value):
         for entry in value:
             yield None, entry
