@@ -1,6 +1,7 @@
 """This run's values in recorded replies."""
 
 import json
+from calendar import month_name
 
 import pytest
 
@@ -10,6 +11,7 @@ from cassette.http.streams import event_data, split_events
 from cassette.matching.matcher import TapeMatcher
 from cassette.matching.player import TapePlayer
 from cassette.matching.policies import Rules
+from cassette.matching.volatile import Masks
 from cassette.redact import Redactor
 from support.chat import chat
 from support.tapes import JSON, request
@@ -139,3 +141,30 @@ def test_the_id_counts_where_the_answer_comes_another_way():
     player = player_of((request(call(2)), Response(202)))
     assert player.match(request(call(3)), "") is None
     assert player.match(request(call(2)), "").outcome == "hit"
+
+
+@pytest.mark.parametrize(
+    ("mask", "value"),
+    [
+        ("tmpdir", "/tmp/run"),
+        ("tmpdir", r"C:\Temp\run"),
+        ("tool-call-id", "adk-AbCdEfGh"),
+        ("uuid", "ffffffff-ffff-ffff-ffff-ffffffffffff"),
+        ("uuid", "abcdefabcdef4abcabcdefabcdefabcd"),
+        *(("timestamp", value) for value in ("9:05 pm", "20260102T030405", "1760000000")),
+        *(("date", value) for value in ("2026-01-02", "1/2/26", "2.1.2026")),
+        *(("date", f"{month} 3") for month in month_name[1:]),
+    ],
+)
+def test_each_form_is_hidden_also_when_its_text_comes_again(mask, value):
+    masks = Masks([mask])
+    for _ in range(2):
+        [hidden] = masks.hidden([f"See {value} now"] * 2).values()
+        assert [found.text for found in hidden] == [value, value]
+
+
+def test_a_call_id_is_numbered_by_its_request_and_not_by_an_earlier_one():
+    masks = Masks(["tool-call-id"])
+    one, other = "call_AbCdEfGh1", "call_AbCdEfGh2"
+    assert masks.apply([one, other]) == masks.apply([other, one])
+    assert masks.apply([one, other]) != masks.apply([one, one])

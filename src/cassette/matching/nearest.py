@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from heapq import nlargest, nsmallest
 
 from cassette.matching.index import Group, Index
+from cassette.values.alignment import common_prefix_length
 from cassette.values.words import words
 
 # Words are counted from the rarest on, so those past the budget are the ones that say least.
@@ -20,6 +21,8 @@ class WordIndex:
         self._holders: defaultdict[bytes, array[int]] = defaultdict(lambda: array("I"))
         self._sizes: list[int] = []
         self._boilerplate: set[bytes] = set()
+        self._opening = b""
+        self._ending = b""
 
     def shortlist(self, canonical: bytes, length: int) -> list[Group]:
         """The groups that have most of the request's words, and those that differ from it least."""
@@ -63,10 +66,20 @@ class WordIndex:
         if not self._sizes:
             # Most of an agent's request is its tools and system prompt, which tell nothing.
             step = len(groups) // _SAMPLES + 1
-            samples = (words(group.canonical) for group in groups[::step])
-            self._boilerplate = set(next(samples)).intersection(*samples)
+            samples = [group.canonical for group in groups[::step]]
+            self._boilerplate = set(words(samples[0])).intersection(*map(words, samples[1:]))
+            self._opening = _common_opening(samples)
+            self._ending = _common_opening([sample[::-1] for sample in samples])[::-1]
         for number in range(len(self._sizes), len(groups)):
-            distinct = set(words(groups[number].canonical)) - self._boilerplate
+            middle = groups[number].canonical.removeprefix(self._opening).removesuffix(self._ending)
+            distinct = set(words(middle)) - self._boilerplate
             self._sizes.append(len(distinct))
             for word in distinct:
                 holders[word].append(number)
+
+
+def _common_opening(texts: list[bytes]) -> bytes:
+    """What all the texts begin with, up to a quote, so that no word is cut."""
+    first = min(texts)
+    shared = common_prefix_length(first, max(texts))
+    return first[: first.rfind(b'"', 0, shared) + 1]

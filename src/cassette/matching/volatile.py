@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, lru_cache, partial
 
 from msgspec import Struct
 
@@ -59,13 +59,21 @@ BUILT_IN = {
         r"(?:,? [12]\d{3})?)(?!\d)"
     ),
 }
+# A mask finds nothing in a text without its sign, which is far quicker to compile and to look for.
+_SIGNS = {
+    _TMPDIR: r"[/\\]",
+    TOOL_CALL_ID: r"[_-][\w-]{8}",
+    "uuid": r"-[0-9a-fA-F]{12}|4[0-9a-f]{19}",
+    "timestamp": r"\d(?::\d|\d{7})",
+    "date": r"\d[-/.]\d|Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec",
+}
 _ID_FIELDS = frozenset({"tool_call_id", "tool_use_id", "call_id", "toolUseId"})
 # An `id` beside a `name` and one of these belongs to a tool call or its result.
 _CALL_FIELDS = frozenset({"arguments", "args", "input", "response"})
 _UNIX_TIMES = [(1.5 * unit, 2 * unit) for unit in (1e9, 1e12, 1e15, 1e18)]
-_DIGIT = re.compile(r"\d")
-# These match nothing without a digit, which is quicker to look for.
-_NUMERIC = ("uuid", "timestamp", "date")
+# An agent sends its prompt, tools and history again with each call. An upload is not held on to.
+_MOST_REMEMBERED = 4096
+_LONGEST_REMEMBERED = 50_000
 _OWN = "masked"
 _LIKE_AN_ID = re.compile(r"(?=.*[A-Za-z]{2})[\w-]{12,}")
 
@@ -87,16 +95,21 @@ class _Seen(Struct):
     call_ids: dict[str, str] = {}
     hidden: HiddenValues = {}
 
+    def note(self, masked: str, hidden: list[Hidden]) -> str:
+        """Keep what was hidden in a text, and give the text back."""
+        if hidden:
+            self.hidden.setdefault(masked, []).extend(hidden)
+        return masked
+
 
 class Masks:
     """Blanks out volatile text in values. Each of `specs` is a built-in name or a regex."""
 
     def __init__(self, specs: Iterable[str]) -> None:
         specs = list(specs)
-        self._own = [(_OWN, _compile(spec)) for spec in specs if spec not in BUILT_IN]
-        built_in = [(name, re.compile(BUILT_IN[name])) for name in BUILT_IN if name in specs]
-        self._all = self._own + built_in
-        self._without_digits = [mask for mask in self._all if mask[0] not in _NUMERIC]
+        self._own = [_compile(spec) for spec in specs if spec not in BUILT_IN]
+        self._signs = [(name, re.compile(_SIGNS[name])) for name in BUILT_IN if name in specs]
+        self._remembered = lru_cache(_MOST_REMEMBERED)(self._alone)
         self._call_ids = TOOL_CALL_ID in specs
         self._epochs = "timestamp" in specs
 
@@ -113,7 +126,7 @@ class Masks:
     def _walk(self, value: Json, seen: _Seen) -> Json:
         kind = type(value)
         if kind is str:
-            return _masked(value, self._all if _DIGIT.search(value) else self._without_digits, seen)
+            return self._text(value, seen)
         if kind is list:
             return [self._walk(item, seen) for item in value]
         if kind is dict:
@@ -132,18 +145,36 @@ class Masks:
                 return label
             # The date in gpt-4o-2024-08-06 is part of a name.
             if key in ("model", "body.model"):
-                return _masked(value, self._own, seen)
+                return seen.note(*self._masked(value, [], seen.call_ids))
         return self._walk(value, seen)
 
+    def _text(self, text: str, seen: _Seen) -> str:
+        alone = self._remembered(text) if len(text) <= _LONGEST_REMEMBERED else None
+        masked, hidden = alone or self._masked(text, self._signs, seen.call_ids)
+        return seen.note(masked, hidden) if hidden else masked
 
-def _masked(text: str, masks: list[tuple[str, re.Pattern[str]]], seen: _Seen) -> str:
-    hidden: list[Hidden] = []
-    for name, pattern in masks:
-        if pattern.search(text):
-            text = pattern.sub(partial(_label, name, hidden, seen.call_ids), text)
-    if hidden:
-        seen.hidden.setdefault(text, []).extend(hidden)
-    return text
+    def _alone(self, text: str) -> tuple[str, list[Hidden]] | None:
+        """As `_masked`. None for a text with a call's id, whose number depends on those before."""
+        call_ids: dict[str, str] = {}
+        masked = self._masked(text, self._signs, call_ids)
+        return None if call_ids else masked
+
+    def _masked(
+        self, text: str, signs: list[tuple[str, re.Pattern[str]]], call_ids: dict[str, str]
+    ) -> tuple[str, list[Hidden]]:
+        """The text under the user's own masks and those of the `signs`, and what they hide."""
+        hidden: list[Hidden] = []
+        for pattern in self._own:
+            text = pattern.sub(partial(_label, _OWN, hidden, call_ids), text)
+        for name, sign in signs:
+            if sign.search(text):
+                text = _built_in(name).sub(partial(_label, name, hidden, call_ids), text)
+        return text, hidden
+
+
+@cache
+def _built_in(name: str) -> re.Pattern[str]:
+    return re.compile(BUILT_IN[name])
 
 
 def _label(name: str, hidden: list[Hidden], call_ids: dict[str, str], found: re.Match[str]) -> str:
