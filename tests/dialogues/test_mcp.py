@@ -118,6 +118,14 @@ def test_pings_and_standing_streams_that_the_tape_lacks_are_no_misses(tmp_path):
     assert server.status == 0
 
 
+def test_a_clients_reply_that_is_no_utf_8_does_not_end_the_session(tmp_path):
+    lines = [b'{"jsonrpc": "2.0", "id": 1, "result": "\xff"}', json.dumps(rpc(2, "ping")).encode()]
+    command = [*CASSETTE, "record", "t.yaml", "--stdio", "--", "cat"]
+    asked = b"\n".join([*lines, b""])
+    done = subprocess.run(command, input=asked, cwd=tmp_path, capture_output=True, timeout=60)
+    assert done.stdout == asked
+
+
 def test_a_server_that_cannot_start_is_reported_and_nothing_is_recorded(tmp_path):
     asked = json.dumps(rpc(1, "tools/list")) + "\n"
     done = run("record", "t.yaml", "--stdio", "--", "no-such-server", stdin=asked, cwd=tmp_path)

@@ -15,6 +15,7 @@ from cassette.http.mcp import Rpc, error_reply, read_rpc, with_subscription_id
 from cassette.http.messages import Message, Record, Request
 from cassette.matching.decisions import Answer
 from cassette.matching.dialogue import DialoguePlayer
+from cassette.matching.message_match import object_in
 from cassette.proxy.playback import Playback
 from cassette.session import Session
 from cassette.session.dialogues import CallLog
@@ -170,7 +171,7 @@ def is_housekeeping(session: Session, request: Request, rpc: Rpc | None) -> bool
     if rpc is None:
         optional = request.method in ("GET", "DELETE")
     elif rpc.is_reply:
-        optional = msgspec.json.decode(request.body).get("result") == {}
+        optional = object_in(Message("client", request.body)).get("result") == {}
     else:
         optional = rpc.method == "ping"
     tapes = session.player.tapes
