@@ -4,10 +4,10 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Protocol, runtime_checkable
 
 from cassette.cli import COMMANDS, EXIT_CANNOT_RUN
-from cassette.cli.app import build_app, build_command_app
 from cassette.errors import CassetteError
 from cassette.render.output import discard, say
 
@@ -20,6 +20,11 @@ class _UsageError(Protocol):
 
 
 def main() -> None:
+    exit_after(_run)
+
+
+def exit_after(run: Callable[[list[str]], int]) -> None:
+    """Give `run` this process's arguments, and end the process with its status or its error."""
     # Python has no stream where the shell has closed one, as with `2>&-`.
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
@@ -28,7 +33,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        sys.exit(_run(sys.argv[1:] or ["--help"]))
+        sys.exit(run(sys.argv[1:] or ["--help"]))
     except Exception as error:
         if os.environ.get("CASSETTE_TRACEBACK"):
             raise
@@ -42,6 +47,8 @@ def main() -> None:
 
 def _run(args: list[str]) -> int:
     """Run a command line, and import no command that it has no use for."""
+    from cassette.cli.app import build_app, build_command_app
+
     first, *rest = args
     if first in COMMANDS:
         app = build_command_app(first)

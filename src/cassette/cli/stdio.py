@@ -7,8 +7,7 @@ import typer
 from typer import Option
 
 from cassette.errors import CassetteError
-from cassette.http.stdio import server_name
-from cassette.launch.stdio import StandIn, connect_to_run
+from cassette.launch.stdio import stand_in_for
 
 EXAMPLE = 'cassette stdio --url "$CASSETTE_URL" -- python mcp_server.py'
 
@@ -35,5 +34,4 @@ def command(
         raise CassetteError("give the server's command after --")
     if not url:
         os.execvp(server[0], server)
-    line, incoming = connect_to_run(url, name or server_name(server), server)
-    raise typer.Exit(StandIn(line, incoming, server).run())
+    raise typer.Exit(stand_in_for(server, url, name))

@@ -25,13 +25,20 @@ from cassette.http.stdio import (
     SERVER,
     SERVER_ENDED,
     UPGRADE,
+    server_name,
 )
 
 # How long a server has to end once its input is closed, and again once it is told to.
 _END_SECONDS = 2
 
 
-def connect_to_run(url: str, name: str, command: list[str]) -> tuple[socket.socket, BufferedReader]:
+def stand_in_for(command: list[str], url: str, name: str) -> int:
+    """Put a server's calls to the run at `url`, and return the status to exit with."""
+    line, incoming = _connect(url, name or server_name(command), command)
+    return StandIn(line, incoming, command).run()
+
+
+def _connect(url: str, name: str, command: list[str]) -> tuple[socket.socket, BufferedReader]:
     """A line to the run whose base URL is `url`, for the server of this `name`."""
     try:
         address = urlsplit(url)
