@@ -33,7 +33,7 @@ from support.chat import OPENAI, assistant, text, user
 from support.tapes import read_tape, write_tape
 
 _ON_A_TERMINAL = "import pty, sys; sys.exit(pty.spawn(sys.argv[1:]) > 0)"
-_LEAKED = "sk-proj-" + "Ab3dEf6hIj9kLm2n" * 3
+LEAKED = "sk-proj-" + "Ab3dEf6hIj9kLm2n" * 3
 
 
 def _grown(work, count, measure):
@@ -53,7 +53,7 @@ def folders():
         folder, merged = Path(f"tapes-{count}"), Path(f"merged-{count}.yaml")
         folder.mkdir()
         for number in range(count):
-            second = asking(f"{prompt(number)} Use {'the form' if number % 10 else _LEAKED}.")
+            second = asking(f"{prompt(number)} Use {'the form' if number % 10 else LEAKED}.")
             calls = [record(number, question(number)), record(number, second)]
             write_tape(folder / f"{number:05}.yaml", calls)
         last_leak = f"{count - 10:05}.yaml"
@@ -64,7 +64,7 @@ def folders():
             "scrub": run(CASSETTE, "scrub", folder),
         }
         verify(merged.read_text().count("chatcmpl-") == 2 * count, "convert lost calls")
-        verify(not any(_LEAKED in file.read_text() for file in folder.iterdir()), "a key is left")
+        verify(not any(LEAKED in file.read_text() for file in folder.iterdir()), "a key is left")
         return runs
 
     small, large = measure(1_000), measure(10_000)
