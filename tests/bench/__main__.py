@@ -16,7 +16,17 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import commands, dialogues, matching, memory, recording, scaling, serving, suite
+from bench import (
+    commands,
+    dialogues,
+    features,
+    matching,
+    memory,
+    recording,
+    scaling,
+    serving,
+    suite,
+)
 from bench.harness import PEERS, PEERS_PYTHON, ROUNDS, SEED, WrongResult, output
 
 from cassette import __version__
@@ -42,6 +52,7 @@ SECTIONS = {
     "plugin": scaling.plugin,
     "tables": scaling.tables,
     "growth": scaling.growth,
+    "features": features.features,
     "loaded": memory.loaded,
     "million": memory.million,
 }

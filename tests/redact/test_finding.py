@@ -99,6 +99,21 @@ def test_a_number_for_a_password_leaves_valid_json():
     assert masked == {"password": "REDACTED", "content": '{"password": "REDACTED"}'}
 
 
+@pytest.mark.parametrize("escaped", [True, False])
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"name": "password", "value": 84629173},
+        {"content": "mysql -u root -pDUa" + "密" * 60},
+        {"content": "Server=db;Password=orchard otter elephant;Data\n"},
+    ],
+)
+def test_masking_leaves_valid_json_and_nothing_to_mask_again(value, escaped):
+    masked = Redactor().text(json.dumps(value, ensure_ascii=escaped))
+    assert "REDACTED" in str(json.loads(masked))
+    assert Redactor().text(masked) == masked
+
+
 def test_a_jwt_keeps_its_times_for_the_client_and_counts_in_no_match():
     token = jwt({"sub": "ann", "exp": 4102444800, "iat": 1}, KEY)
     response = Response(200, chunks=(json.dumps({"id_token": token}).encode(),))

@@ -15,5 +15,5 @@ def stdio_server(command: str, *args: str, name: str = "") -> dict[str, Any]:
     url = os.environ.get("CASSETTE_URL")
     if not url:
         return {"command": command, "args": list(args)}
-    stand_in = ["-m", "cassette", "stdio", "--url", url, f"--name={name}", "--"]
+    stand_in = ["-m", "cassette.cli.stand_in", url, name]
     return {"command": sys.executable, "args": [*stand_in, command, *args]}

@@ -82,7 +82,10 @@ def read_rpc(data: bytes) -> Rpc | None:
 
 def with_subscription_id(data: bytes, subscription: Json) -> bytes:
     """A notification as it comes on the `subscriptions/listen` call that has this id."""
-    message = msgspec.json.decode(data)
+    try:
+        message = msgspec.json.decode(data)
+    except UNPARSABLE:  # in a member that `read_rpc` passes over
+        return data
     message["params"]["_meta"][_SUBSCRIPTION_ID] = subscription
     return msgspec.json.encode(message)
 

@@ -45,6 +45,8 @@ from cassette.redact.shapes import is_binary
 from cassette.values.json import Json, canonical_bytes, is_form, parse_json
 from cassette.values.paths import edit
 
+_MOST_ROUNDS = 8
+
 
 class Masker:
     """Masks the parts of a call. It learns nothing: `Redactor` adds to `known`.
@@ -238,7 +240,13 @@ class Masker:
         return self._bytes(event)
 
     def _bytes(self, data: bytes, readable: bool = True, placeholders: bool = False) -> bytes:
-        return masked(data, self.secrets(data, readable, placeholders))
+        """The data masked until nothing more is found: a mask changes how the text around reads."""
+        for _ in range(_MOST_ROUNDS):
+            before = data
+            data = masked(data, self.secrets(data, readable, placeholders))
+            if data == before:
+                break
+        return data
 
     def secrets(
         self, data: bytes, readable: bool = True, placeholders: bool = False

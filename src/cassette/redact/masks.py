@@ -10,6 +10,7 @@ from xxhash import xxh3_64_hexdigest
 
 from cassette.http.messages import REDACTED
 from cassette.values.json import UNPARSABLE, Json
+from cassette.values.regexes import lazy_regex
 
 MASK = REDACTED.encode()
 ANY_MASK = re.compile(rf"({REDACTED}(?:-[0-9a-f]{{4}}(?:[0-9a-f]{{2}})?\b)?)")
@@ -17,6 +18,9 @@ ANY_MASK = re.compile(rf"({REDACTED}(?:-[0-9a-f]{{4}}(?:[0-9a-f]{{2}})?\b)?)")
 NUMBERED_MASK = re.compile(rf"{REDACTED}(?:-(\d{{8}}))?")
 
 _JWT = re.compile(rb"(eyJ[\w-]+)\.([\w-]+)\.[\w-]*")
+_REST_OF_CHARACTER = lazy_regex(rb"[\x80-\xbf]{0,3}")
+_NAME_BEFORE = lazy_regex(rb'(?<!\\)"\s*:\s*\Z')
+_NUMBER_IN_JSON = lazy_regex(rb"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?(?=\s*[,\]}])")
 
 
 class Found(NamedTuple):
@@ -76,6 +80,16 @@ def _members(part: bytes, kept: tuple[str, ...], types: tuple[type, ...]) -> dic
 
 def _encoded(members: dict[str, Json]) -> bytes:
     return urlsafe_b64encode(msgspec.json.encode(members)).rstrip(b"=")
+
+
+def well_formed(data: bytes, found: Found) -> Found:
+    """A secret whose mask leaves valid text and JSON: it cuts no character, and is no bare word."""
+    number = _NUMBER_IN_JSON.match(data, found.start)
+    is_number = number and number.end() == found.end
+    if is_number and _NAME_BEFORE.search(data, max(found.start - 64, 0), found.start):
+        return found._replace(mask=b'"%b"' % found.mask.strip(b'"'))
+    rest = _REST_OF_CHARACTER.match(data, found.end)
+    return found._replace(end=rest.end()) if rest and rest[0] else found
 
 
 def merged(secrets: Iterable[Found]) -> list[Found]:

@@ -15,7 +15,7 @@ from xxhash import xxh3_128_digest
 
 from cassette.redact import escapes
 from cassette.redact.assignments import NAME_END, NAME_WORDS, SHORT_WORDS, named_secrets
-from cassette.redact.masks import Found
+from cassette.redact.masks import Found, well_formed
 from cassette.redact.shapes import (
     KEY_START,
     LEADS,
@@ -147,7 +147,7 @@ class Finder:
             # Other names may stand between a name and a value that is further off.
             if found and not found[0].placeholder and found[0].start <= end + _LONGEST_SIGN:
                 done = max(done, found[0].end)
-        return secrets
+        return [well_formed(data, found) for found in secrets]
 
     def _at(self, data: bytes, number: int, start: int, end: int) -> Iterator[Found]:
         trigger = _TRIGGERS[number]
