@@ -213,7 +213,7 @@ def test_a_credential_met_late_is_masked_in_the_calls_before_and_in_its_own():
 def test_a_key_in_a_binary_body_gets_a_mask_of_its_own_length(length):
     key = ("sk-proj-" + "Ab3dEf6hIj9kLm2nOp5qRs8tUv1wXy4z" * 4)[:length].encode()
     field = bytes([length]) + key
-    body = b"\n" + field + b"\x12" + field + b"\x18\x96\x01"
+    body = b"\n" + field + b"\x12" + field + b"\x80\x01\x07"
     masked = Redactor().response(Response(200, chunks=(body,)))
     assert masked.body == body.replace(key, b"REDACTED".ljust(length, b"*"))
     assert Redactor().response(masked) == masked

@@ -133,9 +133,11 @@ class Masker:
     def body(self, body: bytes) -> bytes:
         body = self._at_body_paths(body)
         secrets = self.secrets(body)
-        if secrets and self._alike is None and is_binary(body):
-            secrets = list(map(as_long, secrets))
-        return masked(body, secrets)
+        if not secrets:
+            return body
+        if self._alike is None and is_binary(body):
+            return masked(body, list(map(as_long, secrets)))
+        return self._bytes(masked(body, secrets))
 
     def text(self, text: str, readable: bool = True) -> str:
         if not text:

@@ -18,7 +18,7 @@ ANY_MASK = re.compile(rf"({REDACTED}(?:-[0-9a-f]{{4}}(?:[0-9a-f]{{2}})?\b)?)")
 NUMBERED_MASK = re.compile(rf"{REDACTED}(?:-(\d{{8}}))?")
 
 _JWT = re.compile(rb"(eyJ[\w-]+)\.([\w-]+)\.[\w-]*")
-_REST_OF_CHARACTER = lazy_regex(rb"[\x80-\xbf]{0,3}")
+_REST_OF_CHARACTER = lazy_regex(rb"(?<=[\x80-\xff])[\x80-\xbf]{1,3}")
 _NAME_BEFORE = lazy_regex(rb'(?<!\\)"\s*:\s*\Z')
 _NUMBER_IN_JSON = lazy_regex(rb"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?(?=\s*[,\]}])")
 
@@ -89,7 +89,7 @@ def well_formed(data: bytes, found: Found) -> Found:
     if is_number and _NAME_BEFORE.search(data, max(found.start - 64, 0), found.start):
         return found._replace(mask=b'"%b"' % found.mask.strip(b'"'))
     rest = _REST_OF_CHARACTER.match(data, found.end)
-    return found._replace(end=rest.end()) if rest and rest[0] else found
+    return found._replace(end=rest.end()) if rest else found
 
 
 def merged(secrets: Iterable[Found]) -> list[Found]:
