@@ -83,7 +83,11 @@ def test_a_second_list_of_calls_is_refused_and_does_not_replace_the_first(more):
     assert read_in_batches(data, "tape.yaml") is None
     with pytest.raises(CassetteError, match="a second time") as refused:
         whole(data)
-    assert refused.value.line == TAPE.count("\n") + 1
+    assert refused.value.line == data[: data.rindex(b"\ncalls:")].count(b"\n") + 2
+
+
+def test_a_version_may_stand_twice():
+    assert len(whole(f"{VCRPY}version: 1\n".encode()).records) == len(CALLS)
 
 
 def test_the_limit_on_responses_is_one_for_all_batches(monkeypatch):

@@ -7,7 +7,6 @@ measures text that may be too deep or too vast. `yaml_scalars` makes the two agr
 import re
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
 
 from cassette import limits
 from cassette.errors import CassetteError
@@ -58,13 +57,14 @@ def parse_yaml(text: str, file: str) -> Json:
         raise _yaml_error(error, text, file) from None
     check_nesting(value, file)
     if isinstance(value, dict):
-        _check_each_key_stands_once(text, value, file)
+        _check_each_list_stands_once(text, value, file)
     return value
 
 
-def _check_each_key_stands_once(text: str, top: dict[str, Json], file: str) -> None:
+def _check_each_list_stands_once(text: str, top: dict[str, Json], file: str) -> None:
     """Both parsers let the last of two equal keys win, which would drop a joined file's calls."""
-    for key in islice(top, _MOST_CHECKED_KEYS):
+    lists = [key for key, value in top.items() if value is None or isinstance(value, list)]
+    for key in lists[:_MOST_CHECKED_KEYS]:
         line_start = f"\n{key}:"
         first = 0 if text.startswith(f"{key}:") else text.find(line_start) + 1
         again = text.find(line_start, first)
