@@ -154,7 +154,8 @@ def upstream():
 
 def duration(seconds):
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:.3g} {unit}"
+    rounded = float(f"{seconds * scale:.3g}")
+    return f"{rounded:g} {unit}"
 
 
 def rate(per_second):
