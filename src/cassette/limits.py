@@ -10,3 +10,5 @@ DIALOGUE_BYTES = 128 * MB
 HEADER_BYTES = 256 * 1024
 NESTING = 200
 ALIASED_VALUES = 5_000_000
+# From this size on, a YAML tape is read in batches.
+LONG_TAPE_BYTES = MB

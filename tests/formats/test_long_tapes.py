@@ -98,7 +98,7 @@ def test_the_limit_on_responses_is_one_for_all_batches(monkeypatch):
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(sources, "_LONG_BYTES", 0)
+    monkeypatch.setattr(limits, "LONG_TAPE_BYTES", 0)
     monkeypatch.setattr(sources, "_CACHED_LINES", 0)
     return tmp_path / "cache/cassette/tapes"
 

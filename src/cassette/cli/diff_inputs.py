@@ -106,7 +106,7 @@ def _from_bytes(data: bytes, file: str) -> DiffInput | None:
 
 
 def _as_long_tape(data: bytes, file: str) -> DiffInput | None:
-    if len(data) < limits.MB:
+    if len(data) < limits.LONG_TAPE_BYTES:
         return None
 
     from cassette.formats.batches import read_in_batches

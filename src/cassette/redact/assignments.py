@@ -227,7 +227,7 @@ def _segment(mention: Mention) -> Iterator[Found]:
     if b"://" not in mention.lead or not re.search(r"(?:key|token|secret|password)$", mention.name):
         return
     is_key = mention.name == "key" or mention.is_secret(value, "near")
-    if is_key and looks.is_unreadable(value) and not looks.is_uuid(value):
+    if is_key and looks.is_key_and_no_id(value):
         yield Found(*segment.span(), with_digest(value))
 
 

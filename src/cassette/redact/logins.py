@@ -38,10 +38,6 @@ def _is_argued_password(value: str) -> bool:
     return looks.could_be_password(value) and (bool(is_short_one) or looks.looks_chosen(value))
 
 
-def _is_key(value: str) -> bool:
-    return looks.is_unreadable(value) and not looks.is_uuid(value)
-
-
 # Programs that take a password after an option that does not say so.
 _PASSWORD_OPTIONS = {
     rb"-p": (b"mysql ", b"mysqldump ", b"mysqladmin ", b"mariadb ", b"mariadb-dump ", b"7z "),
@@ -105,7 +101,8 @@ COMMANDS: dict[bytes, Place] = {
         (rb"""(?<=BY ['"])([^'"\n]{1,256})['"]|([^\s'"]{1,256})['"];""", looks.could_be_password),
     ),
     **dict.fromkeys(
-        (b" login ", b"sonar.login=", b" unseal "), (rb"([\w.+/=-]{20,4096}+)(?!\S)", _is_key)
+        (b" login ", b"sonar.login=", b" unseal "),
+        (rb"([\w.+/=-]{20,4096}+)(?!\S)", looks.is_key_and_no_id),
     ),
     b"pragma key": (rb" ?= ?" + _ARGUMENT, looks.could_be_password),
 }
@@ -149,7 +146,7 @@ CALLS: dict[bytes, Callable[[str], bool]] = {
             b"twilio(",
             b"algoliasearch(",
         ),
-        _is_key,
+        looks.is_key_and_no_id,
     ),
 }
 _CALL_ARGUMENT = lazy_regex(
@@ -173,7 +170,7 @@ def secret_argument(data: bytes, start: int, call: bytes) -> Found | None:
         value = argument[argument.lastgroup]
         if MASK in value:
             return None
-        is_secret = _is_key if argument is arguments[0] else CALLS[call]
+        is_secret = looks.is_key_and_no_id if argument is arguments[0] else CALLS[call]
         if is_secret(value.decode(errors="replace")):
             return Found(*argument.span(argument.lastgroup))
     return None

@@ -268,6 +268,11 @@ def is_uuid(value: str) -> bool:
     return _UUID.fullmatch(value) is not None
 
 
+def is_key_and_no_id(value: str) -> bool:
+    """Whether a value is a key in a place where a UUID would be some thing's id."""
+    return is_unreadable(value) and not is_uuid(value)
+
+
 def is_base64_key(value: str) -> bool:
     return _BASE64_KEY.fullmatch(value) is not None
 

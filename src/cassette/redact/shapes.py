@@ -77,10 +77,6 @@ def _is_token(value: str) -> bool:
     return looks.could_be_key(value) and (looks.is_random(value) or looks.looks_generated(value))
 
 
-def _is_hook(value: str) -> bool:
-    return looks.is_unreadable(value) and not looks.is_uuid(value)
-
-
 def _is_basic_login(value: str) -> bool:
     return len(value) % 4 == 0 and looks.is_random(value)
 
@@ -116,7 +112,9 @@ _PLACES: dict[bytes, Place] = {
     b"/hooks/catch/": (rb"\d+/(\w{5,})", looks.could_be_password),
     b"/bot/v2/hook/": (rb"([\w-]{20,})", _is_token),
     b"/with/key/": (rb"([\w-]{16,})", _is_token),
-    **dict.fromkeys((b"/hooks/", b"/webhook/"), (rb"(?P<id>[\w-]{20,}+)(?![./]\w)", _is_hook)),
+    **dict.fromkeys(
+        (b"/hooks/", b"/webhook/"), (rb"(?P<id>[\w-]{20,}+)(?![./]\w)", looks.is_key_and_no_id)
+    ),
     **dict.fromkeys(_KEY_IN_PATH, (rb"([\w=-]{20,})", _is_token)),
     b";jsessionid=": (rb"([\w.-]{16,})", _is_token),
     b":thin:": (rb"\w{1,64}/([^\s@]{1,128})@", looks.could_be_password),

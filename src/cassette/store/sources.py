@@ -17,7 +17,6 @@ from cassette.store.files import document_of, documents_in, read_bytes, read_doc
 if TYPE_CHECKING:
     from cassette.store.tape_cache import CacheEntry
 
-_LONG_BYTES = limits.MB
 # Parsing costs by the line, and fewer take about as long as it does to open the cache.
 _CACHED_LINES = 20_000
 
@@ -62,7 +61,7 @@ def open_source(file: str, named: bool = True) -> Source | None:
 def open_for_calls(file: str, named: bool = True) -> Source | Tape | None:
     """As `open_source`, but a long tape comes without its document, in less time and memory."""
     data = read_bytes(file)
-    if len(data) < _LONG_BYTES or not lists_calls(data):
+    if len(data) < limits.LONG_TAPE_BYTES or not lists_calls(data):
         return _source_of(document_of(data, file), named)
     entry = _cache_entry(file, data)
     cached = entry.load() if entry else None
