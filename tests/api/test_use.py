@@ -8,12 +8,15 @@ import shutil
 import socket
 import ssl
 import subprocess
+import threading
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
 import httpx
 import pytest
 import requests
+import uvloop
 
 import cassette
 from cassette.proxy.trust import CA_BUNDLE_VARIABLES
@@ -59,7 +62,8 @@ def test_it_records_replays_and_puts_the_process_back(net, tape):
     assert sorted(path.name for path in tape.parent.iterdir()) == ["roots.pem", "tape.yaml"]
 
 
-def test_clients_that_read_no_variables_are_caught(net, tape):
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
+def test_clients_that_read_no_variables_are_caught(net, tape, run):
     session, plain = requests.Session(), httpx.Client(trust_env=False)
     session.trust_env = False
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -78,9 +82,9 @@ def test_clients_that_read_no_variables_are_caught(net, tape):
             assert opener.open("http://api.example.test:8080/").status == 200
         return ids
 
-    assert asyncio.run(in_a_loop(record=True)) == [f"call-{n}" for n in (1, 2, 3, 4)]
+    assert run(in_a_loop(record=True)) == [f"call-{n}" for n in (1, 2, 3, 4)]
     net.forget()
-    assert asyncio.run(in_a_loop()) == [f"call-{n}" for n in (1, 2, 3, 4)]
+    assert run(in_a_loop()) == [f"call-{n}" for n in (1, 2, 3, 4)]
     assert net.proxy.seen == []
 
 
@@ -182,6 +186,42 @@ def test_the_inner_tape_is_served(net, tape):
             call(f"{URL}/inner")
         call(f"{URL}/outer")
     assert ("outer" in tape.read_text(), "inner" in tape.read_text()) == (True, False)
+
+
+def test_a_block_beside_another_tasks_is_refused_but_one_within_it_is_not(net, tape):
+    async def within(name, wait):
+        async with cassette.use(name):
+            await wait()
+
+    async def main():
+        done = asyncio.Event()
+        async with cassette.use(tape):
+            first = asyncio.create_task(within("first.yaml", done.wait))
+            await asyncio.sleep(0)
+            with pytest.raises(cassette.CassetteError, match=r"is using .*first\.yaml"):
+                await within("second.yaml", done.wait)
+            done.set()
+            await first
+            await within("second.yaml", done.wait)
+
+    asyncio.run(main())
+
+
+def test_a_block_beside_another_threads_is_refused_unless_that_is_the_main_one(net, tape):
+    entered, done = threading.Event(), threading.Event()
+
+    def within(name):
+        with cassette.use(name):
+            entered.set()
+            done.wait(30)
+
+    with cassette.use(tape), ThreadPoolExecutor(2) as pool:
+        first = pool.submit(within, "first.yaml")
+        assert entered.wait(30)
+        refusal = pool.submit(within, "second.yaml").exception()
+        done.set()
+        first.result()
+    assert "first.yaml" in str(refusal)
 
 
 def test_a_variable_that_is_set_under_a_tape_stays(net, tape, monkeypatch):

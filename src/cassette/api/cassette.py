@@ -8,6 +8,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, NamedTuple, Self
 
+from cassette.api.overlap import Block
 from cassette.http.messages import Record, Request, Tape
 from cassette.launch.embedded import embedded
 from cassette.log import Log, LogEntry
@@ -127,7 +128,12 @@ class Cassette:
         return self._summary
 
     def __enter__(self) -> Self:
-        self.insert()
+        self._block = Block(self.file)
+        try:
+            self.insert()
+        except BaseException:
+            self._block.close()
+            raise
         return self
 
     def __exit__(
@@ -137,7 +143,10 @@ class Cassette:
         traceback: TracebackType | None,
     ) -> None:
         __tracebackhide__ = True
-        self.eject()
+        try:
+            self.eject()
+        finally:
+            self._block.close()
         try:
             self.check(error)
         except MissError:

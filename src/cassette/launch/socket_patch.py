@@ -90,13 +90,14 @@ class SocketPatch:
             Patch(_socket, "getaddrinfo", self._resolve),
             Patch(socket.socket, "__init__", self._create),
         ]
-        self._knows_aiohttp = False
+        # These look names up or connect without Python's help, and are patched once imported.
+        self._awaited = {"aiohttp": self._aiohttp_patches, "uvloop": self._uvloop_patches}
 
     def install(self, routes: Routes) -> None:
         self._routes = routes
         for patch in self._patches:
             patch.apply()
-        self._patch_aiohttp()
+        self._patch_libraries()
 
     def uninstall(self) -> None:
         for patch in self._patches:
@@ -122,21 +123,56 @@ class SocketPatch:
     def _create(self, real: Any, *args: Any, **options: Any) -> None:
         for patch in self._connects:
             patch.mend()
-        self._patch_aiohttp()
+        self._patch_libraries()
         real(*args, **options)
 
-    def _patch_aiohttp(self) -> None:
-        """Where aiodns is installed, aiohttp looks names up without Python's help."""
-        resolvers = sys.modules.get("aiohttp.resolver")
-        if self._knows_aiohttp or resolvers is None or not hasattr(resolvers, "DefaultResolver"):
-            return
-        self._knows_aiohttp = True
+    def _patch_libraries(self) -> None:
+        for name, patches_of in list(self._awaited.items()):
+            # The library may be absent, or in the middle of its import.
+            with suppress(KeyError, AttributeError):
+                patches = patches_of(sys.modules[name])
+                del self._awaited[name]
+                self._patches += patches
+                for patch in patches:
+                    patch.apply()
+
+    def _aiohttp_patches(self, aiohttp: Any) -> list[Patch]:
+        """Its `AsyncResolver` is the default where aiodns is installed."""
 
         def resolve(real: Any, resolver: Any, *args: Any, **options: Any) -> Any:
-            return resolvers.ThreadedResolver().resolve(*args, **options)
+            return aiohttp.ThreadedResolver().resolve(*args, **options)
 
-        self._patches.append(Patch(resolvers.AsyncResolver, "resolve", resolve))
-        self._patches[-1].apply()
+        return [Patch(aiohttp.AsyncResolver, "resolve", resolve)]
+
+    def _uvloop_patches(self, uvloop: Any) -> list[Patch]:
+        async def resolve(real: Any, loop: Any, *args: Any, **options: Any) -> Any:
+            return await loop.run_in_executor(None, lambda: socket.getaddrinfo(*args, **options))
+
+        return [
+            Patch(uvloop.Loop, "getaddrinfo", resolve),
+            Patch(uvloop.Loop, "create_connection", self._create_connection),
+        ]
+
+    async def _create_connection(
+        self,
+        real: Any,
+        loop: Any,
+        protocol_factory: Any,
+        host: Any = None,
+        port: Any = None,
+        **options: Any,
+    ) -> Any:
+        if not (host and port):
+            return await real(loop, protocol_factory, host, port, **options)
+        name = os.fsdecode(host)
+        client = socket.socket()
+        client.setblocking(False)
+        if not self._lead_to_proxy(client, (name.lower(), int(port))):
+            client.close()
+            return await real(loop, protocol_factory, host, port, **options)
+        if options.get("ssl") and options.get("server_hostname") is None:
+            options["server_hostname"] = name
+        return await real(loop, protocol_factory, **(options | {"sock": client}))
 
     def _resolve(
         self,
