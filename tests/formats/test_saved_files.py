@@ -1,6 +1,7 @@
 """Every kind of file reads the same however an editor, Windows or Git has saved it."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -220,3 +221,23 @@ def test_every_kind_of_file(samples, tmp_path, name):
         file.write_text(left, "utf-8")
         done = run(*args, cwd=folder)
         assert done.returncode and cause in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# top\ncassette: 1\n_ticket: 7\ncalls: [ # list\n  CALL, # call\n]\n",
+        "# top\n{cassette: 1, _ticket: 7, calls: [CALL]} # end\n",
+        '{"cassette": 1, "_ticket": 7, "calls": [CALL]}',
+    ],
+)
+def test_a_tape_in_flow_style_keeps_its_comments_and_notes(tmp_path, text):
+    call = '{"request": {"method": "GET", "url": "/a"}, "response": {"status": 200, "text": "#1"}}'
+    (tape := tmp_path / "t.yaml").write_text(text.replace("CALL", call))
+    file = TapeFile(str(tape), Redactor())
+    file.append(file.records[0])
+    file.close()
+    after = parse_document(tape.read_bytes(), "t.yaml")
+    assert [record.response.body for record in read_tape(after).records] == [b"#1", b"#1"]
+    assert after.value["_ticket"] == 7
+    assert re.findall(r"# \w+", after.text) == re.findall(r"# \w+", text)

@@ -7,9 +7,10 @@ from itertools import pairwise, takewhile
 from cassette.errors import CassetteError
 from cassette.formats import native
 from cassette.formats.detect import read_tape
-from cassette.formats.entries import entry_offsets
+from cassette.formats.entries import entry_offsets, is_json
 from cassette.formats.text.documents import parse_document
 from cassette.formats.text.yaml_reader import has_aliases
+from cassette.formats.text.yaml_writer import write_mapping
 from cassette.http.messages import Message, Record
 
 _TOP_LEVEL_LINE = re.compile(r"\n[^\s#-]")
@@ -28,7 +29,7 @@ class TapeLayout:
         self._newline = "\r\n" if text.endswith("\r", 0, text.find("\n")) else "\n"
         self._has_aliases = has_aliases(text)
         self._indent = ""
-        self._head = native.head()
+        self._head = ""
         # Stays empty if the calls cannot be told apart in the text, as in a flow list.
         self._pieces: list[str] = []
         self.appendable = False
@@ -47,6 +48,10 @@ class TapeLayout:
             self._cut(text, starts)
         elif len(starts) > len(records):
             self._cut_and_join(text, starts)
+        if not _VERSION.search(self._head):
+            self._head = _head_from_notes(text, self._newline)
+            self._pieces = []
+            self.appendable = False
 
     @property
     def version(self) -> int:
@@ -65,8 +70,7 @@ class TapeLayout:
         """The tape with these calls: new records, and old ones by their positions."""
         records = [self._record_of(call) for call in calls]
         declared = _VERSION.search(self._head)
-        if declared is None or (self._records and not self._pieces):
-            return native.write(records)
+        assert declared
         start, end = declared.span(1)
         head = f"{self._head[:start]}{native.lowest_version(records)}{self._head[end:]}"
         text = head + "".join(self._piece_of(call) for call in calls)
@@ -89,7 +93,9 @@ class TapeLayout:
         return self._records[call] if isinstance(call, int) else call
 
     def _piece_of(self, call: int | Record) -> str:
-        return self._pieces[call] if isinstance(call, int) else self.call_text(call)
+        if isinstance(call, int) and self._pieces:
+            return self._pieces[call]
+        return self.call_text(self._record_of(call))
 
     def _cut(self, text: str, starts: list[int]) -> None:
         """Set the head and the pieces, given where each call starts."""
@@ -136,7 +142,21 @@ def _opened_for_calls(text: str, newline: str) -> str:
     has_version = re.search("^cassette:", notes, re.M)
     opening = "calls:\n" if has_version else native.head()
     head = notes + opening.replace("\n", newline)
-    return head if _holds(head, []) else native.head()
+    return head if _holds(head, []) else _head_from_notes(text, newline)
+
+
+def _head_from_notes(text: str, newline: str) -> str:
+    """A new head with all the comments and `_` keys of a text whose own layout cannot be kept."""
+    from cassette.formats.text.yaml_positions import YamlPositions
+
+    document = parse_document(text.encode(), "tape.yaml")
+    comments = [] if is_json(document) else YamlPositions(text).comments()
+    keys = document.value or {}
+    notes = {key: value for key, value in keys.items() if key not in ("cassette", "calls")}
+    lines = "".join(f"{comment}\n" for comment in comments)
+    if notes:
+        lines += write_mapping(notes)
+    return (lines + native.head()).replace("\n", newline)
 
 
 def _holds(text: str, records: Sequence[Record]) -> bool:

@@ -43,7 +43,7 @@ def spending_lines(spent: list[Spending]) -> Iterator[str]:
     if not has_prices():
         line += f"; to see the cost: {INSTALL_PRICES}"
     elif unpriced:
-        line += f"; no price is known for {count(unpriced, 'call')}"
+        line += f"; the cost of {count(unpriced, 'call')} is not known"
     yield line
 
 

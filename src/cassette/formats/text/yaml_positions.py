@@ -1,5 +1,6 @@
 """Where values stand in the text of a YAML document that is known to be valid."""
 
+import re
 from base64 import b64encode
 from bisect import bisect_right
 from functools import cached_property
@@ -44,6 +45,13 @@ class YamlPositions:
 
     def in_scalar(self, offset: int) -> bool:
         return bisect_right(self._scalar_edges, offset) % 2 == 1
+
+    def comments(self) -> list[str]:
+        edges = [0, *self._scalar_edges, len(self._text)]
+        comments = []
+        for start, end in zip(edges[::2], edges[1::2], strict=True):
+            comments += re.findall(r"#[^\r\n]*", self._text[start:end])
+        return comments
 
 
 def _member(node: yaml.Node, step: str | int | bytes) -> yaml.Node | None:
