@@ -59,15 +59,16 @@ def _sure_to_begin(real: "Function") -> "Function":
     def connect(client: socket.socket, address: "Any") -> object:
         if client.gettimeout() == 0 or client.type != socket.SOCK_STREAM:
             return at_once(client, address)
-        try:
-            error = real(client, address)
-        except socket.gaierror:
-            found = _socket.getaddrinfo(address[0], address[1], client.family, client.type)
-            address = found[0][4]
-            error = real(client, address)
-        while not error and not _has_begun(client):
-            error = real(client, address)
-        return error
+        while True:
+            try:
+                error = real(client, address)
+            except socket.gaierror:
+                # Any attempt's look-up may be interrupted. This one fails only for a bad name.
+                found = _socket.getaddrinfo(address[0], address[1], client.family, client.type)
+                address = found[0][4]
+                continue
+            if error or _has_begun(client):
+                return error
 
     return connect
 
