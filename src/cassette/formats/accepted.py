@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from cassette.errors import CassetteError
 from cassette.formats import native
 from cassette.formats.detect import read_tape
-from cassette.formats.entries import entry_offsets, is_json
+from cassette.formats.entries import is_json
 from cassette.formats.packing import repack, unpack, value_at
 from cassette.formats.text.documents import Document, parse_json_text
 from cassette.formats.text.json_editing import edited_json
 from cassette.formats.text.splice import Span, spliced
+from cassette.formats.text.yaml_lists import entry_offsets
 from cassette.formats.text.yaml_reader import parse_yaml
 from cassette.formats.text.yaml_writer import Unwritable, write_item
 from cassette.http.messages import Record, Request, Tape

@@ -13,13 +13,10 @@ from cassette import limits
 from cassette.errors import CassetteError
 from cassette.formats.detect import is_fixture_file, read_tape
 from cassette.formats.text.documents import parse_document
+from cassette.formats.text.yaml_lists import BATCH_SIZE, batch_spans, first_item
 from cassette.formats.text.yaml_reader import has_aliases
 from cassette.http.messages import Record, Tape
 
-_BATCH_BYTES = 32_000
-_FIRST_CALL = re.compile(
-    rb"(?m)^(calls|interactions|http_interactions): *\r?\n(?: *(?:#[^\r\n]*)?\r?\n)*( *- )"
-)
 _TOP_LEVEL_LINE = re.compile(rb"\n[^\s#-]")
 
 
@@ -46,34 +43,33 @@ def read_in_batches(data: bytes, file: str) -> Tape | None:
         return None
 
 
-def _first_call(data: bytes) -> re.Match[bytes] | None:
-    return _FIRST_CALL.search(data, 0, _BATCH_BYTES)
+def _first_call(data: bytes) -> re.Match[str] | None:
+    # In Latin-1, a character's offset is its byte's.
+    opening = data[:BATCH_SIZE].decode("latin-1")
+    return first_item(opening, "calls|interactions|http_interactions")
 
 
-def _batches(data: bytes, file: str, first_call: re.Match[bytes]) -> Iterator[tuple[Tape, int]]:
+def _batches(data: bytes, file: str, first_call: re.Match[str]) -> Iterator[tuple[Tape, int]]:
     """Each batch's tape, and how many lines of earlier calls it lacks."""
-    key = first_call[1].decode()
-    call_start = b"\n" + first_call[2]
-    start = first_call.start(2)
-    next_key = _TOP_LEVEL_LINE.search(data, start)
+    key = first_call["key"]
+    call_start = f"\n{first_call['margin']}- ".encode()
+    calls_start = first_call.start("margin")
+    next_key = _TOP_LEVEL_LINE.search(data, calls_start)
     calls_end = next_key.start() + 1 if next_key else len(data)
-    if len(data) - calls_end > _BATCH_BYTES:
+    if len(data) - calls_end > BATCH_SIZE:
         raise _NotSeparable
-    head = data[:start]
+    head = data[:calls_start]
     tail = data[calls_end:]
     # Calls under another key would come again with every batch.
     if _read(head + tail, file, key).records:
         raise _NotSeparable
     lines_before = 0
-    while start < calls_end:
-        newline = data.find(call_start, start + _BATCH_BYTES, calls_end)
-        end = calls_end if newline < 0 else newline + 1
+    for start, end in batch_spans(data, call_start, calls_start, calls_end):
         tape = _read(head + data[start:end] + tail, file, key)
         if not tape.records:
             raise _NotSeparable
         yield tape, lines_before
         lines_before += data.count(b"\n", start, end)
-        start = end
 
 
 def _read(batch: bytes, file: str, key: str) -> Tape:

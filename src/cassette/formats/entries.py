@@ -10,6 +10,7 @@ from cassette.errors import CassetteError
 from cassette.formats.packing import value_at
 from cassette.formats.text.documents import Document, looks_like_json
 from cassette.formats.text.json_positions import item_offsets
+from cassette.formats.text.yaml_lists import entry_offsets
 from cassette.http.messages import Record, Request, Response
 from cassette.values.json import Json
 from cassette.values.paths import Path, format_path
@@ -22,21 +23,6 @@ Call = tuple[Request, Response, str]
 # Gives None for an entry that is no HTTP call, and raises ValueError or msgspec's ValidationError
 # for a bad one.
 CallReader = Callable[[Json], Call | None]
-
-
-def entry_offsets(text: str, key: str) -> list[int]:
-    """Where the line of each item of a top-level YAML block list starts."""
-    key_line = rf"""^["']?{key}["']? *:(?: +&\S+)?"""
-    opening = re.search(rf"{key_line}(?:[ \t]*(?:#[^\r\n]*)?\r?\n)+( *)-\s", text, re.M)
-    if opening is None:
-        return []
-    offsets = []
-    item_or_next_key = re.compile(rf"\n(?:({opening[1]}-\s)|\w)")
-    for found in item_or_next_key.finditer(text, opening.start(1) - 1):
-        if found[1] is None:
-            break
-        offsets.append(found.start() + 1)
-    return offsets
 
 
 def lines_at(text: str, offsets: Sequence[int]) -> list[int]:

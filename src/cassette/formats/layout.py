@@ -7,8 +7,9 @@ from itertools import pairwise, takewhile
 from cassette.errors import CassetteError
 from cassette.formats import native
 from cassette.formats.detect import read_tape
-from cassette.formats.entries import entry_offsets, is_json
+from cassette.formats.entries import is_json
 from cassette.formats.text.documents import parse_document
+from cassette.formats.text.yaml_lists import above_comments, entry_offsets
 from cassette.formats.text.yaml_reader import has_aliases
 from cassette.formats.text.yaml_writer import write_mapping
 from cassette.http.messages import Message, Record
@@ -101,7 +102,7 @@ class TapeLayout:
         """Set the head and the pieces, given where each call starts."""
         next_key = _TOP_LEVEL_LINE.search(text, starts[0])
         calls_end = next_key.start() + 1 if next_key else len(text)
-        edges = [self._with_comments(text, start) for start in starts] + [calls_end]
+        edges = [above_comments(text, start, self._indent) for start in starts] + [calls_end]
         self._pieces = [text[start:end] for start, end in pairwise(edges)]
         self._head = text[: edges[0]]
         rest = text[calls_end:].removeprefix("...")
@@ -122,16 +123,6 @@ class TapeLayout:
                 self._pieces.append(self.call_text(record))
             else:
                 self._pieces.append(entries[record.index])
-
-    def _with_comments(self, text: str, start: int) -> int:
-        """Where a call starts, counting the comments right above it."""
-        while True:
-            line_above = text.rfind("\n", 0, start - 1) + 1
-            # A `#` that is indented further than the dash may be the text of the call before.
-            margin = text[line_above : line_above + len(self._indent) + 1]
-            if not margin.lstrip(" ").startswith("#"):
-                return start
-            start = line_above
 
 
 def _opened_for_calls(text: str, newline: str) -> str:

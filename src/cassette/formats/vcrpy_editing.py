@@ -12,12 +12,13 @@ import yaml
 from cassette.errors import CassetteError
 from cassette.formats import vcrpy
 from cassette.formats.accepted import MARK
-from cassette.formats.entries import entry_offsets, is_json
+from cassette.formats.entries import is_json
 from cassette.formats.foreign import absolute_url, reason_phrase
 from cassette.formats.messages import grouped_headers, utf8_text
 from cassette.formats.text.documents import Document, parse_document
 from cassette.formats.text.json_editing import written_like
 from cassette.formats.text.json_positions import JsonPositions
+from cassette.formats.text.yaml_lists import above_comments, entry_offsets
 from cassette.http.messages import Record, Request, Response
 from cassette.values.json import Json, embedded_json
 
@@ -87,7 +88,7 @@ def _in_yaml(text: str, starts: list[int], entries: list[_Entry]) -> str:
     margin = text[starts[0] : text.index("-", starts[0])]
     next_key = _NEXT_KEY.search(text, starts[-1])
     assert next_key is not None
-    edges = [_above_comments(text, at, margin) for at in (*starts, next_key.start())]
+    edges = [above_comments(text, at, margin) for at in (*starts, next_key.start())]
     pieces = [text[start:end] for start, end in pairwise(edges)]
     kept = {entry for entry in entries if isinstance(entry, int)}
     gone = deque(at for at in range(len(starts)) if at not in kept)
@@ -101,15 +102,6 @@ def _in_yaml(text: str, starts: list[int], entries: list[_Entry]) -> str:
             parts.append(text[edges[at] : starts[at]])
         parts.append(indent(_dumped([entry]), margin).replace("\n", newline))
     return "".join(parts) + text[edges[-1] :]
-
-
-def _above_comments(text: str, start: int, margin: str) -> int:
-    """Where the comments right above a line start. A `#` that is further in may be text."""
-    while True:
-        above = text.rfind("\n", 0, start - 1) + 1
-        if not text[above : above + len(margin) + 1].lstrip(" ").startswith("#"):
-            return start
-        start = above
 
 
 def _dumped(value: Json) -> str:

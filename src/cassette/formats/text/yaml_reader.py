@@ -10,12 +10,11 @@ from functools import partial
 
 from cassette import limits
 from cassette.errors import CassetteError
+from cassette.formats.text.yaml_lists import BATCH_SIZE, batch_spans, first_item
 from cassette.formats.text.yaml_scalars import load_with_pyyaml, load_with_ryaml
 from cassette.values.json import Json
 from cassette.values.nesting import TOO_DEEP, check_nesting
 
-_BATCH_CHARACTERS = 32_000
-_FIRST_ITEM = re.compile(r"^\w+: *\r?\n(?: *(?:#[^\r\n]*)?\r?\n)*( *- )", re.M)
 # Stands in for the key of the list that a batch goes on with.
 _CONTINUED = "the list goes on"
 
@@ -97,13 +96,13 @@ def load_in_batches(text: str, load: Callable[[str], Json]) -> Json:
     The parser builds a tree of its own before any value. For a whole tape, that takes ten times
     the file's size, and twice as long as in pieces that fit the processor's cache.
     """
-    if len(text) <= 2 * _BATCH_CHARACTERS:
+    if len(text) <= 2 * BATCH_SIZE:
         return load(text)
-    first_item = _FIRST_ITEM.search(text, 0, _BATCH_CHARACTERS)
-    if first_item is None:
+    first = first_item(text[:BATCH_SIZE], r"\w+")
+    if first is None:
         return load(text)
     try:
-        value = _join_batches(text, "\n" + first_item[1], load)
+        value = _join_batches(text, f"\n{first['margin']}- ", load)
     except Exception:
         # A cut may have parted an alias from its anchor. A real error gets its true line below.
         value = None
@@ -117,10 +116,7 @@ def _join_batches(
 ) -> dict[str, Json] | None:
     """The top-level mapping, or None if the text cannot be cut before each `item_start`."""
     whole: dict[str, Json] = {}
-    start = 0
-    while start < len(text):
-        newline = text.find(item_start, start + _BATCH_CHARACTERS)
-        end = len(text) if newline < 0 else newline + 1
+    for start, end in batch_spans(text, item_start, 0, len(text)):
         piece = text[start:end]
         if start > 0:
             piece = f"{_CONTINUED}:\n{piece}"
@@ -133,7 +129,6 @@ def _join_batches(
                 return None
             whole[last_key] += batch.pop(_CONTINUED)
         whole |= batch
-        start = end
     return whole
 
 
