@@ -116,6 +116,12 @@ def test_a_new_reply_keeps_the_files_layout(old, new):
     assert second == entry(1, **old)
 
 
+def test_a_heading_below_a_replaced_call_stays():
+    first, second = (yaml.dump([entry(n, status={"code": 200})]) for n in (0, 1))
+    edited = replaced_first(f"interactions:\n{first}\n# Billing\n\n{second}", Response(204))
+    assert edited.endswith(f"\n# Billing\n\n{second}")
+
+
 def test_a_binary_reply_fits_yaml_but_not_json():
     content = {"interactions": [entry(n, status={"code": 200}) for n in (0, 1)]}
     binary = Response(200, chunks=(b"\xff\x00",))

@@ -160,3 +160,39 @@ def test_a_call_that_a_crash_cut_short_is_passed_over():
     for length in range(1, len(torn) + 1):
         data = native.write([first]).encode() + torn[:length]
         assert len(native.read(parse_document(data, "tape.yaml"))) == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'json: {\n"pasted": true\n}',
+        'json: {\n"_id": 1\n}',
+        'text: "one\ntwo"',
+        'text: "list:\n- one\n- two"',
+        "text: &a one\n_usual: {404: *a}",
+        "text: one\n? _usual\n: 1",
+    ],
+    ids=["pasted", "like-a-note", "quoted", "like-a-call", "alias-in-a-note", "explicit-key"],
+)
+def test_a_line_at_the_margin_spoils_no_call_and_no_comment(body):
+    first = "- request: {method: GET, url: /a}\n  response: {status: 204}\n"
+    last = f"- request: {{method: GET, url: /b}}\n  response:\n    status: 200\n    {body}\n"
+    text = f"# top\n{native.head()}{first}# second\n{last}"
+    old = load(text)
+    grown = TapeLayout(text, old).text_of([1, 0, old[1]])
+    assert [call.response for call in load(grown)] == [old[n].response for n in (1, 0, 1)]
+    assert "# top" in grown and "# second" in grown
+    assert yaml.safe_load(grown).get("_usual") == yaml.safe_load(text).get("_usual")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_comments_that_stand_apart_outlast_the_call_before_them(newline):
+    a, b, c = (native.write_call(call).replace("\n", newline) for call in records({}, [1], [2]))
+    head, own, heading, foot = (
+        lines.replace("\n", newline)
+        for lines in (native.head(), "# about a\n", "# Billing\n\n# Refunds\n\n", "# To do\n")
+    )
+    text = head + own + a + heading + b + c + foot
+    layout = TapeLayout(text, load(text))
+    assert layout.text_of([0, 1, 2]) == text
+    assert layout.text_of([1]) == head + heading + b + foot

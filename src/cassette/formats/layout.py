@@ -1,7 +1,9 @@
 """A native tape's text, cut into its calls, so that a rewrite keeps comments and hand edits."""
 
 import re
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise, takewhile
 
 from cassette.errors import CassetteError
@@ -9,12 +11,12 @@ from cassette.formats import native
 from cassette.formats.detect import read_tape
 from cassette.formats.entries import is_json
 from cassette.formats.text.documents import parse_document
-from cassette.formats.text.yaml_lists import above_comments, entry_offsets
+from cassette.formats.text.yaml_lists import above_comments, closing_comments, entry_offsets
 from cassette.formats.text.yaml_reader import has_aliases
-from cassette.formats.text.yaml_writer import write_mapping
 from cassette.http.messages import Message, Record
 
 _TOP_LEVEL_LINE = re.compile(r"\n[^\s#-]")
+_KEY_OR_END = re.compile(r"""\n(?:["']?(?:_|cassette\b)|\.\.\.)""")
 _VERSION = re.compile(r"""^["']?cassette["']?\s*:\s*["']?(\d+)""", re.M)
 _NO_CALLS = re.compile(r"^(?:calls: *(?:\[ *\]|null|~)?|\.\.\.)[ \r]*\n?", re.M)
 
@@ -40,15 +42,18 @@ class TapeLayout:
         if not records:
             self.appendable = ends_in_newline and text.rstrip().endswith("\ncalls:")
             self._head = text if self.appendable else _opened_for_calls(text, self._newline)
-        elif len(starts) == len(records):
+        elif len(starts) >= len(records):
             first = starts[0]
-            self.appendable = ends_in_newline and not _TOP_LEVEL_LINE.search(text, first)
             self._indent = text[first : text.index("-", first)]
             if not ends_in_newline:
                 text += self._newline
             self._cut(text, starts)
-        elif len(starts) > len(records):
-            self._cut_and_join(text, starts)
+            if len(starts) > len(records):
+                self._join_continuations()
+            if len(starts) == len(records) and not _TOP_LEVEL_LINE.search(text, first):
+                self.appendable = ends_in_newline
+            elif not self._can_grow():
+                self._head = ""
         if not _VERSION.search(self._head):
             self._head = _head_from_notes(text, self._newline)
             self._pieces = []
@@ -74,11 +79,34 @@ class TapeLayout:
         assert declared
         start, end = declared.span(1)
         head = f"{self._head[:start]}{native.lowest_version(records)}{self._head[end:]}"
-        text = head + "".join(self._piece_of(call) for call in calls)
+        text = head + self._listed(calls, self._piece_of)
         if not self._has_aliases or _holds(text, records):
             return text
-        text = head + "".join(self._standing_alone(call, head) for call in calls)
-        return text if _holds(text, records) else native.write(records)
+        text = head + self._listed(calls, partial(self._standing_alone, head=head))
+        if _holds(text, records):
+            return text
+        return head + "".join(map(self.call_text, records))
+
+    def _listed(self, calls: Sequence[int | Record], text_of: Callable[[int | Record], str]) -> str:
+        """The calls' texts, and among them the comments that stood after a call that is gone."""
+        kept = {call for call in calls if isinstance(call, int)}
+        gone = deque(at for at in range(len(self._pieces)) if at not in kept)
+        parts = []
+        for call in calls:
+            while gone and isinstance(call, int) and gone[0] < call:
+                parts.append(self._comments_after(gone.popleft()))
+            parts.append(text_of(call))
+        parts += map(self._comments_after, gone)
+        return "".join(parts)
+
+    def _comments_after(self, position: int) -> str:
+        return closing_comments(self._pieces[position], self._indent)
+
+    def _can_grow(self) -> bool:
+        """Whether the cut was right. A line in quotes or brackets may pass for a key or a call."""
+        added = self._records[0]
+        text = self._head + "".join(self._pieces) + self.call_text(added)
+        return _holds(text, [*self._records, added])
 
     def _standing_alone(self, call: int | Record, head: str) -> str:
         """A call's piece, written out below its comments if it needs another call's anchor."""
@@ -100,7 +128,7 @@ class TapeLayout:
 
     def _cut(self, text: str, starts: list[int]) -> None:
         """Set the head and the pieces, given where each call starts."""
-        next_key = _TOP_LEVEL_LINE.search(text, starts[0])
+        next_key = _KEY_OR_END.search(text, starts[-1])
         calls_end = next_key.start() + 1 if next_key else len(text)
         edges = [above_comments(text, start, self._indent) for start in starts] + [calls_end]
         self._pieces = [text[start:end] for start, end in pairwise(edges)]
@@ -112,10 +140,8 @@ class TapeLayout:
             at = opening.start() if opening else 0
             self._head = self._head[:at] + rest + self._head[at:]
 
-    def _cut_and_join(self, text: str, starts: list[int]) -> None:
-        """As `_cut`, where a killed recorder has left calls in several entries."""
-        self._indent = text[starts[0] : text.index("-", starts[0])]
-        self._cut(text.removesuffix(self._newline) + self._newline, starts)
+    def _join_continuations(self) -> None:
+        """Make one piece of each call that a killed recorder has left in several entries."""
         entries = self._pieces
         self._pieces = []
         for record in self._records:
@@ -138,6 +164,8 @@ def _opened_for_calls(text: str, newline: str) -> str:
 
 def _head_from_notes(text: str, newline: str) -> str:
     """A new head with all the comments and `_` keys of a text whose own layout cannot be kept."""
+    import yaml
+
     from cassette.formats.text.yaml_positions import YamlPositions
 
     document = parse_document(text.encode(), "tape.yaml")
@@ -146,7 +174,7 @@ def _head_from_notes(text: str, newline: str) -> str:
     notes = {key: value for key, value in keys.items() if key not in ("cassette", "calls")}
     lines = "".join(f"{comment}\n" for comment in comments)
     if notes:
-        lines += write_mapping(notes)
+        lines += yaml.safe_dump(notes, allow_unicode=True, sort_keys=False)
     return (lines + native.head()).replace("\n", newline)
 
 

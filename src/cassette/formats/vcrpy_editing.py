@@ -18,7 +18,7 @@ from cassette.formats.messages import grouped_headers, utf8_text
 from cassette.formats.text.documents import Document, parse_document
 from cassette.formats.text.json_editing import written_like
 from cassette.formats.text.json_positions import JsonPositions
-from cassette.formats.text.yaml_lists import above_comments, entry_offsets
+from cassette.formats.text.yaml_lists import above_comments, closing_comments, entry_offsets
 from cassette.http.messages import Record, Request, Response
 from cassette.values.json import Json, embedded_json
 
@@ -81,7 +81,7 @@ def _in_json(text: str, count: int, entries: list[_Entry]) -> str:
 
 
 def _in_yaml(text: str, starts: list[int], entries: list[_Entry]) -> str:
-    """A new entry takes over the comments above an old one that goes."""
+    """A new entry takes over the comments above and below an old one that goes."""
     newline = "\r\n" if text.endswith("\r", 0, text.find("\n")) else "\n"
     if not text.endswith("\n"):
         text += newline
@@ -97,10 +97,11 @@ def _in_yaml(text: str, starts: list[int], entries: list[_Entry]) -> str:
         if isinstance(entry, int):
             parts.append(pieces[entry])
             continue
+        written = indent(_dumped([entry]), margin).replace("\n", newline)
         if gone:
             at = gone.popleft()
-            parts.append(text[edges[at] : starts[at]])
-        parts.append(indent(_dumped([entry]), margin).replace("\n", newline))
+            written = text[edges[at] : starts[at]] + written + closing_comments(pieces[at], margin)
+        parts.append(written)
     return "".join(parts) + text[edges[-1] :]
 
 

@@ -43,6 +43,15 @@ def above_comments(text: str, start: int, margin: str) -> int:
         start = above
 
 
+def closing_comments(item: str, margin: str) -> str:
+    """The comments that end an item's lines. They are a heading or a footnote, and not its own."""
+    comments = rf"(?:\n {{0,{len(margin)}}}#.*(?:\n[ \r]*(?=\n))*)+"
+    for found in re.finditer(comments, item):
+        if found.end() == len(item) - 1:
+            return item[found.start() + 1 :]
+    return ""
+
+
 def batch_spans(
     text: AnyStr, item_start: AnyStr, start: int, stop: int
 ) -> Iterator[tuple[int, int]]:
