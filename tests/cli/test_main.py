@@ -92,3 +92,15 @@ def test_a_large_file_is_announced_on_a_terminal_only(tmp_path):
         os.write(line, b"end")
         assert b"Reading large.yaml" in shown.read(4096)
     assert run("diagnose", SAMPLES / "req.json", tape).stderr == ""
+
+
+@pytest.mark.parametrize("line", ["show .", "scrub --check .", "replay .", "diff . ."])
+def test_the_error_of_every_broken_file_is_masked(tmp_path, line):
+    key = "sk-proj-" + "Ab3dEf6hIj9k" * 4
+    request = f"{{method: GET, url: /a, headers: {{authorization: {{Bearer {key}}}}}}}"
+    for name in ("a.yaml", "b.yaml"):
+        call = f"- request: {request}\n  response: {{status: 200}}\n"
+        (tmp_path / name).write_text(f"cassette: 1\ncalls:\n{call}")
+    done = run(*line.split(), cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("Bearer REDACTED")) == (2, 2)
+    assert key not in done.stdout + done.stderr

@@ -64,8 +64,12 @@ def _each(
 def fail_on(errors: list[CassetteError]) -> None:
     """Ends the command with all of these errors, if there are any."""
     if errors:
+        from cassette.store.credentials import run_redactor
+
+        # A parser's complaint may quote the value that it stumbled on.
+        redactor = run_redactor()
         for error in errors[:-1]:
-            say(f"error: {error}")
+            say(f"error: {redactor.text(str(error))}")
         raise errors[-1]
 
 

@@ -5,14 +5,12 @@ from typing import Annotated
 
 import typer
 
-from cassette.cli import EXIT_CANNOT_RUN
 from cassette.cli.options import EXIT_FOUND, Format, Keep, Redact
-from cassette.cli.reading import some_sources
+from cassette.cli.reading import fail_on, some_sources
 from cassette.errors import CassetteError
 from cassette.formats.text.documents import Document
 from cassette.redact import Redactor
 from cassette.render.leaks import print_leaks, summarise
-from cassette.render.output import say
 from cassette.scrub.leaks import Leak, find_leaks
 from cassette.scrub.scrubbing import scrub
 from cassette.store.credentials import run_redactor
@@ -55,12 +53,9 @@ def command(
             errors.append(error)
     if check or STDIN not in paths:
         print_leaks(leaks, as_json=output_format == "json")
-    for failure in errors:
-        say(f"error: {failure}")
     if searched:
         summarise(leaks, searched, masked=not check)
-    if errors:
-        raise typer.Exit(EXIT_CANNOT_RUN)
+    fail_on(errors)
     if check and leaks:
         raise typer.Exit(EXIT_FOUND)
 
