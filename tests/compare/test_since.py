@@ -1,5 +1,6 @@
 """`diff --since`, in a real repository."""
 
+import json
 import subprocess
 
 import pytest
@@ -105,3 +106,30 @@ def test_unreadable_files_are_named_after_the_others_differences(tmp_path):
     assert done.returncode == 2 and "c.yaml" in done.stdout and "playful" in done.stdout
     first, second = done.stderr.splitlines()
     assert first.startswith("error: a.yaml") and second.startswith("error: HEAD:b.yaml")
+
+
+def test_only_changed_files_have_to_be_readable(tmp_path):
+    (tmp_path / "tsconfig.json").write_text('{"a": // a comment\n 1}')
+    (tmp_path / "a.toml").write_text("[[interactions]]\n")
+    commit_all(tmp_path)
+    (tmp_path / "cassette.toml").write_text("port = 0\n")
+    assert run("diff", "--since", "HEAD", ".", cwd=tmp_path).returncode == 0
+
+    (tmp_path / "a.toml").write_text("[[interactions]]\n" * 2)
+    for path in (".", "a.toml"):
+        done = run("diff", "--since", "HEAD", path, cwd=tmp_path)
+        assert (done.returncode, done.stdout) == (2, "")
+        assert "a.toml: cassette does not read this kind of file" in done.stderr
+    (tmp_path / "a.toml").unlink()
+    assert "HEAD:a.toml" in run("diff", "--since", "HEAD", ".", cwd=tmp_path).stderr
+
+
+def test_an_archive_is_compared_if_only_its_body_file_has_changed(tmp_path):
+    response = {"status": 200, "content": {"_file": "body.txt"}}
+    entry = {"request": {"method": "GET", "url": "http://a.test/"}, "response": response}
+    (tmp_path / "a.har").write_text(json.dumps({"log": {"entries": [entry]}}))
+    (tmp_path / "body.txt").write_text("fog")
+    commit_all(tmp_path)
+    (tmp_path / "body.txt").write_text("sun")
+    done = run("diff", "--since", "HEAD", ".", cwd=tmp_path)
+    assert done.returncode == 1 and "sun" in done.stdout

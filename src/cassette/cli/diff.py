@@ -9,7 +9,15 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from cassette.cli.diff_inputs import DiffInput, inputs_in, is_input_name, open_input, open_old_input
+from cassette.cli.diff_inputs import (
+    DiffInput,
+    inputs_in,
+    is_archive,
+    is_changed_input,
+    is_input_name,
+    open_input,
+    open_old_input,
+)
 from cassette.cli.options import EXIT_FOUND, Ignore, Keep, Mask, Redact
 from cassette.cli.reading import fail_on
 from cassette.compare.allow import MAX_ALLOWED_RATIO, MAX_RULES, AllowRule, read_rules
@@ -262,13 +270,16 @@ def _compare_since(
     # Whether a file that is no tape has changed. It may hold the body of a tape's call.
     others_changed = is_named
 
+    def file_of(name: str) -> str:
+        return os.path.relpath(os.path.join(revision.folder, name))
+
     def report_on(name: str) -> tuple[str, DiffReport] | None:
         nonlocal others_changed
-        file = os.path.relpath(os.path.join(revision.folder, name))
+        file = file_of(name)
         old = new = None
-        if is_named or is_input_name(name):
+        if is_named or is_changed_input(revision, name, file):
             was = renames.get(name, name)
-            old_file = os.path.relpath(os.path.join(revision.folder, was))
+            old_file = file_of(was)
             if was in olds:
                 old = open_old_input(revision, was, f"{since}:{old_file}", plain=options.plain)
             if os.path.exists(file):
@@ -289,6 +300,7 @@ def _compare_since(
         yield from _reports(changed.difference(renames.values()), report_on, errors)
         # A file that cannot be read may be such a body too.
         if others_changed or errors:
-            yield from _reports(olds - changed, report_on, errors)
+            unchanged = {name for name in olds - changed if is_named or is_archive(file_of(name))}
+            yield from _reports(unchanged, report_on, errors)
 
     return joined(all_reports(), names)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cassette import limits
 from cassette.compare.snapshots import is_item_list, is_session_list, is_snapshot, read_sections
@@ -14,7 +15,14 @@ from cassette.errors import CassetteError
 from cassette.formats.text.documents import Document, decode_text, parse_document, parse_json_text
 from cassette.http.messages import Record
 from cassette.render.progress import track
-from cassette.store.files import DOCUMENT_SUFFIXES, STDIN, documents_in, read_bytes, read_document
+from cassette.store.files import (
+    DOCUMENT_SUFFIXES,
+    STDIN,
+    document_of,
+    documents_in,
+    read_bytes,
+    read_document,
+)
 from cassette.values.differences import comparable
 from cassette.values.json import UNPARSABLE, Json, parse_json
 from cassette.values.nesting import check_json_nesting
@@ -41,6 +49,16 @@ class DiffInput(Struct):
 
 def is_input_name(file: str) -> bool:
     return file.lower().endswith(DOCUMENT_SUFFIXES + _LINES_SUFFIXES)
+
+
+def is_changed_input(revision: "Revision", name: str, file: str) -> bool:
+    """Whether a changed file is read. A cassette in TOML is, so that the attempt names it."""
+    if not name.lower().endswith(".toml"):
+        return is_input_name(name)
+
+    from cassette.formats.detect import is_toml_cassette
+
+    return is_toml_cassette(read_bytes(file) if os.path.exists(file) else revision.read(name))
 
 
 def inputs_in(folder: str) -> set[str]:
@@ -78,7 +96,17 @@ def open_old_input(revision: "Revision", name: str, file: str, *, plain: bool) -
     def read_beside(body_file: str) -> bytes:
         return revision.read(os.path.join(os.path.dirname(name), body_file))
 
-    return _from_bytes(data, file) or _from_document(parse_document(data, file, read_beside), plain)
+    found = _from_bytes(data, file)
+    return found or _from_document(replace(document_of(data, file), read_beside=read_beside), plain)
+
+
+def is_archive(file: str) -> bool:
+    """Whether a file is a HAR, which alone may keep its bodies in other files."""
+    from cassette.formats.detect import format_of
+
+    with suppress(CassetteError):
+        return is_input_name(file) and format_of(read_document(file)) == "har"
+    return False
 
 
 def _from_bytes(data: bytes, file: str) -> DiffInput | None:
