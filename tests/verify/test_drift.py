@@ -91,6 +91,7 @@ TEXT_CASES = [
     (FOG, says(""), "shape"),
     (gives(**TRIP), FOG, "shape"),
     (gives(**TRIP), says(f"```json\n{json.dumps(TRIP)}\n```"), "shape"),
+    (says(f"```json\n{json.dumps(TRIP)}\n```"), FOG, "shape"),
     (gives(**TRIP), gives(**TRIP, price=3), "shape"),
     (gives(**TRIP), gives(city="Lima", stops=[{"name": "Cusco"}]), "shape"),
     (gives(**TRIP), gives(city="Lima", stops=[{"name": "Cusco", "nights": "2"}]), "shape"),

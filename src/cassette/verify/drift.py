@@ -166,7 +166,9 @@ def _between_texts(old: str, new: str) -> Iterator[Difference]:
 def _text_kind(text: str) -> str:
     if not text.strip():
         return "no text"
-    return "text" if embedded_json(text) is None else "JSON"
+    if embedded_json(text) is not None:
+        return "JSON"
+    return "text" if _structured(text) is None else "JSON in a code fence"
 
 
 def _structured(text: str) -> Json:
