@@ -43,3 +43,8 @@ def test_a_body_that_go_had_decompressed():
 )
 def test_durations(duration, delays):
     assert only_record(duration=duration).response.delays_ms == delays
+
+
+def test_a_stream_of_nothing_but_pings_takes_no_long_search():
+    pings = ": ping\r\n\r\n" * 100
+    assert only_record(body=pings).response.body == pings.encode()

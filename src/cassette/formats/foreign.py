@@ -17,7 +17,7 @@ from cassette.values.json import Json
 Pairs = list[tuple[str, str]]
 
 _FOLD = re.compile(r"\r?\n[ \t]+")
-_SSE_START = re.compile(rb"\s*(?::.*\s+)*(?:data|event|id|retry):")
+_SSE_START = re.compile(rb"\s*(?::.*+\s++)*+(?:data|event|id|retry):")
 _NEXT_JSON_LINE = re.compile(rb'\{.*\}\r?\n\{"')
 _FORM = re.compile(rb"[\w.%\[\]-]+=[^\s&=]+(?>&[\w.%\[\]-]+=[^\s&]*)*+")
 _LEADING_PLACEHOLDER = re.compile(r"(<[A-Za-z][\w .-]*>)(?::\d+)?/?")
