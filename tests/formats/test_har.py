@@ -77,3 +77,12 @@ def test_a_body_file_is_read_only_within_the_folder(tmp_path):
 def test_bad_base64_names_its_line():
     with pytest.raises(CassetteError, match=r"t\.har:5: call 0: the body is not valid base64"):
         records_of(har_entry({"text": "no base64!", "encoding": "base64"}))
+
+
+@pytest.mark.parametrize(
+    ("content", "cut_off"),
+    [({"size": 5}, True), ({"size": 0}, False), ({"size": 5, "text": "hello"}, False)],
+)
+def test_a_body_that_the_exporter_left_out_is_not_taken_for_empty(content, cut_off):
+    (record,) = records_of(har_entry(content))
+    assert record.response.cut_off == cut_off

@@ -241,3 +241,14 @@ def test_a_tape_in_flow_style_keeps_its_comments_and_notes(tmp_path, text):
     assert [record.response.body for record in read_tape(after).records] == [b"#1", b"#1"]
     assert after.value["_ticket"] == 7
     assert re.findall(r"# \w+", after.text) == re.findall(r"# \w+", text)
+
+
+@pytest.mark.parametrize("key", ["request", "response"])
+def test_a_call_without_its_dash_is_refused(key):
+    parts = {"request": "{method: GET, url: /a}", "response": "{status: 200}"}
+    call = f"- request: {parts['request']}\n  response: {parts['response']}\n"
+    text = f"cassette: 1\ncalls:\n{call}  {key}: {parts[key]}\n{call}"
+    with pytest.raises(CassetteError, match=f"second `{key}`") as refused:
+        calls_in(text.encode())
+    assert refused.value.line == 5
+    assert len(calls_in(f"cassette: 1\ncalls:\n{call}_notes:\n  {key}: mine\n".encode())) == 1

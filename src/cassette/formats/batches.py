@@ -13,11 +13,11 @@ from cassette import limits
 from cassette.errors import CassetteError
 from cassette.formats.detect import is_fixture_file, read_tape
 from cassette.formats.text.documents import parse_document
-from cassette.formats.text.yaml_lists import BATCH_SIZE, batch_spans, first_item
+from cassette.formats.text.yaml_lists import BATCH_SIZE, TOP_LEVEL_LINE, batch_spans, first_item
 from cassette.formats.text.yaml_reader import has_aliases
 from cassette.http.messages import Record, Tape
 
-_TOP_LEVEL_LINE = re.compile(rb"\n[^\s#-]")
+_TOP_LEVEL_LINE = re.compile(TOP_LEVEL_LINE.pattern.encode())
 
 
 class _NotSeparable(Exception):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 import msgspec
 
@@ -10,7 +11,7 @@ from cassette.errors import CassetteError
 from cassette.formats.packing import value_at
 from cassette.formats.text.documents import Document, looks_like_json
 from cassette.formats.text.json_positions import item_offsets
-from cassette.formats.text.yaml_lists import entry_offsets
+from cassette.formats.text.yaml_lists import TOP_LEVEL_LINE, entry_offsets
 from cassette.http.messages import Record, Request, Response
 from cassette.values.json import Json
 from cassette.values.paths import Path, format_path
@@ -50,9 +51,28 @@ def entries_at(document: Document, path: Path) -> tuple[list[Json], Sequence[int
         offsets = item_offsets(document.text, path)
     else:
         offsets = entry_offsets(document.text, str(path[0]))
+        _check_no_dash_is_missing(document, offsets)
     if len(offsets) != len(entries):
         return entries, [None] * len(entries)
     return entries, lines_at(document.text, offsets)
+
+
+def _check_no_dash_is_missing(document: Document, offsets: Sequence[int]) -> None:
+    """The last of two equal keys wins, so a call without its dash would replace the one above."""
+    text = document.text
+    if not offsets:
+        return
+    margin = text[offsets[0] : text.index("-", offsets[0])]
+    next_key = TOP_LEVEL_LINE.search(text, offsets[-1])
+    end = next_key.start() if next_key else len(text)
+    for key in ("request", "response"):
+        line_start = f"\n{margin}  {key}:"
+        for start, stop in pairwise([*offsets, end]):
+            allowed = 0 if text.startswith(f"{margin}- {key}:", start) else 1
+            if text.count(line_start, start, stop) > allowed:
+                line = text.count("\n", 0, text.rfind(line_start, start, stop)) + 2
+                cause = f"this call has a second `{key}`; begin a new call with `- `"
+                raise CassetteError(cause, document.file, line)
 
 
 def check_method(method: str) -> None:

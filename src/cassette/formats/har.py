@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, urlencode
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cassette import __version__
 from cassette.formats.entries import Call, entries_at, read_calls
@@ -31,6 +32,7 @@ class _Pair(Struct):
 class _Content(Struct, rename="camel"):
     mime_type: str | None = None
     params: list[_Pair] | None = None
+    size: float | None = None
 
 
 class _Request(Struct, rename="camel"):
@@ -40,10 +42,11 @@ class _Request(Struct, rename="camel"):
     post_data: _Content | None = None
 
 
-class _Response(Struct):
+class _Response(Struct, rename="camel"):
     status: int | None = None
     headers: list[_Pair] | None = None
     content: _Content | None = None
+    body_size: float | None = None
 
 
 class _Timings(Struct):
@@ -93,6 +96,8 @@ def _read_call(document: Document, stored: Json) -> Call | None:
         answered.status,
         (_headers(answered.headers, answered.content), stored_body(document, stored["response"])),
     )
+    if _lacks_its_body(asked, answered, stored["response"]):
+        response = replace(response, cut_off=True)
     total = max(entry.time or 0, 0)
     receiving = 0.0
     if entry.timings and entry.timings.receive:
@@ -100,6 +105,17 @@ def _read_call(document: Document, stored: Json) -> Call | None:
         receiving = min(max(entry.timings.receive, 0), total)
     started = iso_time(entry.started_date_time).replace(_UNKNOWN_TIME, "")
     return request, timed(response, total - receiving, receiving), started
+
+
+def _lacks_its_body(asked: _Request, answered: _Response, stored: dict[str, Json]) -> bool:
+    """Whether the exporter has left a body out, which must not replay as an empty one."""
+    content = stored.get("content") or {}
+    if "text" in content or "_file" in content:
+        return False
+    if asked.method == "HEAD" or answered.status in (204, *range(300, 400)):
+        return False
+    size = answered.content.size if answered.content else None
+    return (size or 0) > 0 or (answered.body_size or 0) > 0
 
 
 def stored_body(document: Document, message: dict[str, Json]) -> bytes:

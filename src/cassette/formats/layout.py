@@ -11,11 +11,15 @@ from cassette.formats import native
 from cassette.formats.detect import read_tape
 from cassette.formats.entries import is_json
 from cassette.formats.text.documents import parse_document
-from cassette.formats.text.yaml_lists import above_comments, closing_comments, entry_offsets
+from cassette.formats.text.yaml_lists import (
+    TOP_LEVEL_LINE,
+    above_comments,
+    closing_comments,
+    entry_offsets,
+)
 from cassette.formats.text.yaml_reader import has_aliases
 from cassette.http.messages import Message, Record
 
-_TOP_LEVEL_LINE = re.compile(r"\n[^\s#-]")
 _KEY_OR_END = re.compile(r"""\n(?:["']?(?:_|cassette\b)|\.\.\.)""")
 _VERSION = re.compile(r"""^["']?cassette["']?\s*:\s*["']?(\d+)""", re.M)
 _NO_CALLS = re.compile(r"^(?:calls: *(?:\[ *\]|null|~)?|\.\.\.)[ \r]*\n?", re.M)
@@ -50,7 +54,7 @@ class TapeLayout:
             self._cut(text, starts)
             if len(starts) > len(records):
                 self._join_continuations()
-            if len(starts) == len(records) and not _TOP_LEVEL_LINE.search(text, first):
+            if len(starts) == len(records) and not TOP_LEVEL_LINE.search(text, first):
                 self.appendable = ends_in_newline
             elif not self._can_grow():
                 self._head = ""

@@ -9,6 +9,7 @@ from typing import AnyStr
 
 # In bytes or characters: about as much as the parser can hold in the processor's cache.
 BATCH_SIZE = 32_000
+TOP_LEVEL_LINE = re.compile(r"\n[^\s#-]")
 
 
 def first_item(text: str, keys: str) -> re.Match[str] | None:
