@@ -196,7 +196,7 @@ class Chooser:
         for owner in (test_id, *playhead.aliases):
             if owner in by_owner:
                 return by_owner[owner]
-        alike = pool.parts(_owner_pattern).get(_pattern(test_id))
+        alike = pool.parts(owner_pattern).get(_pattern(test_id))
         if alike is not None:
             unclaimed = self._claims.next_of(alike.heads(_owner))
             if unclaimed is not None:
@@ -231,5 +231,6 @@ def _pattern(test_id: str) -> str:
     return _GENERATED.sub("*", test_id)
 
 
-def _owner_pattern(record: Record) -> str:
+def owner_pattern(record: Record) -> str:
+    """The id of the test that made a call, without the parts that may be new on every run."""
     return _pattern(_owner(record))

@@ -14,11 +14,14 @@ from cassette.formats.accepted import is_accepted
 from cassette.http.checksums import without_checksums
 from cassette.http.dropped_headers import without_noise
 from cassette.http.messages import WEBSOCKET, Record, Request, Response
+from cassette.http.streams import media_type
 from cassette.http.upstreams import without_needless_via
+from cassette.matching.chooser import owner_pattern
 from cassette.matching.decisions import PendingCall
 from cassette.matching.fit import recorded_choices
 from cassette.matching.matcher import TapeMatcher
 from cassette.matching.message_match import client_side, untimed_messages
+from cassette.matching.playhead import test_id_of
 from cassette.matching.policies import Rules, View
 from cassette.matching.refiltering import Filters
 from cassette.matching.retried_sockets import replaced_sockets
@@ -27,6 +30,7 @@ from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all
 from cassette.values.json import canonical_bytes, parse_json
 from cassette.values.paths import format_path
+from cassette.values.words import words
 
 # `stale` is `missing`, with the calls that `accept` has changed asked again.
 Mode = Literal["missing", "stale", "all"]
@@ -36,7 +40,9 @@ PlannedCall = int | Record
 # These say that the provider was not available, where other errors answer the request.
 _OUTAGES = (401, 402, 403, 408, 429)
 _MARKED = "marked by `accept`, as the recorded reply answered an older request"
-_VARYING_HEADER = re.compile(r"request|trace|-id$|time|latency|duration")
+# Headers that may have another value on every call.
+_TIMING_HEADER = re.compile(r"time|latency|duration")
+_ID_HEADER = re.compile(r"request|trace|-id$")
 
 
 class RecordingPlan:
@@ -171,15 +177,16 @@ class RecordingPlan:
         """A new call whose last try failed, where the old tape gives no reason to expect that."""
         if not any(map(_failed, self.fresh)):
             return None
-        failed_before = {self._request_key(record): _failed(record) for record in self.old}
-        last_tries = {self._request_key(record): record for record in self.fresh}
+        old_tries = self._last_tries(self.old)
+        asked_before = set(map(self._request_key, old_tries))
+        failed_before = set(map(self._request_key, filter(_failed, old_tries)))
+        last_tries = self._last_tries(self.fresh)
         # Some providers answer a bad key with a plain 400.
-        all_failed = all(map(_failed, last_tries.values())) and not all(failed_before.values())
-        for key, record in last_tries.items():
-            if not _failed(record):
-                continue
-            if key in failed_before:
-                unexpected = not failed_before[key]
+        all_failed = all(map(_failed, last_tries)) and not all(map(_failed, old_tries))
+        for record in filter(_failed, last_tries):
+            key = self._request_key(record)
+            if key in asked_before:
+                unexpected = key not in failed_before
             elif record.response.left_open:  # such as a long poll
                 unexpected = False
             else:
@@ -238,7 +245,7 @@ class RecordingPlan:
             return failures
         answered_later = set()
         for at in reversed(range(len(self.old))):
-            key = self._request_key(self.old[at])
+            key = self._retry_key(self.old[at])
             if not _is_outage(self.old[at]):
                 answered_later.add(key)
             elif key not in answered_later:
@@ -279,14 +286,37 @@ class RecordingPlan:
         calls: list[PlannedCall] = []
         for record in self.fresh:
             same = twins[self._call_key(record)]
-            calls.append(same.popleft() if same else record)
+            if same and self._is_fully_masked(self.old[same[0]]):
+                calls.append(same.popleft())
+            else:
+                calls.append(record)
         return calls
 
+    def _is_fully_masked(self, record: Record) -> bool:
+        """An old call may hold what only this run knows for a secret, as by a new `--redact`."""
+        return self._masked(record) == record
+
     def _unless_only_reordered(self, calls: list[PlannedCall]) -> list[PlannedCall]:
-        """Calls made at once arrive in any order, which is no change."""
-        if len(calls) == len(self.old) and all(isinstance(call, int) for call in calls):
-            return list(range(len(self.old)))
-        return calls
+        """Calls made at once arrive in any order, which is no change.
+
+        The order of one request's answers does count, since a replay gives them in turn.
+        """
+        positions = [call for call in calls if isinstance(call, int)]
+        as_before = list(range(len(self.old)))
+        has_same_calls = len(calls) == len(positions) == len(self.old)
+        if not has_same_calls or positions == as_before:
+            return calls
+        keys = list(map(self._retry_key, self.old))
+        if sorted(positions, key=keys.__getitem__) != sorted(as_before, key=keys.__getitem__):
+            return calls
+        return list(as_before)
+
+    def _last_tries(self, records: list[Record]) -> list[Record]:
+        return list({self._retry_key(record): record for record in records}.values())
+
+    def _retry_key(self, record: Record) -> tuple[str, str, bytes]:
+        """What the tries of one call share. Another test's, or one to another host, is no retry."""
+        return record.request.origin, test_id_of(record.request), self._request_key(record)
 
     def _request_key(self, record: Record) -> bytes:
         request = self._redactor.for_matching(record.request)
@@ -295,11 +325,35 @@ class RecordingPlan:
         return canonical_bytes([self._view.of(request, request.paths[0]), choices, said])
 
     def _call_key(self, record: Record) -> Hashable:
+        """What a new call has to share with an old one, for the old one to stay in its place."""
+        request = record.request
         response = record.response
-        headers = sorted(pair for pair in response.headers if not _VARYING_HEADER.search(pair[0]))
+        # A multipart body's boundary is new each time.
+        content_type = media_type(request.headers.get("content-type", ""))
+        sent = self._lasting({**request.headers, "content-type": content_type}.items())
+        asked = request.origin, owner_pattern(record), sent, self._request_key(record)
         ending = response.cut_off, response.abandoned, response.left_open
-        answer = response.status, tuple(headers), response.body, ending, untimed_messages(record)
-        return record.request.origin, self._request_key(record), answer
+        headers = self._lasting(response.headers)
+        return asked, response.status, headers, response.body, ending, untimed_messages(record)
+
+    def _lasting(self, headers: Iterable[tuple[str, str]]) -> Hashable:
+        return tuple(sorted(header for header in headers if not self._is_passing(*header)))
+
+    def _is_passing(self, name: str, value: str) -> bool:
+        """Whether a header is a timing, or an id that no new request goes on to use."""
+        if _TIMING_HEADER.search(name):
+            return True
+        if not _ID_HEADER.search(name):
+            return False
+        return not self._words_asked.issuperset(words(value.encode(errors="replace")))
+
+    @cached_property
+    def _words_asked(self) -> set[bytes]:
+        found: set[bytes] = set()
+        for record in self.fresh:
+            found.update(words(record.request.target.encode(errors="replace")))
+            found.update(words(record.request.body))
+        return found
 
 
 def _sequels(old: list[Record], retried: set[int], waiting: set[int]) -> set[int]:
