@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from unicodedata import category
 
 from msgspec import Struct
 
@@ -34,9 +35,13 @@ _INSTRUCTING = ("system", "developer")
 
 # What turns a question into another: a number, a sign of arithmetic, a negation.
 _TELLING = re.compile(
-    r".*\d.*|[\N{MINUS SIGN}+*/<>=^%不没無非]"
+    r".*\d.*|[*/^%不没無非]"
+    r"|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|dozen|half"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion"
     r"|no|not|never|none|nor|without|except|cannot|t|nicht|keine?|pas|non|não"
 )
+# Unicode's classes for signs of mathematics, currencies, emoji and the like, and fractions.
+_SYMBOLS = ("Sm", "Sc", "So", "No")
 _SHORTEST_TEMPLATE = 20
 _FEW_WORDS = 4
 
@@ -161,7 +166,7 @@ def _is_touched_up(old: str, new: str, record: Record) -> bool:
             added.append(after[edit.dest_pos])
     if len(added) * 4 > max(len(before), 4) or len(removed) * 10 > max(len(before), 10):
         return False
-    if any(_TELLING.fullmatch(word) for word in (*removed, *added)):
+    if any(map(_is_telling, (*removed, *added))):
         return False
     if _names(old).intersection(removed) or _names(new).intersection(added):
         return False
@@ -181,7 +186,16 @@ def _is_touched_up(old: str, new: str, record: Record) -> bool:
 def _words(text: str) -> list[str]:
     """The words and the telling signs, in lower case. A hyphen counts where it may be a minus."""
     words = tokens(re.sub(r"-(?= ?\d)", "\N{MINUS SIGN}", text.lower()))
-    return [word for word in words if word[0].isalnum() or _TELLING.fullmatch(word)]
+    return [word for word in words if _is_word(word) or _is_telling(word)]
+
+
+def _is_word(token: str) -> bool:
+    """Whether it has a letter, a numeral, or a mark such as a vowel sign of Hindi or Thai."""
+    return any(category(character).startswith(("L", "M", "N")) for character in token)
+
+
+def _is_telling(word: str) -> bool:
+    return category(word[0]) in _SYMBOLS or _TELLING.fullmatch(word) is not None
 
 
 def _names(text: str) -> set[str]:
