@@ -75,6 +75,22 @@ def test_a_tape_invents_no_answer(tmp_path, target):
     assert server.status == 1
 
 
+def test_names_under_localhost_are_sites_of_their_own(tmp_path):
+    urls = ["http://acme.localhost:81/me", "http://localhost:81/status"]
+    tape = tape_file(tmp_path, *records(*(request(b"", url, "GET") for url in urls)))
+    with serving("replay", tape) as server:
+        assert server.send("GET", "http://globex.localhost:81/me").outcome == "miss"
+        assert server.send("GET", "http://acme.localhost:81/me").outcome == "hit"
+        assert server.send("GET", "http://127.0.0.1:81/status").outcome == "hit"
+
+
+def test_a_tape_may_have_the_longest_name_that_a_file_can(tmp_path):
+    tape = tmp_path / ("t" * 250 + ".yaml")
+    with recording(tape) as server:
+        server.send("GET", "/ask")
+    assert statuses_on(tape) == [200]
+
+
 def test_fixtures_list_their_models_and_diagnose_agrees(tmp_path):
     fixtures = fixture_file(tmp_path, fixture("hi", "hello", model="mine"))
     with cassette.use(fixtures):
@@ -112,16 +128,16 @@ def test_an_unused_fixture_fails_a_block_that_asks_for_that(tmp_path):
         pass
 
 
-def test_a_flag_adds_to_the_paths_that_the_settings_redact(tmp_path):
-    (tmp_path / "cassette.toml").write_text('redact = "body.first"')
+def test_the_paths_to_redact_add_up(tmp_path):
+    (tmp_path / "cassette.toml").write_text('redact = "body.first"\nrecord.redact = "body.third"')
     flags = ["--redact", "body.second"]
     with (
         upstream() as api,
         serving("record", "tape.yaml", "--upstream", api.url, *flags, cwd=tmp_path) as server,
     ):
-        server.post("/form", {"first": "alpha", "second": "beta"})
+        server.post("/form", {"first": "alpha", "second": "beta", "third": "gamma"})
     stored = json.loads(read_tape(tmp_path / "tape.yaml")[0].request.body)
-    assert stored == {"first": "REDACTED", "second": "REDACTED"}
+    assert stored == {"first": "REDACTED", "second": "REDACTED", "third": "REDACTED"}
 
 
 def test_a_recording_explains_its_first_new_calls_and_counts_the_rest(tmp_path):

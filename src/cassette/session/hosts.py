@@ -7,7 +7,14 @@ from msgspec.structs import replace
 from cassette.dialects.registry import dialect_for
 from cassette.errors import CassetteError, did_you_mean
 from cassette.http.background import is_known_background
-from cassette.http.hosts import Endpoint, endpoint_of, host_name, is_local, is_under
+from cassette.http.hosts import (
+    LOCALHOST_SPELLINGS,
+    Endpoint,
+    endpoint_of,
+    host_name,
+    is_local,
+    is_under,
+)
 from cassette.http.messages import Record, Request
 from cassette.http.upstreams import BUILT_IN, Upstream, Upstreams
 from cassette.session.options import SessionOptions
@@ -100,14 +107,14 @@ class Hosts:
         if request.origin not in origins:
             scheme = request.origin.partition(":")[0]
             for origin in sorted(origins):
-                if origin.startswith(f"{scheme}:"):
+                if origin.startswith(f"{scheme}:") and _is_same_site(origin, request):
                     return replace(request, origin=origin)
         return request
 
     def _under_its_alias(self, request: Request) -> Request:
         fitting = []
         for name, url in self._aliases.get(endpoint_of(request.origin), ()):
-            if request.path.startswith(f"{url.base}/"):
+            if request.path.startswith(f"{url.base}/") and _is_same_site(url.origin, request):
                 fitting.append((name, url))
         if not fitting:
             return request
@@ -117,6 +124,12 @@ class Hosts:
         headers = dict(request.headers)
         headers.pop("host", None)
         return replace(request, origin="", path=path, headers=headers)
+
+
+def _is_same_site(origin: str, request: Request) -> bool:
+    """Whether an origin with the request's endpoint is its site. `*.localhost` may be many."""
+    names = {host_name(origin.partition("://")[2]), host_name(request.host)}
+    return len(names) == 1 or names.issubset(LOCALHOST_SPELLINGS)
 
 
 def _likeliest(aliases: list[tuple[str, Upstream]], path: str) -> tuple[str, Upstream]:

@@ -14,12 +14,14 @@ from cassette.formats.detect import is_toml_cassette, other_kind
 from cassette.formats.packing import uncompressed
 from cassette.formats.text.documents import Document, parse_document
 from cassette.http.compression import compress
+from cassette.values.json import fingerprint
 
 STDIN = "-"
 # New calls wait in a tape of this ending until they may replace the old ones.
 PARTIAL_SUFFIX = ".partial"
 _BACKUP_SUFFIX = ".bak"
 _COPY_ENDING = rf"(\{PARTIAL_SUFFIX}|\{_BACKUP_SUFFIX}\d*)$"
+_LONGEST_NAME = 255
 DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml", ".har", ".yaml.gz", ".yml.gz", ".json.gz")
 
 
@@ -107,12 +109,11 @@ def _may_be_toml_cassette(file: str) -> bool:
 def write_atomically(file: str, data: bytes, like: str | None = None) -> None:
     """Replace a file whole or not at all. It keeps its links, and its permissions or `like`'s."""
     target = os.path.realpath(file)
-    folder, name = os.path.split(target)
-    draft = os.path.join(folder, f".{name}.{os.getpid()}.tmp")
+    draft = _hidden_beside(target, f"{os.getpid()}.tmp")
     with reporting("write it", file):
         if os.path.exists(target) and not os.path.isfile(target):
             raise CassetteError("cannot write it: not a regular file", file)
-        os.makedirs(folder, exist_ok=True)
+        os.makedirs(os.path.dirname(target), exist_ok=True)
         try:
             with open(draft, "wb") as stream:
                 with suppress(FileNotFoundError):
@@ -162,8 +163,15 @@ def locked(file: str) -> Iterator[None]:
 
 
 def _lock_of(file: str) -> str:
-    folder, name = os.path.split(os.path.realpath(file))
-    return os.path.join(folder, f".{name}.lock")
+    return _hidden_beside(os.path.realpath(file), "lock")
+
+
+def _hidden_beside(file: str, ending: str) -> str:
+    """`.NAME.ending`, with a digest for a name that leaves no room, as pytest-recording's may."""
+    folder, name = os.path.split(file)
+    if len(os.fsencode(f".{name}.{ending}")) > _LONGEST_NAME:
+        name = f"{fingerprint(os.fsencode(name)):x}"
+    return os.path.join(folder, f".{name}.{ending}")
 
 
 def check_unlocked(file: str) -> None:

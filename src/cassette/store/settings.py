@@ -38,7 +38,8 @@ class SettingsFile(msgspec.Struct, frozen=True):
     def for_command(self, name: str) -> dict[str, Any]:
         """The settings that this command has an option for, by flag. Its own table wins.
 
-        The value of a repeatable option is always a list.
+        The value of a repeatable option is always a list. Paths to redact add up, so that none is
+        lost by accident.
         """
         options = _options_by_command()[name]
         values = {}
@@ -50,8 +51,10 @@ class SettingsFile(msgspec.Struct, frozen=True):
         for flag, value in values.items():
             # A shared value may suit only some of the commands, as `format = "sarif"` does.
             self._check_value(flag, value, [options[flag]], name)
-            if _is_repeatable(options[flag]) and not isinstance(value, list):
-                values[flag] = [value]
+            if _is_repeatable(options[flag]):
+                values[flag] = _as_list(value)
+        if "redact" in values and "redact" in self._table(name):
+            values["redact"] = _as_list(self.values.get("redact", [])) + values["redact"]
         return values
 
     def error(self, key: str, cause: str, command: str = "") -> CassetteError:
@@ -176,13 +179,16 @@ def _is_repeatable(schema: _Schema) -> bool:
     return "anyOf" in schema
 
 
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def _fault(value: Any, schema: _Schema) -> str | None:
     """What is wrong with this value for an option, if anything."""
     if not _is_repeatable(schema):
         return _item_fault(value, schema)
     item_schema, _ = schema["anyOf"]
-    items = value if isinstance(value, list) else [value]
-    for item in items:
+    for item in _as_list(value):
         fault = _item_fault(item, item_schema)
         if fault:
             return fault
