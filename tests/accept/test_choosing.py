@@ -82,6 +82,7 @@ def test_another_way_to_ask_is_accepted(recorded, live):
         (chat("Work out what 5 is"), chat("Work out what -5 is")),
         (chat("What is 6 \N{MULTIPLICATION SIGN} 3?"), chat("What is 6 ÷ 3?")),
         (chat("Convert $100 to yen"), chat("Convert €100 to yen")),
+        (chat("What is (2+3)*4?"), chat("What is 2+3*4?")),
         (chat("Name the mood of 😀"), chat("Name the mood of 😡")),
         (chat("Name cities in Italy"), chat("Name three cities in Italy")),
         (chat("Explain __init__"), chat("Explain __del__")),

@@ -19,6 +19,7 @@ def diagnose(folder, *flags):
         ("cassette.toml", 'ignore = ["body.seed"]\nport = 0\n'),
         ("cassette.toml", '\ufeff[diagnose]\r\nignore = "body.seed"\r\n'),
         ("pyproject.toml", '[tool.cassette]\nignore = ["body.seed"]\nno_repeat = true\n'),
+        ("pyproject.toml", '[tool]\ncassette = {ignore = ["body.seed"], no_repeat = true}\n'),
     ],
 )
 def test_settings_apply_in_subfolders_and_a_flag_wins(tmp_path, name, text):

@@ -35,7 +35,7 @@ _INSTRUCTING = ("system", "developer")
 
 # What turns a question into another: a number, a sign of arithmetic, a negation.
 _TELLING = re.compile(
-    r".*\d.*|[*/^%不没無非]"
+    r".*\d.*|[*/^%()不没無非]"
     r"|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|dozen|half"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion"
     r"|no|not|never|none|nor|without|except|cannot|t|nicht|keine?|pas|non|não"
@@ -184,7 +184,8 @@ def _is_touched_up(old: str, new: str, record: Record) -> bool:
 # A changed text is compared with many recorded ones.
 @lru_cache(maxsize=4096)
 def _words(text: str) -> list[str]:
-    """The words and the telling signs, in lower case. A hyphen counts where it may be a minus."""
+    """The words and the telling signs, in lower case. Hyphens and brackets count beside digits."""
+    text = re.sub(r"\((?!-?\d)|(?<!\d)\)", " ", text)
     words = tokens(re.sub(r"-(?= ?\d)", "\N{MINUS SIGN}", text.lower()))
     return [word for word in words if _is_word(word) or _is_telling(word)]
 

@@ -19,6 +19,8 @@ from cassette.values.nesting import TOO_DEEP
 # The JSON Schema of one option's value.
 _Schema = dict[str, Any]
 
+# Other pyproject.toml files are not parsed, and so cannot be in our way.
+_MAY_HAVE_OUR_TABLE = re.compile(rb"""tool[ ."']+cassette|\bcassette["']? *[=.] *[{a-z]""")
 # For each type of the schema: the types that TOML gives for it, and its name in a message.
 _TYPES = {
     "string": ((str,), "text in quotes"),
@@ -136,7 +138,7 @@ def _read(path: str) -> SettingsFile | None:
     file = os.path.relpath(path)
     data = read_bytes(file)
     is_pyproject = file.endswith("pyproject.toml")
-    if is_pyproject and b"tool.cassette" not in data:
+    if is_pyproject and not _MAY_HAVE_OUR_TABLE.search(data):
         return None
 
     text = decode_text(data, file)
