@@ -29,6 +29,11 @@ CHAINS = {
     "own turns": lambda n: [calls(f"c{i + 1}", toolCallId=f"c{i}", turnIndex=i) for i in range(n)],
     "only turns": lambda n: [calls(f"c{i}", **HI, turnIndex=i) for i in range(n)],
     "passed turns": lambda n: links(n, turnIndex=1),
+    "one call id": lambda n: [
+        entry
+        for text in (f"<{i}>" for i in range(n))
+        for entry in (calls("c", userMessage=text), says(userMessage=text, toolCallId="c"))
+    ],
     "one far turn": lambda n: [*links(n), says(toolCallId=f"c{n}", turnIndex=n + 1)],
 }
 

@@ -72,6 +72,10 @@ def test_a_cure_may_take_several_edits(tmp_path):
             [FOLLOW_UP, calls(**HI, turnIndex=0) | {"_lint_ignore": "tool-loop"}],
             id="the culprit has opted out",
         ),
+        pytest.param(
+            [calls(**HI, hasToolResult=False, contxt="a"), says(toolCallId="call_1", context="b")],
+            id="the renamed context would orphan a follow-up",
+        ),
         pytest.param([says(turnindex="one")], id="the renamed key would not load"),
     ],
 )

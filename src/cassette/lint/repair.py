@@ -168,7 +168,7 @@ class _FixSearch:
             edited = _edited(target, remedy)
             if edited is None:
                 break
-            affected |= self._affected(target)
+            affected |= self._affected(remedy)
             applied.append(_Undo(remedy, target.match, target.written))
             target.written = edited.written
             self._simulator.rematch(target, edited.match)
@@ -205,8 +205,9 @@ class _FixSearch:
                 if _fault(finding) not in known:
                     yield finding
 
-    def _affected(self, fixture: Fixture) -> set[Fixture]:
-        """The fixtures whose findings may change when this one is edited."""
+    def _affected(self, remedy: Remedy) -> set[Fixture]:
+        """The fixtures whose findings may change with this edit."""
+        fixture = remedy.fixture
         affected = {fixture}
         waiting = list(self._dependents.get(self._index.group_of[fixture], ()))
         seen = set()
@@ -216,9 +217,11 @@ class _FixSearch:
                 seen.add(case)
                 affected.add(case.fixture)
                 waiting += self._followers[case]
-        for call in self._simulator.calls[fixture]:
-            for group in self._index.groups_asking.get(("toolCallId", call.id), ()):
-                affected.update(group.fixtures)
+        # A call that moves into a context may orphan its follow-ups in others.
+        if remedy.key == "context":
+            for call in self._simulator.calls[fixture]:
+                for group in self._index.groups_asking.get(("toolCallId", call.id), ()):
+                    affected.update(group.fixtures)
         return affected
 
     def _check(self, fixture: Fixture) -> list[Finding]:
