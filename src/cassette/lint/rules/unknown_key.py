@@ -33,7 +33,7 @@ def _keys(shape: type[Struct], *others: str) -> frozenset[str]:
 
 
 _ENTRY = _keys(model.FixtureEntry, "_comment", "meta", "metadata")
-_RESPONSE = _keys(model.ScriptedResponse, "nativeFinishReason", "reasoningSignature")
+_RESPONSE = _keys(model.ScriptedResponse)
 _CALL = _keys(model.ScriptedCall, "type")
 _SETTINGS = {
     "streamingProfile": _keys(model.StreamingProfile),
