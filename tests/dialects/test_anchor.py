@@ -104,3 +104,11 @@ def test_the_anchor_loses_no_content(case):
     path, entries = HIDDEN_FROM_FIXTURES[case]
     assert anchor(path, entries("a")) != anchor(path, entries("b"))
     assert len(str(anchor(path, entries("a")))) < 300
+
+
+def test_a_stored_prompts_variables_count_but_not_its_version():
+    def asking(city, version):
+        prompt = {"id": "pmpt_1", "version": version, "variables": {"city": city}}
+        return anchor_of(post(RESPONSES, {"prompt": prompt, "input": "Go"}))
+
+    assert asking("Rome", "1") == asking("Rome", "2") != asking("Oslo", "1")

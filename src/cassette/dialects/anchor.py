@@ -48,6 +48,10 @@ def anchor_of(request: Request) -> tuple[dict[str, Json], int] | None:
                 results.append(content_of_result(block))
             elif is_current and _plain_text(block) is None:
                 attachments.append(_digested(block))
+    # A stored prompt's variables may be all that the user has said.
+    prompt = body.get("prompt")
+    if isinstance(prompt, dict) and prompt.get("variables"):
+        attachments.append(_digested(prompt["variables"]))
     user_text = latest.text if latest else None
     anchor: dict[str, Json] = {
         "user_text": user_text,
