@@ -99,6 +99,26 @@ def test_a_true_copy_matches_and_each_damage_is_named(parity, framework, new_dat
     assert report["totals"]["matched"] == 2
 
 
+def test_a_langgraph_object_keeps_its_class_and_a_set_has_no_order(tmp_path):
+    require_extra("langgraph")
+    from langchain_core.messages import HumanMessage
+    from langgraph.checkpoint.base import empty_checkpoint
+    from langgraph.checkpoint.sqlite import SqliteSaver
+
+    def saved(name, **values):
+        config = {"configurable": {"thread_id": "t", "checkpoint_ns": ""}}
+        checkpoint = empty_checkpoint() | {"id": "1", "ts": "", "channel_values": values}
+        with SqliteSaver.from_conn_string(str(tmp_path / f"{name}.db")) as saver:
+            saver.put(config, checkpoint, {}, {})
+        return snapshot(tmp_path, f"langgraph:sqlite:///{name}.db", name)
+
+    message = HumanMessage("Hi")
+    # These two numbers want one slot of a set, so they stay in the order given.
+    before = saved("before", said=message, seen={0, 8})
+    after = saved("after", said=message.model_dump(), seen={8, 0})
+    assert differences(before, after) == {("t", "[0].values.said.__class__")}
+
+
 def test_redis_gives_the_same_files_and_gets_no_write(parity, framework, redis_url):
     import redis
 

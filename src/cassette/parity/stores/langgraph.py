@@ -104,9 +104,18 @@ def _item(prefix: str, key: str, value: str) -> Stored:
 
 
 def _fields_of_object(_: int, data: bytes) -> Json:
-    """An object as the data that it was saved with, so that no class is imported or called."""
+    """An object as the data that it was saved with, so that no class is imported or called.
+
+    The name of its class stays, since a program that cannot import the class copies a bare dict.
+    """
     saved = ormsgpack.unpackb(data, ext_hook=_fields_of_object, option=ormsgpack.OPT_NON_STR_KEYS)
+    # Its module and its class come first.
     match saved:
-        case [str(), str(), fields, *_]:  # Its module and its class come first.
-            return fields
+        case ["builtins", "set" | "frozenset" as name, members]:
+            # Each process saves a set in another order.
+            return {"__class__": name, "value": sorted(members, key=repr)}
+        case [str(), str() as name, dict() as fields, *_]:
+            return {"__class__": name, **fields}
+        case [str(), str() as name, value, *_]:
+            return {"__class__": name, "value": value}
     return saved
