@@ -44,6 +44,16 @@ def anthropic(order="order-1"):
     return [{"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
 
 
+def converse(order="order-1"):
+    """Bedrock's messages, after a reasoning item of OpenAI's."""
+    use = {"toolUseId": fresh(), "name": "find", "input": {"id": order}}
+    return [
+        {"type": "reasoning", "summary": [], "encrypted_content": fresh()},
+        {"role": "assistant", "content": [{"toolUse": use}]},
+        {"role": "user", "content": [{"toolResult": {"toolUseId": use["toolUseId"]}}]},
+    ]
+
+
 def history(order="order-1"):
     messages = langchain(order)
     states = []
@@ -83,6 +93,7 @@ DUMPS = {
     "messages_to_dict": lambda *a: [{"type": m["type"], "data": m} for m in langchain(*a)],
     "dumpd": lambda *a: [{"lc": 1, "id": ["langchain"], "kwargs": m} for m in langchain(*a)],
     "anthropic": anthropic,
+    "converse": converse,
     "wrapped": lambda *a: {"id": "chat-1", "messages": anthropic(*a)},
     "history": history,
     "history of a subgraph": subgraph_history,
@@ -191,3 +202,23 @@ def test_json_lines_by_name_or_by_content(tmp_path):
     assert run("diff", "a.jsonl", "-", stdin=lines(langchain()), cwd=tmp_path).returncode == 0
     broken = run("diff", "a.jsonl", "-", stdin=lines(langchain()) + "{\n", cwd=tmp_path)
     assert broken.returncode == 2 and ":4: invalid JSON" in broken.stderr
+
+
+def test_links_must_hold_in_a_bare_list_of_messages():
+    messages = converse()
+    messages[2]["content"][0]["toolResult"]["toolUseId"] = fresh()
+    assert told(converse(), messages) == ["[2].content[0].toolResult.toolUseId"]
+
+
+def test_exact_compares_a_reasoning_signature():
+    def thought():
+        block = {"type": "thinking", "thinking": "Hm.", "signature": fresh()}
+        return [{"role": "assistant", "content": [block]}]
+
+    assert told(thought(), thought()) == []
+    assert told(thought(), thought(), exact=True) == ["[0].content[0].signature"]
+
+
+def test_a_record_with_a_text_for_its_state_or_summary_is_no_snapshot():
+    ticket = {"case_id": "A-1", "state": "open", "summary": "The printer jams"}
+    assert told(ticket, ticket | {"case_id": "B-2"}) == ["case_id"]

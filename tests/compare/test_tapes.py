@@ -241,3 +241,14 @@ def test_a_tape_is_not_compared_with_a_snapshot(tapes, a):
     other.write_text(json.dumps(a))
     done = run("diff", tape, other)
     assert done.returncode == 2 and "b.json: this is no tape" in done.stderr
+
+
+def test_a_signed_url_may_differ_where_it_is_given_and_where_it_is_used(differences):
+    def download(day, file="report"):
+        signed = f"X-Amz-Date=2031010{day}T000000Z&X-Amz-Signature={day * 64}"
+        url = f"https://files.test/{file}?{signed}"
+        return [http("https://api.test/link", "", json.dumps({"url": url})), http(url, "", "{}")]
+
+    assert not differences(download("1"), download("2"))
+    assert differences(download("1"), download("2"), "--exact")
+    assert "calls[0].response.body.url" in differences(download("1"), download("2", "other"))

@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from cassette.compare.correspondence import Blanker, ids_at
+from cassette.compare.correspondence import SIGNING_PARAMETER, Blanker, ids_at
 from cassette.compare.dialogues import dialogue_places, dialogue_view
 from cassette.compare.generated import moment
 from cassette.compare.replies import json_or_text, stream_events, whole_reply
@@ -86,7 +86,7 @@ def read_calls(
     records: Iterable[Record], options: DiffOptions, *, hosts: bool
 ) -> Iterator[ComparedCall]:
     """The calls of one tape, whose secrets are masked already."""
-    blanker = Blanker(options.correspond, options.masker())
+    blanker = Blanker(options.correspond, options.masker(), signed_urls=not options.exact)
     answers = _Answers(blanker.known)
     for position, record in enumerate(records):
         request = request_tree(record.request, record.request.path, _REQUEST_HEADERS)
@@ -210,7 +210,13 @@ def _arguments(text: str) -> Json:
 
 
 def _in_request(view: Json, asked: Conversation | None) -> Iterator[Place]:
-    """What a request repeats of a model's replies. All else in it is the program's own choice."""
+    """What a request repeats of a model's replies, or of a signed URL.
+
+    All else in it is the program's own choice.
+    """
+    for path, _ in find(view, ("request", "query", None), open_strings=False):
+        if SIGNING_PARAMETER.fullmatch(str(path[-1])):
+            yield path, "noise"
     body = view.get("request", {}).get("body")
     for path, kind in generated_places(body, ("request", "body"), in_message=asked is not None):
         if kind == "noise" or (asked and kind == "id"):

@@ -32,9 +32,8 @@ _LONG_TEXT = 200
 _BY_NAMESPACE = ("checkpoint_map", "parents")
 _ID_IN_REPR = re.compile(r"(?:\b|_)(?:id|system_fingerprint)(?:=|': )'([\w-]{12,})'")
 _ID_IN_NAMESPACE = re.compile(r":([0-9a-f-]{36})")
-_URL_SIGNATURE = re.compile(
-    r"(?<=[?&])(X-(?:Amz|Goog)-(?:Date|Signature|Credential|Security-Token)=)[^&\s]+"
-)
+SIGNING_PARAMETER = re.compile("X-(?:Amz|Goog)-(?:Date|Signature|Credential|Security-Token)")
+_URL_SIGNATURE = re.compile(rf"(?<=[?&])({SIGNING_PARAMETER.pattern}=)[^&\s]+")
 
 
 class Blanked(Struct):
@@ -55,12 +54,16 @@ class _Walk(Struct):
 class Blanker:
     """Blanks the values of one side. An id that it has met is blanked wherever it comes again.
 
-    `named` are the user's paths to ids. `mask` is applied to what remains.
+    `named` are the user's paths to ids. `mask` is applied to what remains. With `signed_urls`, the
+    date and signature of a URL are blanked too.
     """
 
-    def __init__(self, named: tuple[Pattern, ...], mask: Callable[[Json], Json]) -> None:
+    def __init__(
+        self, named: tuple[Pattern, ...], mask: Callable[[Json], Json], *, signed_urls: bool = False
+    ) -> None:
         self._named = named
         self._mask = mask
+        self._signed_urls = signed_urls
         self.known: set[Json] = set()
         # Each request repeats its conversation. This way a long text is searched only once.
         self._ids_by_text: dict[int, list[Json]] = {}
@@ -71,7 +74,7 @@ class Blanker:
         for path, kind in kinds.items():
             self.known.update(ids_at(value, path, kind))
         ids: dict[Path, list[Json]] = {}
-        if kinds or self.known or self._named:
+        if kinds or self.known or self._named or self._signed_urls:
             value = self._walk(value, (), _Walk(kinds, at, ids))
         return Blanked(self._mask(value), ids)
 
@@ -125,7 +128,7 @@ class Blanker:
         return self._text(value, _LONG_WORD)
 
     def _text(self, text: str, words: re.Pattern[str]) -> tuple[str, list[Json]]:
-        if "X-" in text:
+        if self._signed_urls and "X-" in text:
             text = _URL_SIGNATURE.sub(rf"\1{GENERATED}", text)
         if len(text) < _LONG_TEXT or words is _WORD:
             found = self._known_among(words.findall(text))

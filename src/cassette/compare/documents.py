@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from cassette.compare.allow import count_fields
-from cassette.compare.correspondence import Blanked, Blanker, broken_ids, paired_ids
+from cassette.compare.correspondence import Blanked, Blanker, Places, broken_ids, paired_ids
 from cassette.compare.events import StoredSession
 from cassette.compare.history import pair_lists, pair_memory
 from cassette.compare.invariants import broken_invariants
@@ -23,6 +23,7 @@ from cassette.compare.snapshots import (
     LABELS,
     NAMES,
     in_full,
+    is_item,
     is_item_list,
     is_session_list,
     is_snapshot,
@@ -92,19 +93,28 @@ class _SessionPair:
     def __init__(self, a: Json, b: Json, options: DiffOptions, at: Path = ()) -> None:
         self._options = options
         self._at = at
-        self._blanker = Blanker(options.correspond, options.masker())
+        self._mask = options.masker()
+        self._has_messages = not options.exact and isinstance(a, list) and any(map(is_item, a + b))
+        self._has_further_ids = self._has_messages or bool(options.correspond)
         self.a, self.b = spelled_alike(a, b)
         self.old, self.new = self._stored(self.a), self._stored(self.b)
 
     def _stored(self, value: Json) -> StoredSession:
         if self._options.ignore and not self._at:
             value = self._options.pruned(in_full(value))
-        if self._options.masks or self._options.correspond:
+        if self._options.masks or self._has_further_ids:
             return StoredSession(value, lambda content, path: self._blank(content, path).value)
         return StoredSession(value)
 
     def _blank(self, value: Json, path: Path) -> Blanked:
-        return self._blanker.blank(value, at=(*self._at, *path))
+        places: Places = ()
+        if self._has_messages:
+            from cassette.compare.shapes import generated_places
+
+            places = generated_places(value)
+        # A blanker remembers ids, but an event has to read the same each time.
+        blanker = Blanker(self._options.correspond, self._mask)
+        return blanker.blank(value, places, (*self._at, *path))
 
     def findings(self) -> list[DiffFinding]:
         old, new, exact = self.old, self.new, self._options.exact
@@ -121,7 +131,7 @@ class _SessionPair:
         was = self._blank(old.rest(new, labels), ())
         now = self._blank(new.rest(old, labels), ())
         findings += map(DiffFinding.of, changes(was.value, now.value))
-        if self._options.correspond:
+        if self._has_further_ids:
             findings += broken_ids([*self._ids_in_events(pairings), *paired_ids(was, now)])
         findings.sort(key=_reading_order)
         score_wording(findings, self.a, self.b, self._options.summary_similarity)
@@ -130,7 +140,7 @@ class _SessionPair:
         return findings
 
     def _ids_in_events(self, pairings: list[Pairing]) -> Iterator[tuple[Path, Json, Json]]:
-        """The ids that the user has named, at the same places of paired events."""
+        """The further ids, a message's or the user's, at the same places of paired events."""
         for pairing in pairings:
             for i, j in pairing.pairs:
                 was = self._blank(pairing.a.unfiltered(i), pairing.path(i))

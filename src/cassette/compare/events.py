@@ -9,13 +9,13 @@ from typing import Literal
 
 from msgspec import UNSET, Struct
 
-from cassette.compare.snapshots import EVENT_LISTS, LABELS, StoredList, in_full, spelling_of
+from cassette.compare.snapshots import EVENT_LISTS, StoredList, in_full, spelling_of
 from cassette.values.json import Json, canonical_bytes, fingerprint
 from cassette.values.paths import Path
 
 TEMPORARY = "temp:"
 
-Role = Literal["call", "result", "request", "invocation", "time"]
+Role = Literal["call", "result", "request", "invocation", "time", "signature"]
 # Gives what is to be compared of the content at a path: the user's masks and ids are taken out.
 Filter = Callable[[Json, Path], Json]
 
@@ -212,6 +212,8 @@ def _split_block(block: Json, position: int, found: list[Mention]) -> Json:
     elif "tool_use_id" in block:
         _take(block, ("content", position, "tool_use_id"), "result", found)
     elif block.get("type") == "thinking" and block.get("signature"):
+        path = ("content", position, "signature")
+        found.append(Mention("signature", path, block["signature"], None))
         block["signature"] = "<generated>"
     return block
 
@@ -259,7 +261,7 @@ class StoredSession:
                 if isinstance(hits, list):
                     self.hits[query] = Events(hits, ("memory", query), only)
 
-    def rest(self, other: "StoredSession", labels: tuple[str, ...] = LABELS) -> Json:
+    def rest(self, other: "StoredSession", labels: tuple[str, ...]) -> Json:
         """What is compared as plain data: all but the labels, and the lists that both have."""
         if isinstance(self.value, list):
             return None

@@ -31,6 +31,7 @@ LABELS = (*NAMES, "last_update_time", "lastUpdateTime")
 _PIECE_BYTES = 65_536
 _SECTIONS = {*EVENT_LISTS, "state", "memory", "summary"}
 _OWNERS = {"session_id", "backend_name", "case_id"}
+_SCALAR = str | int | float
 _ROLES = ("user", "assistant", "system", "developer", "tool")
 
 
@@ -126,7 +127,8 @@ def is_snapshot(value: Json) -> bool:
     """Whether a document is a stored session, judged by its sections or else by its events."""
     if not isinstance(value, dict):
         return False
-    sections = _SECTIONS & value.keys()
+    # Many a record has a `case_id`, and a text for its `state` or `summary`.
+    sections = [name for name in _SECTIONS & value.keys() if not isinstance(value[name], _SCALAR)]
     names_its_owner = bool(_OWNERS & value.keys())
     if len(sections) > 2 or (sections and names_its_owner):
         return True
@@ -142,7 +144,7 @@ def is_session_list(value: Json) -> bool:
 
 def is_item_list(value: Json) -> bool:
     """OpenAI Agents' items, chat messages, or a session's events without the session."""
-    return isinstance(value, list) and any(_is_item(item) or _is_event(item) for item in value)
+    return isinstance(value, list) and any(is_item(item) or _is_event(item) for item in value)
 
 
 def _is_adk_export(value: dict[str, Json]) -> bool:
@@ -157,7 +159,7 @@ def _is_event(event: Json) -> bool:
     return has_parts or "invocation_id" in event or "invocationId" in event
 
 
-def _is_item(item: Json) -> bool:
+def is_item(item: Json) -> bool:
     if not isinstance(item, dict):
         return False
     if "call_id" in item:
