@@ -100,6 +100,14 @@ def test_saved_snapshots_are_for_diff_and_stay_in_their_folder(parity):
     assert "HELLO" in differing.stdout
 
 
+def test_a_backend_that_fails_keeps_no_saved_snapshot_of_an_earlier_run(parity):
+    saved = parity.folder / "out" / "toy_backends-Raising" / "a.json"
+    parity.run(parity.cases(a=[]), "--save", "out", on=["Raising"])
+    assert saved.exists()
+    parity.run(parity.cases(a=["boom"]), "--save", "out", on=["Raising"])
+    assert not saved.exists()
+
+
 def test_self_test_injects_eight_faults_into_each_snapshot(parity):
     status, report = parity.report("--self-test", on=["planted:Sound"])
     result = report["self_test"]

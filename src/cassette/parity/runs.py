@@ -14,7 +14,7 @@ from cassette.parity.play import PlayOptions, play
 from cassette.parity.report import NOT_SELECTED, CaseResult
 from cassette.parity.scripts import Script, script_of
 from cassette.parity.verdict import BackendPlay, by_itself, judge, skipped
-from cassette.store.files import write_atomically
+from cassette.store.files import reporting, write_atomically
 
 # Shows the progress of a loop: its items, a description and their number.
 Track = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
@@ -112,10 +112,14 @@ def save_snapshots(folder: str, played_cases: list[PlayedCase]) -> int:
     for played_case, name in zip(played_cases, names, strict=True):
         backends = _file_names(side.spec.short_name for side in played_case.sides)
         for side, backend in zip(played_case.sides, backends, strict=True):
+            file = os.path.join(folder, backend, f"{name}.json")
             if side.snapshot:
-                file = os.path.join(folder, backend, f"{name}.json")
                 write_atomically(file, json_file(side.snapshot))
                 saved += 1
+            elif os.path.exists(file):
+                # An earlier run's snapshot would pass for this one's.
+                with reporting("remove it", file):
+                    os.remove(file)
     return saved
 
 
