@@ -36,6 +36,11 @@ def test_files_as_people_save_them(read, form, encoding):
     assert read(form.format(a=a, b=b), encoding) == read(f"{a}\n{b}\n")
 
 
+def test_a_case_may_run_over_several_lines(read):
+    case = line(START, HELLO)
+    assert read(case.replace(", ", ",\n ")) == read(case)
+
+
 @pytest.mark.parametrize(
     ("second", "cause"),
     [

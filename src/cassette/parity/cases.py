@@ -18,7 +18,7 @@ from cassette.values.json import Json
 
 # The year 9000: every store's date type reaches it, and a time in milliseconds lies beyond.
 _LATEST_TIMESTAMP = 221_845_392_000
-_LINE_OF_JSON = re.compile(r'\s*\{[ \t]*["}]')
+_LINE_OF_JSON = re.compile(r"\s*\{.*\}\s*$", re.MULTILINE)
 
 
 def read_scripts(paths: list[str]) -> list[Script]:
@@ -59,7 +59,7 @@ def _entries(data: bytes, file: str) -> Iterator[tuple[int | None, Json]]:
             if text.strip():
                 yield number, parse_json_text(text, file, number)
         return
-    # One indented case or a list of them; or else the reader of documents names the cause.
+    # One case on several lines or a list of them; or else the reader of documents names the cause.
     value = document_of(data, file).value
     if isinstance(value, list) and not is_export(value):
         for entry in value:
