@@ -91,16 +91,21 @@ def script_of(case: Case) -> Script:
     is_for_graphs = any(operation.op in GRAPH_OPERATIONS for operation in case.operations)
     model = GraphModel()
     steps: list[ScriptStep] = []
+    # Those that create or delete a session. Going through all steps for each would take too long.
+    lifecycle: list[ScriptStep] = []
     for index, operation in enumerate(case.operations):
         if not operation.is_committed:
             continue
         try:
             if is_for_graphs:
-                steps.append(_graph_step(index, operation, model))
+                step = _graph_step(index, operation, model)
             else:
-                steps.append(_session_step(index, operation, steps))
+                step = _session_step(index, operation, lifecycle)
         except CassetteError as error:
             raise CassetteError(f"operations[{index}]: {error.cause}") from None
+        steps.append(step)
+        if step.action in ("create", "delete"):
+            lifecycle.append(step)
     if steps and not is_for_graphs and steps[0].session not in live_sessions(steps):
         raise CassetteError("the first session is read back, so create it again or delete another")
     return Script(case, steps, read_rules(case.allowed_diff))
@@ -125,10 +130,10 @@ def _graph_step(index: int, operation: Operation, model: GraphModel) -> ScriptSt
     return ScriptStep(index, operation, "graph", _NO_SESSION)
 
 
-def _session_step(index: int, operation: Operation, earlier: list[ScriptStep]) -> ScriptStep:
+def _session_step(index: int, operation: Operation, lifecycle: list[ScriptStep]) -> ScriptStep:
     action = _ACTIONS.get(operation.op, "append")
-    made = [step.session for step in earlier if step.action == "create"]
-    live = live_sessions(earlier)
+    made = [step.session for step in lifecycle if step.action == "create"]
+    live = live_sessions(lifecycle)
     if action == "create":
         session = _new_session(operation, len(made) + 1)
         if session in live:

@@ -157,8 +157,9 @@ def _add_fixed_values(
     Other ids and times need only correspond, which `written` has found that they do.
     """
     fixed = {}
+    read_back = script.sessions[0]
     for step in script.steps:
-        if step.event and step.session == script.sessions[0]:
+        if step.event and step.session == read_back:
             operation = step.operation
             given = {
                 "id": operation.event_id,
