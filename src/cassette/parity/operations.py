@@ -129,3 +129,10 @@ class Case(Struct, frozen=True, omit_defaults=True, kw_only=True):
     operations: list[Operation]
     allowed_diff: list[Json] = []
     reopen: bool = False
+
+
+def built_in_case(
+    start: list[Operation], case_id: str, description: str, *rest: Operation, reopen: bool = False
+) -> Case:
+    """A case of a suite, all of whose cases open with `start`."""
+    return Case(case_id=case_id, description=description, operations=[*start, *rest], reopen=reopen)

@@ -1,8 +1,10 @@
 """The cases that run when no file is given. Each is about one thing, so a mismatch names it."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
-from cassette.parity.operations import Case, Operation
+from cassette.parity.operations import Case, Operation, built_in_case
 from cassette.parity.sweeps import SWEEPS
 from cassette.values.json import Json
 
@@ -136,11 +138,7 @@ def _mixed_turns(session: str | None = None) -> list[Operation]:
     ]
 
 
-def _case(case_id: str, description: str, *operations: Operation, reopen: bool = False) -> Case:
-    return Case(
-        case_id=case_id, description=description, operations=[_START, *operations], reopen=reopen
-    )
-
+_case = partial(built_in_case, [_START])
 
 SUITE = [
     _case("one_turn", "A question and its answer", *_turns(1)),

@@ -5,10 +5,11 @@ example that one of them passes says nothing of the others.
 """
 
 from base64 import urlsafe_b64encode
+from functools import partial
 
 from cassette.parity.awkward import KEYS, SEPARATORS, SIMILAR_NAMES, TEXTS, VALUES
 from cassette.parity.backend import SessionKey
-from cassette.parity.operations import Case, Operation, SessionOperationName
+from cassette.parity.operations import Case, Operation, SessionOperationName, built_in_case
 from cassette.values.json import Json
 
 _FIRST = SessionKey("library", "reader", "first")
@@ -39,13 +40,6 @@ def _on(session: SessionKey, op: SessionOperationName, **fields: Json) -> Operat
 
 def _event(**fields: Json) -> Operation:
     return Operation("append_event", **fields)
-
-
-def _case(case_id: str, description: str, *operations: Operation, reopen: bool = False) -> Case:
-    start = _on(_FIRST, "create_session")
-    return Case(
-        case_id=case_id, description=description, operations=[start, *operations], reopen=reopen
-    )
 
 
 def _each(sessions: list[SessionKey], *ops: SessionOperationName) -> list[Operation]:
@@ -99,6 +93,7 @@ def _file(mime_type: str, blocks: int) -> dict[str, Json]:
 
 _SHIFTED = _with_shifted_separators()
 _EVERYONE = [*_SESSIONS, *_OWNERS, *_SHIFTED]
+_case = partial(built_in_case, [_on(_FIRST, "create_session")])
 
 SWEEPS = [
     _case(

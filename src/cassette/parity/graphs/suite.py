@@ -1,6 +1,8 @@
 """The built-in cases for LangGraph. Each is about one thing, so a mismatch names it."""
 
-from cassette.parity.operations import Case, Operation
+from functools import partial
+
+from cassette.parity.operations import Case, Operation, built_in_case
 from cassette.values.json import Json
 
 _STATE = Operation("get_state")
@@ -18,6 +20,7 @@ _AWKWARD = {
     "digits": "007",
     "a.b": [[], {}, [None]],
 }
+_case = partial(built_in_case, [])
 
 
 def _run(value: Json = "atlas", **fields: Json) -> Operation:
@@ -30,10 +33,6 @@ def _put(value: Json, key: str = "item", **fields: Json) -> Operation:
 
 def _search(**fields: Json) -> Operation:
     return Operation("search_items", **fields)
-
-
-def _case(case_id: str, description: str, *operations: Operation, reopen: bool = False) -> Case:
-    return Case(case_id=case_id, description=description, operations=[*operations], reopen=reopen)
 
 
 def _state_value(name: str, what: str, *values: Json) -> Case:
