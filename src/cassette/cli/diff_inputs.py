@@ -44,7 +44,11 @@ class DiffInput(Struct):
     @property
     def is_recording(self) -> bool:
         """Whether this is a tape or a snapshot, and not just any document."""
-        return self.records is not None or is_snapshot(self.value)
+        return self.records is not None or _holds_sessions(self.value)
+
+
+def _holds_sessions(value: Json) -> bool:
+    return is_snapshot(value) or is_item_list(value) or is_session_list(value)
 
 
 def is_input_name(file: str) -> bool:
@@ -121,7 +125,7 @@ def _from_bytes(data: bytes, file: str) -> DiffInput | None:
         if _starts_as_lines(data):
             return DiffInput(file, _lines(data, file))
         return _as_long_tape(data, file)
-    if is_snapshot(value) or is_item_list(value) or is_session_list(value):
+    if _holds_sessions(value):
         return DiffInput(file, value)
 
     from cassette.formats.detect import format_of
