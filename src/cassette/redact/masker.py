@@ -29,20 +29,10 @@ from cassette.redact.credentials import (
 )
 from cassette.redact.deltas import mask_events
 from cassette.redact.known import Known
-from cassette.redact.masks import (
-    ANY_MASK,
-    MASK,
-    Found,
-    as_long,
-    hollow,
-    is_numbered,
-    masked,
-    merged,
-    numbered,
-)
+from cassette.redact.masks import ANY_MASK, MASK, Found, as_long, hollow, masked, merged
 from cassette.redact.names import is_harmless_cookie
 from cassette.redact.shapes import is_binary
-from cassette.values.json import Json, canonical_bytes, is_form, parse_json
+from cassette.values.json import Json, is_form
 from cassette.values.paths import edit
 
 _MOST_ROUNDS = 8
@@ -59,8 +49,6 @@ class Masker:
     def __init__(self, places: Places, known: Known) -> None:
         self._places = places
         self._known = known
-        self._alike: Known | None = None
-        self._numbers: dict[bytes, int] = {}
         # Call after call has the same headers and path.
         self._sent_header = lru_cache(maxsize=256)(self._header)
         self._received_header = lru_cache(maxsize=256)(self._readable_header)
@@ -70,11 +58,6 @@ class Masker:
         """Drop the results that a new credential has outdated."""
         for cached in (self._sent_header, self._received_header, self.path):
             cached.cache_clear()
-
-    def tell_apart(self, but: Known) -> None:
-        """From now on, give each secret a numbered mask, except for the credentials in `but`."""
-        self._alike = but
-        self.start_afresh()
 
     def request(self, request: Request, *, placeholders: bool) -> Request:
         content_type = request.headers.get("content-type", "")
@@ -135,9 +118,12 @@ class Masker:
         secrets = self.secrets(body)
         if not secrets:
             return body
-        if self._alike is None and is_binary(body):
-            return masked(body, list(map(as_long, secrets)))
+        if is_binary(body):
+            return self._binary(body, secrets)
         return self._bytes(masked(body, secrets))
+
+    def _binary(self, body: bytes, secrets: list[Found]) -> bytes:
+        return masked(body, list(map(as_long, secrets)))
 
     def text(self, text: str, readable: bool = True) -> str:
         if not text:
@@ -169,12 +155,14 @@ class Masker:
             return name, value
         if name.endswith("cookie") and "=" in value:
             return name, self._cookies(name, value, readable=readable, every=True)
+        return name, self._secret_header(name, value, readable)
+
+    def _secret_header(self, name: str, value: str, readable: bool) -> str:
+        credential = credential_of(value)
         mask = _mask_of(credential, readable)
-        if self._alike is not None and self._places.is_named(name, "headers"):
-            return name, self._named_mask(credential)
         if mask == REDACTED:
-            return name, mask
-        return name, value.replace(credential, mask)
+            return mask
+        return value.replace(credential, mask)
 
     def _cookies(self, header: str, value: str, *, readable: bool, every: bool) -> str:
         """A client needs a cookie's name and attributes, and sends back whatever it is given."""
@@ -262,28 +250,11 @@ class Masker:
             for at, found in enumerate(spans):
                 if data.startswith(b"eyJ", found.start):
                     spans[at] = found._replace(mask=hollow(data[found.start : found.end]))
-        if self._alike is not None:
-            return [self._numbered(data, found, self._alike) for found in spans]
         return spans
-
-    def _numbered(self, data: bytes, found: Found, alike: Known) -> Found:
-        secret = data[found.start : found.end]
-        if is_numbered(secret):
-            return found._replace(mask=secret)
-        if found.placeholder or not found.mask.rstrip(b'\\"').endswith(MASK) or alike.find(secret):
-            return found
-        number = self._numbers.setdefault(secret, len(self._numbers))
-        return found._replace(mask=found.mask.replace(MASK, numbered(number)))
 
     def _named_mask(self, value: Json) -> str:
         """The mask for a value that the user has named."""
-        if self._alike is None or (isinstance(value, str) and ANY_MASK.fullmatch(value)):
-            return REDACTED
-        data = canonical_bytes(parse_json(canonical_bytes(value)))
-        data = masked(data, merged(self._alike.find(data)))
-        if data.strip(b'"') == MASK:
-            return REDACTED
-        return numbered(self._numbers.setdefault(data, len(self._numbers))).decode()
+        return REDACTED
 
 
 def _is_plain_dummy(value: str) -> bool:

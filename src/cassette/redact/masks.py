@@ -51,15 +51,6 @@ def as_long(found: Found) -> Found:
     return found._replace(mask=mask.ljust(length, b"*"))
 
 
-def numbered(number: int) -> bytes:
-    """A mask that tells secrets apart within one comparison, and says nothing of their values."""
-    return b"%b-%08d" % (MASK, number)
-
-
-def is_numbered(data: bytes) -> bool:
-    return data != MASK and NUMBERED_MASK.fullmatch(data.decode("latin-1")) is not None
-
-
 def hollow(secret: bytes) -> bytes:
     """The mask for a secret that a client may read. Of a JWT, it keeps the form and the times."""
     token = _JWT.fullmatch(secret)

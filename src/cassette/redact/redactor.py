@@ -19,6 +19,7 @@ from cassette.redact.known import Known
 from cassette.redact.looks import is_placeholder
 from cassette.redact.masker import Masker
 from cassette.redact.masks import MASK, Found
+from cassette.redact.numbering import NumberingMasker
 from cassette.redact.recorded import RecordedTexts, has_mask
 from cassette.values.json import Json
 from cassette.values.regexes import lazy_regex
@@ -163,7 +164,7 @@ class Redactor:
         for call in calls:
             own.for_matching(call.request)
             own.response(call.response)
-        self._masker.tell_apart(but=own._known)
+        self._masker = NumberingMasker(self._places, self._known, alike=own._known)
 
     def for_matching(self, request: Request) -> Request:
         """The request with one mask for every credential, whoever masked it before."""
