@@ -80,6 +80,22 @@ def _payload(event: bytes, framing: Framing) -> tuple[Json, bool]:
     return tree, False
 
 
+def with_inner_event(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
+    """A payload with `change` applied to the event that Bedrock has wrapped in it, if any."""
+    if b'"bytes"' not in data:
+        return data
+    try:
+        tree = msgspec.json.decode(data, type=dict)
+        inner = b64decode(tree["bytes"])
+        msgspec.json.decode(inner)
+    except (*UNPARSABLE, KeyError, TypeError, ValueError):
+        return data
+    changed = change(inner)
+    if changed == inner:
+        return data
+    return msgspec.json.encode(tree | {"bytes": b64encode(changed).decode()})
+
+
 def _rewritten(event: bytes, framing: Framing, tree: Json, wrapped: bool) -> bytes:
     data = msgspec.json.encode(tree)
     if wrapped:

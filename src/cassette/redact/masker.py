@@ -8,6 +8,7 @@ from urllib.parse import quote_plus, unquote_plus
 import msgspec
 from msgspec.structs import replace
 
+from cassette.http.checksums import for_changed_body, with_renewed_crcs
 from cassette.http.messages import REDACTED, HeaderPairs, Request, Response
 from cassette.http.streams import (
     Framing,
@@ -27,7 +28,7 @@ from cassette.redact.credentials import (
     sure_parameter,
     tree_of,
 )
-from cassette.redact.deltas import mask_events
+from cassette.redact.deltas import mask_events, with_inner_event
 from cassette.redact.known import Known
 from cassette.redact.masks import ANY_MASK, MASK, Found, as_long, hollow, masked, merged
 from cassette.redact.names import is_harmless_cookie
@@ -93,7 +94,7 @@ class Masker:
         if is_form(content_type, body):
             form = body.decode(errors="surrogateescape")
             return self._parameters(form, "body", "", placeholders).encode(errors="surrogateescape")
-        return self._bytes(self._at_body_paths(body), False, placeholders)
+        return self._bytes(self._without_named(body), False, placeholders)
 
     def response(self, response: Response) -> Response:
         headers = tuple(starmap(self._received_header, response.headers))
@@ -103,8 +104,10 @@ class Masker:
             chunks = self.events(tuple(split_events(body, framing)), framing)
         else:
             chunks = (self.body(body),)
-        if b"".join(chunks) == body:
+        masked_body = b"".join(chunks)
+        if masked_body == body:
             return replace(response, headers=headers)
+        headers = for_changed_body(headers, body, masked_body)
         return replace(by_event(response), headers=headers, chunks=chunks)
 
     def events(self, events: tuple[bytes, ...], framing: Framing) -> tuple[bytes, ...]:
@@ -114,7 +117,7 @@ class Masker:
         return mask_events(events, framing, self.secrets, mask_event)
 
     def body(self, body: bytes) -> bytes:
-        body = self._at_body_paths(body)
+        body = self._without_named(body)
         secrets = self.secrets(body)
         if not secrets:
             return body
@@ -123,7 +126,7 @@ class Masker:
         return self._bytes(masked(body, secrets))
 
     def _binary(self, body: bytes, secrets: list[Found]) -> bytes:
-        return masked(body, list(map(as_long, secrets)))
+        return with_renewed_crcs(body, masked(body, list(map(as_long, secrets))))
 
     def text(self, text: str, readable: bool = True) -> str:
         if not text:
@@ -203,17 +206,20 @@ class Masker:
 
         return PARAMETER.sub(masked_parameter, text)
 
-    def _at_body_paths(self, body: bytes) -> bytes:
+    def _without_named(self, body: bytes) -> bytes:
         """The body with the user's own paths masked. It is encoded anew only if it has one."""
         if not self._places.body_paths:
             return body
         tree = tree_of(body)
-        edited = tree
-        for pattern in self._places.body_paths:
-            edited = edit(edited, pattern, self._named_mask)
+        edited = self.at_body_paths(tree)
         if edited == tree:
             return body
         return msgspec.json.encode(edited)
+
+    def at_body_paths(self, tree: Json) -> Json:
+        for pattern in self._places.body_paths:
+            tree = edit(tree, pattern, self._named_mask)
+        return tree
 
     def _event(self, event: bytes, framing: Framing) -> bytes:
         """One masked event. Its payload is taken out only for checksums or the user's paths."""
@@ -222,7 +228,7 @@ class Masker:
         _, data = event_data(event, framing)
         if not data:
             return self._bytes(event)
-        payload = self.body(data)
+        payload = self.body(with_inner_event(data, self.body))
         if payload != data:
             event = with_event_data(event, framing, payload)
         if framing == "aws":

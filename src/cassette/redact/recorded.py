@@ -121,7 +121,8 @@ def _gaps(parts: list[str], text: str) -> list[tuple[str, str]]:
 
 def _may_hide(mask: str, value: str, credentials: Collection[str]) -> bool:
     """Whether a recorded mask may have stood for what the live request has."""
-    if value in (mask, REDACTED) or value in credentials:
+    # A mask that the client took from a binary or encoded body is padded.
+    if value.rstrip("*") in (mask, REDACTED) or value in credentials:
         return True
     if mask != REDACTED:
         # It may be an id, which only itself or a dummy key can stand for.

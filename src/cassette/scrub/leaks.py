@@ -69,7 +69,7 @@ class Inspection:
     def leaks(self) -> list[Leak]:
         found = []
         for edit in self.edits:
-            if edit.kind == "length":
+            if edit.kind == "measure":
                 continue
             index = None if edit.kind == "comment" else call_index(edit.path)
             place = format_path(edit.place) or "key"

@@ -21,6 +21,7 @@ from cassette.formats.packing import (
     value_at,
 )
 from cassette.formats.text.documents import Document
+from cassette.http.checksums import CHECKSUM_HEADERS, renewed_etag
 from cassette.http.compression import compress
 from cassette.http.messages import REDACTED
 from cassette.redact.looks import is_placeholder
@@ -34,15 +35,15 @@ _DATA_LINE = re.compile(r"^data: ?([^\r\n]*)", re.M)
 class Edit(Struct):
     """A change to the value at `path` in a file. `place` names it for people.
 
-    A `length` follows a body that changed. A `key` is one of the mapping at `path`. For a `file`,
-    `old` is the name of a body file and `new` its bytes.
+    A `measure` is the length or checksum of a body that changed. A `key` is one of the mapping at
+    `path`. For a `file`, `old` is the name of a body file and `new` its bytes.
     """
 
     path: Path
     place: Path
     old: Json
     new: Json
-    kind: Literal["value", "length", "key", "comment", "file"] = "value"
+    kind: Literal["value", "measure", "key", "comment", "file"] = "value"
 
 
 def tree_edits(old: Json, new: Json, path: Path, place: Path) -> Iterator[Edit]:
@@ -153,6 +154,8 @@ class MessageEdits:
         else:
             self._set(at, ("body",), old, repack(body, packing, old))
         self._mend_lengths({len(plain): len(masked), len(stored): len(body)})
+        if self._message.side == "response":
+            self._mend_checksums(stored, body)
 
     def _content_type(self, at: Path, body: bytes) -> str:
         """The body's type: by its header, else by a HAR's `mimeType`, else by its looks."""
@@ -189,7 +192,21 @@ class MessageEdits:
             if length is None or length == int(old):
                 continue
             new = b"%d" % length if isinstance(old, bytes) else type(old)(length)
-            self.edits.append(Edit((*self._message.path, *at), (), old, new, "length"))
+            self._mend(at, old, new)
+
+    def _mend_checksums(self, old_body: bytes, body: bytes) -> None:
+        """Renew an ETag, and mask the other checksums, which are then not served."""
+        for name, old, at in self._headers:
+            new = _text(old)
+            if name == "etag":
+                new = renewed_etag(new, old_body, body)
+            elif name in CHECKSUM_HEADERS:
+                new = REDACTED
+            if new != _text(old):
+                self._mend(at, old, new.encode("latin-1") if isinstance(old, bytes) else new)
+
+    def _mend(self, at: Path, old: Json, new: Json) -> None:
+        self.edits.append(Edit((*self._message.path, *at), (), old, new, "measure"))
 
 
 class _EventText(Struct):
