@@ -17,7 +17,7 @@ from cassette.http.messages import REDACTED
 from cassette.redact import Redactor
 from cassette.redact.masks import NUMBERED_MASK
 from cassette.values.json import Json
-from cassette.values.paths import parse_path
+from cassette.values.paths import Path, parse_path
 
 _ONLY_SECRETS = "a masked secret differs"
 # With no quote after it, this cannot be part of a key.
@@ -47,8 +47,8 @@ class _DifferenceMasker:
     def masked(self, difference: ReportedDifference) -> ReportedDifference:
         field = _POSITION.sub("[0]", difference.field_path)
         name = self._last_name(field)
-        old = self._value(name, difference.reference_value)
-        new = self._value(name, difference.candidate_value)
+        old = self._value(name, self._without_named(difference, difference.reference_value))
+        new = self._value(name, self._without_named(difference, difference.candidate_value))
         masked = replace(
             difference,
             file=self._scalar("", difference.file),
@@ -69,6 +69,11 @@ class _DifferenceMasker:
             masked.word_diff = UNSET
             masked.note = _ONLY_SECRETS
         return masked
+
+    def _without_named(self, difference: ReportedDifference, value: Json) -> Json:
+        if value is UNSET or difference.kind == "moved" or not self._redactor.has_body_paths:
+            return value
+        return self._redactor.at_path(_steps(difference.field_path), value)
 
     def _value(self, name: str, value: Json) -> Json:
         if isinstance(value, _SCALARS):
@@ -105,11 +110,15 @@ def _unnumbered(value: Json) -> Json:
 
 
 def _last_name(field_path: str) -> str:
+    return next((step for step in reversed(_steps(field_path)) if isinstance(step, str)), "")
+
+
+def _steps(field_path: str) -> Path:
     try:
         steps = parse_path(field_path)
     except CassetteError:
-        return ""
-    return next((step for step in reversed(steps) if isinstance(step, str)), "")
+        return ()
+    return tuple([step for step in steps if step is not None])
 
 
 def _masked_issue(issue: SummaryIssue, redactor: Redactor) -> SummaryIssue:

@@ -1,109 +1,120 @@
 """The run's own credentials, which are masked wherever they turn up and are never forgotten."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import unquote
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from cassette.http.messages import REDACTED
 from cassette.redact import looks, names
 from cassette.redact.masks import MASK, Found
-from cassette.redact.shapes import WORD_START
-from cassette.values.regexes import lazy_regex
+from cassette.redact.scan import Finder
+from cassette.redact.spellings import Spelling, other_spellings, stands_out
 
-# A shorter credential may be part of another word, or of encoded data, by chance.
-_UNMISTAKABLE = 16
-_WORD_START = lazy_regex(WORD_START + rb"|(?<=[+_-])")
-_URL_PASSWORD = re.compile(r"[\w+]+://[^\s:/]*:(\S+)@")
+_URL_PASSWORD = re.compile(r"[\w+:]+://[^\s:/]*:(\S+)@")
+# Few literals are searched for fastest, and many are slow to build again for each new one.
+_SMALL_AUTOMATON = 32
 
 
 class Known:
-    """A set of credentials, each with its mask, that can be searched for in one pass."""
+    """A set of credentials, each with its mask, that can be searched for in one pass.
 
-    def __init__(self) -> None:
-        self._masks: dict[str, bytes] = {}
-        self._credential_of: dict[bytes, str] = {}
+    Where a test's session is one of many, `of_run` has the credentials of them all.
+    """
+
+    def __init__(self, of_run: "Known | None" = None) -> None:
+        self._of_run = of_run
+        self._masks: dict[bytes, bytes] = {}
+        # By a literal: the credentials that it may be a part of, and in which spelling.
+        self._spellings: dict[bytes, list[tuple[bytes, Spelling]]] = {}
         # An automaton cannot grow. Merging those of like size keeps both them and rebuilds few.
         self._automata: list[tuple[list[bytes], BytesAhoCorasick]] = []
 
     def __bool__(self) -> bool:
-        return bool(self._masks)
+        return bool(self._masks or self._of_run)
 
     def add(self, credential: str, mask: bytes = MASK) -> bool:
         """Remember a credential unless it could be a word, and say whether that is news."""
-        if self._masks.get(credential) in (mask, MASK):
+        plain = credential.encode(errors="replace")
+        if self._masks.get(plain) in (mask, MASK):
             return False
         if REDACTED in credential or not looks.is_distinctive(credential):
             return False
-        self._masks[credential] = mask
-        forms = list(_spellings(credential))
-        self._credential_of |= dict.fromkeys(forms, credential)
-        while self._automata and len(self._automata[-1][0]) <= max(2 * len(forms), 16):
-            forms += self._automata.pop()[0]
-        automaton = BytesAhoCorasick(forms, matchkind=MatchKind.LeftmostLongest)
-        self._automata.append((forms, automaton))
+        self._masks[plain] = mask
+        literals = [plain]
+        for literal, spelling in other_spellings(credential):
+            self._spellings.setdefault(literal, []).append((plain, spelling))
+            literals.append(literal)
+        self._search_for(literals)
+        # One test's dummy key may be a word in another.
+        if self._of_run is not None and not looks.is_dummy(credential):
+            self._of_run.add(credential, mask)
         return True
 
+    def _search_for(self, literals: list[bytes]) -> None:
+        automata = self._automata.copy()  # which another test's thread may be going through
+        while automata and len(automata[-1][0]) <= max(2 * len(literals), _SMALL_AUTOMATON):
+            literals += automata.pop()[0]
+        automaton = BytesAhoCorasick(literals, matchkind=MatchKind.LeftmostLongest)
+        self._automata = [*automata, (literals, automaton)]
+
     def find(self, data: bytes) -> list[Found]:
-        found = []
-        for forms, automaton in self._automata:
+        found = self._of_run.find(data) if self._of_run else []
+        parts = set()
+        for literals, automaton in self._automata:
             for number, start, end in automaton.find_matches_as_indexes(data):
-                is_word = _WORD_START.match(data, start) and not data[end : end + 1].isalnum()
-                if is_word or end - start >= _UNMISTAKABLE:
-                    mask = self._masks[self._credential_of[forms[number]]]
-                    found.append(Found(start, end, mask))
+                literal = literals[number]
+                if literal in self._masks and stands_out(data, start, end):
+                    found.append(Found(start, end, self._masks[literal]))
+                if literal in self._spellings:
+                    parts.add(literal)
+        for plain, spelling in {each for part in parts for each in self._spellings[part]}:
+            found += spelling.find(data, self._masks[plain])
         return found
 
 
-@lru_cache(maxsize=256)
-def _spellings(secret: str) -> frozenset[bytes]:
-    """The forms in which a secret may turn up again: as it is, in a URL, and in JSON."""
-    data = secret.encode(errors="replace")
-    in_json = json.dumps(secret)[1:-1]
-    # Go's encoder and Gson escape what is special in HTML.
-    html_safe = (re.sub(signs, _unicode_escape, in_json) for signs in ("[&<>]", "[&<>=']"))
-    forms = (
-        *(quote(data, safe=""), quote(data), quote_plus(data)),
-        *(in_json, json.dumps(in_json)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]),
-        in_json.replace("/", "\\/"),
-        *html_safe,
-    )
-    return frozenset({data, *(form.encode(errors="replace") for form in forms)})
-
-
-def _unicode_escape(found: re.Match[str]) -> str:
-    return f"\\u{ord(found[0]):04x}"
-
-
-def secrets_among(variables: Mapping[str, str | None]) -> Iterator[tuple[str, str]]:
-    """The names of the environment variables that hold a secret, each with that secret."""
-    for name, value in variables.items():
-        secret = _secret_in(name, value or "")
-        if secret:
+def secrets_among(variables: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Each secret that the environment's variables hold, with its variable's name."""
+    for name, value in variables:
+        for secret in _secrets_in(name, value.strip()):
             yield name, secret
 
 
 @lru_cache(maxsize=1024)
-def _secret_in(name: str, value: str) -> str | None:
-    """Nothing proves that a variable holds a real secret, so it has to look like one."""
-    value = value.strip()
+def _secrets_in(name: str, value: str) -> tuple[str, ...]:
+    """The value itself, the keys of a list, and those in a URL, in settings or in JSON."""
     login = _URL_PASSWORD.match(value)
     if login:
-        name = "password"
-        value = unquote(login[1])
+        candidates = [("password", unquote(login[1]))]
+    else:
+        candidates = [(name, value)]
+    if names.kind_of(name):
+        keys = filter(looks.is_unreadable, re.split(r"[,;\s]+", value))
+        candidates += [(name, key) for key in keys if key != value]
+    if re.search(r"://|=.|^[{[]", value):
+        data = value.encode(errors="replace")
+        for found in Finder().find(data):
+            if found.mask == MASK:
+                candidates.append(
+                    ("api_key", data[found.start : found.end].decode(errors="replace"))
+                )
+    return tuple([secret for under, secret in candidates if _is_secret(under, secret)])
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """Nothing proves that a variable holds a real secret, so it has to look like one."""
     verdict = names.verdict_on(name)
-    if verdict == "harmless" and names.kind_of(name) and looks.is_unreadable(value):
-        return value
-    if verdict == "harmless" or looks.is_dummy(value):
-        return None
+    if verdict == "harmless":
+        return names.kind_of(name) is not None and looks.is_unreadable(value)
+    if looks.is_dummy(value):
+        return False
     if looks.looks_generated(value):
-        return value
+        return True
     if verdict == "doubtful" or not looks.could_be_password(value):
-        return None
+        return False
     if looks.reads_as_data(value):
-        is_passphrase = names.is_password(name) and len(re.findall("[A-Za-z]{3,}", value)) >= 3
-        return value if is_passphrase else None
-    return value
+        is_chosen = names.is_password(name) or ("secret" in name.lower() and "/" not in value)
+        return is_chosen and len(re.findall("[A-Za-z]{3,}", value)) >= 3
+    return True

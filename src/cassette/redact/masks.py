@@ -1,4 +1,4 @@
-"""What stands in a secret's place. Every mask has `REDACTED` in it."""
+"""What stands in a secret's place. Every mask has `REDACTED` in it, if only in base64."""
 
 import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
@@ -47,8 +47,15 @@ def with_digest(value: str) -> bytes:
 def as_long(found: Found) -> Found:
     """A mask of its secret's length, for a format that counts its bytes."""
     length = found.end - found.start
+    if _is_encoded(found.mask) and len(found.mask) == length:
+        return found
     mask = MASK if length >= len(MASK) else b""
     return found._replace(mask=mask.ljust(length, b"*"))
+
+
+def _is_encoded(mask: bytes) -> bool:
+    """Whether a mask is a piece of base64, and so fits only its very place."""
+    return bool(mask) and MASK not in mask
 
 
 def hollow(secret: bytes) -> bytes:
@@ -92,7 +99,7 @@ def merged(secrets: Iterable[Found]) -> list[Found]:
             continue
         last = spans[-1]
         mask = last.mask
-        if mask.startswith(MASK) and mask != found.mask:
+        if mask != found.mask and (mask.startswith(MASK) or _is_encoded(mask)):
             mask = MASK
         spans[-1] = Found(last.start, max(last.end, found.end), mask)
     return spans

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import combinations, islice
 from typing import TypeVar
 from urllib.parse import unquote, unquote_plus, urlencode
 
@@ -14,7 +15,9 @@ from cassette.http.aws_frames import encode_frame
 from cassette.http.compression import decompressed
 from cassette.http.messages import REDACTED, HeaderPairs, Record, Request, Response, basic_login
 from cassette.http.streams import event_data
+from cassette.redact import masks
 from cassette.redact.credentials import Credential, Places, path_of
+from cassette.redact.escapes import string_content
 from cassette.redact.known import Known
 from cassette.redact.looks import is_placeholder
 from cassette.redact.masker import Masker
@@ -22,10 +25,12 @@ from cassette.redact.masks import MASK, Found
 from cassette.redact.numbering import NumberingMasker
 from cassette.redact.recorded import RecordedTexts, has_mask
 from cassette.values.json import Json
+from cassette.values.paths import Path
 from cassette.values.regexes import lazy_regex
 
 _REFUSALS = (400, 401, 403)
 _USER_PART = lazy_regex(r"(\w+://)([^/?#]*)@")
+_MOST_PARAMETERS = 12
 _FORM = "application/x-www-form-urlencoded"
 
 T = TypeVar("T")
@@ -35,19 +40,28 @@ class Redactor:
     """Masks the secrets in calls and their parts, and learns credentials as it goes.
 
     `paths` name more secrets, `keep` names that hold none, and `credentials` are known from the
-    start. What a person or another tool has already masked is left as it is, except for matching.
+    start. `of_run` holds those that it shares with other redactors. What a person or another tool
+    has already masked is left as it is, except for matching.
     """
 
     def __init__(
-        self, paths: Iterable[str] = (), keep: Iterable[str] = (), credentials: Iterable[str] = ()
+        self,
+        paths: Iterable[str] = (),
+        keep: Iterable[str] = (),
+        credentials: Iterable[str] = (),
+        of_run: Known | None = None,
     ) -> None:
         self._places = Places(paths, keep)
-        self._known = Known()
+        self._known = Known(of_run)
         for credential in credentials:
             self._known.add(credential)
         self._masker = Masker(self._places, self._known)
         # Rises with each new credential, which may stand unmasked in what came before.
         self.learned = 0
+
+    @property
+    def has_body_paths(self) -> bool:
+        return bool(self._places.body_paths)
 
     @cached_property
     def _by_name_and_shape(self) -> Masker:
@@ -78,6 +92,20 @@ class Redactor:
         if masked != response and self.learn_from(response):
             return self._masker.response(response)
         return masked
+
+    def learn(self, credentials: Iterable[str]) -> None:
+        self._learns((credential, MASK) for credential in credentials)
+
+    def learn_from_document(self, document: Json) -> None:
+        """Learn a document's secrets, for a report that shows values without the names nearby."""
+        data = json.dumps(document, skipkeys=True, default=_as_json).encode()
+        secrets = self._masker.secrets(data, readable=False)
+        written = {data[found.start : found.end] for found in secrets if found.mask == MASK}
+        self.learn(string_content(secret).decode(errors="replace") for secret in written)
+
+    def learn_from_sent(self, request: Request) -> None:
+        """Learn the credentials of a request that has matched as it is, and so was never masked."""
+        self._learns(self._places.in_request(request, with_body=False))
 
     def learn_from(self, response: Response) -> bool:
         """Learn the credentials that a response hands out, and say whether any is new."""
@@ -144,13 +172,36 @@ class Redactor:
     def text(self, text: str) -> str:
         return self._masker.text(text)
 
+    def test_id(self, test: str) -> str:
+        """A test's id, masked. Dashes join parameters and are in keys, so each run is tried."""
+        data = test.encode(errors="surrogatepass")
+        dashes = [dash.start() for dash in islice(re.finditer(b"-", data), _MOST_PARAMETERS)]
+        secrets = []
+        for before, end in combinations([-1, *dashes, len(data)], 2):
+            start = before + 1
+            for found in self._masker.secrets(data[start:end], readable=False):
+                secrets.append(Found(start + found.start, start + found.end))
+        return masks.masked(data, masks.merged(secrets)).decode(errors="surrogatepass")
+
+    def at_path(self, path: Path, value: Json) -> Json:
+        """A document's value at `path`, with the user's own paths masked as they are in a body."""
+        tree = value
+        for step in reversed(path):
+            tree = {step: tree} if isinstance(step, str) else [*[None] * step, tree]
+        tree = self._masker.at_body_paths(tree)
+        for step in path:
+            if tree == REDACTED:
+                break
+            tree = tree[step]
+        return tree
+
     def json(self, value: Json) -> Json:
         """A copy of anything that msgspec can encode, as plain values with its secrets masked."""
         return msgspec.json.decode(self._masker.body(msgspec.json.encode(value)))
 
     def member(self, name: str, value: Json) -> Json:
         """A value masked as it would be under `name` in JSON; itself if it holds no secret."""
-        data = json.dumps({name: value}, skipkeys=True, default=_as_text)
+        data = json.dumps({name: value}, skipkeys=True, default=_as_json)
         masked = self._masker.text(data)
         if masked == data:
             return value
@@ -169,6 +220,13 @@ class Redactor:
     def for_matching(self, request: Request) -> Request:
         """The request with one mask for every credential, whoever masked it before."""
         return self.request(request, placeholders=True)
+
+    def as_recorded(self, request: Request, recorded: RecordedTexts) -> Request:
+        """The masked request, with the tape's masks for what only the recording knew."""
+        masked = self.for_matching(request)
+        if not recorded.may_fit(request):
+            return masked
+        return next(recorded.fitted(masked, (), sent_masks=False), masked)
 
     def readings(
         self, request: Request, recorded: RecordedTexts | None = None
@@ -215,7 +273,9 @@ class Redactor:
         return True
 
 
-def _as_text(value: object) -> str:
+def _as_json(value: object) -> Json:
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
     if isinstance(value, msgspec.Raw):
         return bytes(value).decode(errors="replace")
     return str(value)

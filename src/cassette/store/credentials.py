@@ -2,30 +2,48 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from cassette.redact import Redactor
-from cassette.redact.known import secrets_among
+from cassette.redact.known import Known, secrets_among
 from cassette.redact.names import folded
-from cassette.store.dotenv_files import LOADED_IN_TESTS, variables_in
+from cassette.store.dotenv_files import assignments_in
 
-_DOTENV_FILES = (*LOADED_IN_TESTS, ".env.production")
+_STAGES = ("", ".development", ".dev", ".test", ".staging", ".production", ".prod")
+_DOTENV_FILES = [f".env{stage}{local}" for stage in _STAGES for local in ("", ".local")]
 
 
 def run_redactor(
-    redact: Iterable[str] | None = None, keep: Iterable[str] | None = None
+    redact: Iterable[str] | None = None, keep: Iterable[str] | None = None, *, records: bool = False
 ) -> Redactor:
-    """A redactor under the user's `--redact` and `--keep`. Every entry point gets its own here."""
-    keep = list(keep or ())
-    secrets = list(secrets_among(os.environ))
+    """A redactor under the user's `--redact` and `--keep`. Every entry point gets its own here.
+
+    Those that record share what they learn, since one test's credential may turn up in the next.
+    """
+    keep = frozenset(keep or ())
+    of_run = met_while_recording(keep) if records else None
+    return Redactor(redact or (), keep, environment_secrets(keep), of_run)
+
+
+def environment_secrets(keep: Iterable[str]) -> list[str]:
+    """The secrets that the environment and the `.env` files hold at this moment."""
+    variables = _environment()
     for file in _dotenv_files():
-        variables = variables_in(file)
-        if variables:
-            secrets += secrets_among(variables)
+        variables += assignments_in(file)
     kept = set(map(folded, keep))
-    credentials = [secret for name, secret in secrets if folded(name) not in kept]
-    return Redactor(redact or (), keep, credentials)
+    return [secret for name, secret in secrets_among(variables) if folded(name) not in kept]
+
+
+def _environment() -> list[tuple[str, str]]:
+    """Unlike `items`, this bears with a test that removes a variable in another thread."""
+    return [(name, os.environ.get(name, "")) for name in os.environ]
+
+
+@cache
+def met_while_recording(keep: frozenset[str]) -> Known:
+    """The credentials that this process has met. What one test keeps, another may have masked."""
+    return Known()
 
 
 def _dotenv_files() -> Iterator[str]:

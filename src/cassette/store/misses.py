@@ -6,6 +6,7 @@ from cassette.errors import CassetteError
 from cassette.formats.requests import write_request
 from cassette.http.dropped_headers import quiet_request
 from cassette.http.messages import Request
+from cassette.redact import Redactor
 from cassette.store.files import read_bytes, reporting
 
 
@@ -21,6 +22,15 @@ class MissesFile:
 
     def add(self, masked: Request) -> None:
         self._write("ab", write_request(quiet_request(masked, self._kept_headers)))
+
+    def mask_again(self, redactor: Redactor) -> None:
+        """A credential met late may also stand, unrecognised, in a request saved before."""
+        if not os.path.isfile(self._file):
+            return
+        text = read_bytes(self._file).decode(errors="replace")
+        masked = redactor.text(text)
+        if masked != text:
+            self._write("wb", masked.encode())
 
     def _write(self, mode: str, data: bytes) -> None:
         with reporting("write it", self._file), open(self._file, mode) as stream:
