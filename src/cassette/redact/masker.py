@@ -8,6 +8,7 @@ from urllib.parse import quote_plus, unquote_plus
 import msgspec
 from msgspec.structs import replace
 
+from cassette.http.checksums import for_changed_body, with_renewed_crcs
 from cassette.http.messages import REDACTED, HeaderPairs, Request, Response
 from cassette.http.streams import (
     Framing,
@@ -27,22 +28,12 @@ from cassette.redact.credentials import (
     sure_parameter,
     tree_of,
 )
-from cassette.redact.deltas import mask_events
+from cassette.redact.deltas import mask_events, with_inner_event
 from cassette.redact.known import Known
-from cassette.redact.masks import (
-    ANY_MASK,
-    MASK,
-    Found,
-    as_long,
-    hollow,
-    is_numbered,
-    masked,
-    merged,
-    numbered,
-)
+from cassette.redact.masks import ANY_MASK, MASK, Found, as_long, hollow, masked, merged
 from cassette.redact.names import is_harmless_cookie
 from cassette.redact.shapes import is_binary
-from cassette.values.json import Json, canonical_bytes, is_form, parse_json
+from cassette.values.json import Json, is_form
 from cassette.values.paths import edit
 
 _MOST_ROUNDS = 8
@@ -59,8 +50,6 @@ class Masker:
     def __init__(self, places: Places, known: Known) -> None:
         self._places = places
         self._known = known
-        self._alike: Known | None = None
-        self._numbers: dict[bytes, int] = {}
         # Call after call has the same headers and path.
         self._sent_header = lru_cache(maxsize=256)(self._header)
         self._received_header = lru_cache(maxsize=256)(self._readable_header)
@@ -70,11 +59,6 @@ class Masker:
         """Drop the results that a new credential has outdated."""
         for cached in (self._sent_header, self._received_header, self.path):
             cached.cache_clear()
-
-    def tell_apart(self, but: Known) -> None:
-        """From now on, give each secret a numbered mask, except for the credentials in `but`."""
-        self._alike = but
-        self.start_afresh()
 
     def request(self, request: Request, *, placeholders: bool) -> Request:
         content_type = request.headers.get("content-type", "")
@@ -110,7 +94,7 @@ class Masker:
         if is_form(content_type, body):
             form = body.decode(errors="surrogateescape")
             return self._parameters(form, "body", "", placeholders).encode(errors="surrogateescape")
-        return self._bytes(self._at_body_paths(body), False, placeholders)
+        return self._bytes(self._without_named(body), False, placeholders)
 
     def response(self, response: Response) -> Response:
         headers = tuple(starmap(self._received_header, response.headers))
@@ -120,8 +104,10 @@ class Masker:
             chunks = self.events(tuple(split_events(body, framing)), framing)
         else:
             chunks = (self.body(body),)
-        if b"".join(chunks) == body:
+        masked_body = b"".join(chunks)
+        if masked_body == body:
             return replace(response, headers=headers)
+        headers = for_changed_body(headers, body, masked_body)
         return replace(by_event(response), headers=headers, chunks=chunks)
 
     def events(self, events: tuple[bytes, ...], framing: Framing) -> tuple[bytes, ...]:
@@ -131,13 +117,16 @@ class Masker:
         return mask_events(events, framing, self.secrets, mask_event)
 
     def body(self, body: bytes) -> bytes:
-        body = self._at_body_paths(body)
+        body = self._without_named(body)
         secrets = self.secrets(body)
         if not secrets:
             return body
-        if self._alike is None and is_binary(body):
-            return masked(body, list(map(as_long, secrets)))
+        if is_binary(body):
+            return self._binary(body, secrets)
         return self._bytes(masked(body, secrets))
+
+    def _binary(self, body: bytes, secrets: list[Found]) -> bytes:
+        return with_renewed_crcs(body, masked(body, list(map(as_long, secrets))))
 
     def text(self, text: str, readable: bool = True) -> str:
         if not text:
@@ -169,12 +158,14 @@ class Masker:
             return name, value
         if name.endswith("cookie") and "=" in value:
             return name, self._cookies(name, value, readable=readable, every=True)
+        return name, self._secret_header(name, value, readable)
+
+    def _secret_header(self, name: str, value: str, readable: bool) -> str:
+        credential = credential_of(value)
         mask = _mask_of(credential, readable)
-        if self._alike is not None and self._places.is_named(name, "headers"):
-            return name, self._named_mask(credential)
         if mask == REDACTED:
-            return name, mask
-        return name, value.replace(credential, mask)
+            return mask
+        return value.replace(credential, mask)
 
     def _cookies(self, header: str, value: str, *, readable: bool, every: bool) -> str:
         """A client needs a cookie's name and attributes, and sends back whatever it is given."""
@@ -215,17 +206,20 @@ class Masker:
 
         return PARAMETER.sub(masked_parameter, text)
 
-    def _at_body_paths(self, body: bytes) -> bytes:
+    def _without_named(self, body: bytes) -> bytes:
         """The body with the user's own paths masked. It is encoded anew only if it has one."""
         if not self._places.body_paths:
             return body
         tree = tree_of(body)
-        edited = tree
-        for pattern in self._places.body_paths:
-            edited = edit(edited, pattern, self._named_mask)
+        edited = self.at_body_paths(tree)
         if edited == tree:
             return body
         return msgspec.json.encode(edited)
+
+    def at_body_paths(self, tree: Json) -> Json:
+        for pattern in self._places.body_paths:
+            tree = edit(tree, pattern, self._named_mask)
+        return tree
 
     def _event(self, event: bytes, framing: Framing) -> bytes:
         """One masked event. Its payload is taken out only for checksums or the user's paths."""
@@ -234,7 +228,7 @@ class Masker:
         _, data = event_data(event, framing)
         if not data:
             return self._bytes(event)
-        payload = self.body(data)
+        payload = self.body(with_inner_event(data, self.body))
         if payload != data:
             event = with_event_data(event, framing, payload)
         if framing == "aws":
@@ -262,28 +256,11 @@ class Masker:
             for at, found in enumerate(spans):
                 if data.startswith(b"eyJ", found.start):
                     spans[at] = found._replace(mask=hollow(data[found.start : found.end]))
-        if self._alike is not None:
-            return [self._numbered(data, found, self._alike) for found in spans]
         return spans
-
-    def _numbered(self, data: bytes, found: Found, alike: Known) -> Found:
-        secret = data[found.start : found.end]
-        if is_numbered(secret):
-            return found._replace(mask=secret)
-        if found.placeholder or not found.mask.rstrip(b'\\"').endswith(MASK) or alike.find(secret):
-            return found
-        number = self._numbers.setdefault(secret, len(self._numbers))
-        return found._replace(mask=found.mask.replace(MASK, numbered(number)))
 
     def _named_mask(self, value: Json) -> str:
         """The mask for a value that the user has named."""
-        if self._alike is None or (isinstance(value, str) and ANY_MASK.fullmatch(value)):
-            return REDACTED
-        data = canonical_bytes(parse_json(canonical_bytes(value)))
-        data = masked(data, merged(self._alike.find(data)))
-        if data.strip(b'"') == MASK:
-            return REDACTED
-        return numbered(self._numbers.setdefault(data, len(self._numbers))).decode()
+        return REDACTED
 
 
 def _is_plain_dummy(value: str) -> bool:
