@@ -4,6 +4,8 @@ import signal
 import pytest
 from hypothesis import settings
 
+from cassette.store.credentials import met_while_recording
+
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 
@@ -12,6 +14,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _CLIENT_SETTINGS = ("_PROXY", "_API_KEY", "_BASE_URL", "_API_URL", "_AUTH_TOKEN")
 _CLIENT_FAMILIES = ("AWS_", "GOOGLE_", "GEMINI_", "OLLAMA_", "AIMOCK_", "CASSETTE_", "FORCE_COLOR")
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_credentials():
+    """Recordings in one process share what they learn, which would make tests depend on order."""
+    met_while_recording.cache_clear()
 
 
 @pytest.fixture(autouse=True, scope="session")

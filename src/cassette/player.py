@@ -49,7 +49,7 @@ class Player:
         """The answer to a request that `match` had none for, given what `explain` says of it."""
         if not self._taped:
             return fixture_miss(self.fixtures, request, diagnosis)
-        message = miss_message(self.tapes.matcher.redactor.for_matching(request), diagnosis)
+        message = miss_message(self.tapes.matcher.masked(request), diagnosis)
         response = refusal(400, "cassette_miss", message)
         return Answer(response, diagnosis.status, log=(LogEntry("miss", message),))
 

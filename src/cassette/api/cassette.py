@@ -20,6 +20,7 @@ from cassette.render.summaries import unused_lines, why_held_back
 from cassette.session import Session
 from cassette.session.options import SessionOptions
 from cassette.session.summary import Summary
+from cassette.store.credentials import environment_secrets
 from cassette.store.sources import Sources, load_sources
 
 
@@ -56,6 +57,9 @@ class _WatchedSession(Session):
 
     def decide(self, request: Request) -> Answer | Forward:
         self.requests.append(request)
+        if self.is_recording:
+            # A test or its fixtures may have set a key since the tape was put in.
+            self.redactor.learn(environment_secrets(self.options.keep))
         return super().decide(request)
 
 

@@ -3,8 +3,8 @@
 import gc
 import os
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Annotated, Literal
+from functools import cache, partial
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -29,6 +29,9 @@ from cassette.render.output import print_json
 from cassette.render.progress import track
 from cassette.store.files import STDIN, read_document
 from cassette.values.paths import parse_path
+
+if TYPE_CHECKING:
+    from cassette.redact import Redactor
 
 EXAMPLE = "cassette diff a.json b.json"
 
@@ -128,7 +131,11 @@ def command(
         exact=exact,
         correspond=tuple(map(parse_path, correspond or ())),
     )
-    compare = partial(_compare_inputs, options=options, redact=redact or [], keep=keep or [])
+    new_redactor = partial(_redactor, redact, keep)
+    for_report = cache(new_redactor)
+    compare = partial(
+        _compare_inputs, options=options, new_redactor=new_redactor, for_report=for_report
+    )
     errors: list[CassetteError] = []
     if b is None:
         report = _compare_since(str(since), a, compare, options, errors)
@@ -138,9 +145,8 @@ def command(
         report = compare(open_input(a, plain=plain), open_input(b, plain=plain), _names(a, b))
     if report.diffs or report.summary_issues or report.warnings:
         from cassette.compare.masking import masked_report
-        from cassette.store.credentials import run_redactor
 
-        report = masked_report(report, run_redactor(redact, keep))
+        report = masked_report(report, for_report())
     # With a file unread, there is no telling whether the folders match.
     if report.status == "mismatch" or not errors:
         _print(report, output_format, by_cause=b is None)
@@ -190,11 +196,15 @@ def _compare_inputs(
     names: _Names,
     *,
     options: DiffOptions,
-    redact: list[str],
-    keep: list[str],
+    new_redactor: Callable[[], "Redactor"],
+    for_report: Callable[[], "Redactor"],
 ) -> DiffReport:
     if old.records is None and new.records is None:
-        return compare_documents(old.value, new.value, options, names)
+        report = compare_documents(old.value, new.value, options, names)
+        if report.diffs:
+            for_report().learn_from_document(old.value)
+            for_report().learn_from_document(new.value)
+        return report
     if old.records is None or new.records is None:
         if old.records is None:
             tape, other = new, old
@@ -207,10 +217,14 @@ def _compare_inputs(
         )
 
     from cassette.compare.tapes import compare_tapes
+
+    return compare_tapes(old.records, new.records, options, names, new_redactor(), track)
+
+
+def _redactor(redact: list[str] | None, keep: list[str] | None) -> "Redactor":
     from cassette.store.credentials import run_redactor
 
-    redactor = run_redactor(redact, keep)
-    return compare_tapes(old.records, new.records, options, names, redactor, track)
+    return run_redactor(redact, keep)
 
 
 def _compare_folders(

@@ -158,10 +158,7 @@ def _from_document(document: Document, plain: bool) -> DiffInput:
     except CassetteError:
         if not plain:
             raise
-        from cassette.scrub.scrubbing import masked_document
-        from cassette.store.credentials import run_redactor
-
-        return DiffInput(file, comparable(masked_document(document, run_redactor()).value))
+        tape = None
     if tape is None:
         return DiffInput(file, comparable(document.value))
     blank = document.value is None and not document.text.strip()

@@ -128,7 +128,10 @@ def command(
     from cassette.parity.masking import mask_report
     from cassette.store.credentials import run_redactor
 
-    mask_report(report, run_redactor())
+    redactor = run_redactor()
+    for script in scripts:
+        redactor.learn_from_document(script.case)
+    mask_report(report, redactor)
     if output == "json":
         print_json([report])
     else:

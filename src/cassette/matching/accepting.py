@@ -98,7 +98,7 @@ class AcceptingMatcher(TapeMatcher):
         return hit
 
     def _accept(self, live: Request, playhead: Playhead, test_id: str) -> Hit | None:
-        masked = self.redactor.for_matching(live)
+        masked = self.masked(live)
         view = self.view.of(masked, masked.paths[0])
         origin = plainest(self._origins(view, masked, playhead))
         if origin is None:
@@ -133,7 +133,7 @@ class AcceptingMatcher(TapeMatcher):
         if key not in self._explained:
             diagnosis = self._explainer.explain_changes(hit.request, hit.position, changes, view)
             self._explained[key] = as_calls(diagnosis)
-        self.causes.merge([self._explained[key]], self.redactor.text(test_id))
+        self.causes.merge([self._explained[key]], self.redactor.test_id(test_id))
 
     def _claim(self, position: int, asks: str, request: Request | None) -> None:
         if (position, asks) in self._claims:

@@ -36,7 +36,7 @@ class Explainer:
     ) -> Diagnosis:
         """`top` says how many near records to show."""
         matcher = self.matcher
-        request = matcher.redactor.for_matching(request)
+        request = matcher.masked(request)
         playhead = matcher.playhead(test_id)
         cursor = len(playhead.played)
         diagnosis = Diagnosis("miss", matcher.rules.policy, cursor, len(matcher.records), "")

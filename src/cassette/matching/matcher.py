@@ -146,6 +146,10 @@ class TapeMatcher:
         records = [self.records[at] for at in positions]
         return TapeMatcher(records, rules, self.redactor, repeat=False, foreign=self._foreign)
 
+    def masked(self, request: Request) -> Request:
+        """A live request as it is shown, and compared with the records that it misses."""
+        return self.redactor.as_recorded(request, self._recorded_texts)
+
     def playhead(self, test_id: str = "") -> Playhead:
         if not test_id:
             return self._shared_playhead

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from cassette.dialects.model import Message, Reply
 from cassette.dialects.registry import read_conversation, read_reply
 from cassette.formats.accepted import is_accepted
-from cassette.http.checksums import without_checksums
 from cassette.http.dropped_headers import without_noise
 from cassette.http.messages import WEBSOCKET, Record, Request, Response
 from cassette.http.streams import media_type
@@ -137,7 +136,7 @@ class RecordingPlan:
             request = self._filters.request(record.request)
             response = self._filters.response(record.response)
             record = replace(record, request=request, response=response)
-        masked = self._masked(record)
+        masked = self._redactor.record(record)
         quiet = without_noise(masked, self._view.headers)
         return replace(quiet, request=without_needless_via(quiet.request))
 
@@ -152,7 +151,8 @@ class RecordingPlan:
         if self._learned_at_first_save in (None, self._redactor.learned):
             return
         answered = [call for call in self._pending if call.record]
-        for call, record in zip(answered, mask_all(self.fresh, self._masked), strict=True):
+        records = mask_all(self.fresh, self._redactor.record)
+        for call, record in zip(answered, records, strict=True):
             call.record = record
 
     def distrust_open_calls(self) -> None:
@@ -224,14 +224,6 @@ class RecordingPlan:
                     return at
         return call.before
 
-    def _masked(self, record: Record) -> Record:
-        masked = self._redactor.record(record)
-        response = masked.response
-        if response.chunks == record.response.chunks or response.body == record.response.body:
-            return masked
-        headers = without_checksums(response.headers)
-        return replace(masked, response=replace(response, headers=headers))
-
     def _find_failures(self) -> set[int]:
         """The old calls that are worth another try.
 
@@ -294,7 +286,7 @@ class RecordingPlan:
 
     def _is_fully_masked(self, record: Record) -> bool:
         """An old call may hold what only this run knows for a secret, as by a new `--redact`."""
-        return self._masked(record) == record
+        return self._redactor.record(record) == record
 
     def _unless_only_reordered(self, calls: list[PlannedCall]) -> list[PlannedCall]:
         """Calls made at once arrive in any order, which is no change.

@@ -7,6 +7,12 @@ from cassette.redact import Redactor
 
 
 def mask_report(report: ParityReport, redactor: Redactor) -> None:
+    naming_cases = [report.known_drift_cases, report.resolved_drift_cases]
+    if report.self_test:
+        tried = report.self_test
+        naming_cases += [tried.missed, tried.false_alarm_cases, tried.untested]
+    for names in naming_cases:
+        names[:] = map(redactor.text, names)
     for case in report.cases:
         # A stored session's case is named after its ids.
         case.case_id = redactor.text(case.case_id)

@@ -44,6 +44,7 @@ class ControlCall(Struct):
 
     def rendered(self, entries: list[JournalEntry]) -> Json:
         session = self.session
+        session.learn_from_journal()
         return [rendered(entry, session.redactor, session.options.strict) for entry in entries]
 
 

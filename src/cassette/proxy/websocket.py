@@ -145,6 +145,7 @@ class _Replay:
         self._tapes = session.player.tapes
         self._player = player
         self._has_missed = False
+        session.redactor.learn_from_sent(request)
         # At once, so that a WebSocket opened beside this one starts with another recording.
         self._claim()
         self._outcome: Outcome = "hit" if self._is_first_play else "repeat"

@@ -81,6 +81,7 @@ class Session:
         self._misses_file: MissesFile | None = None
         self._warned: set[LogEntry] = set()
         self._diagnosed = count()
+        self._last_learned_from = 0
         #: Puts a miss's advice in the terms of an entry point other than the command line.
         self.reword: Callable[[Diagnosis], Diagnosis] | None = None
         self._causes = CauseTally()
@@ -113,6 +114,7 @@ class Session:
     ) -> Self:
         """A recording to `file`. If it is `tentative`, a run that fails leaves it as it was."""
         session = cls(options, log)
+        session.redactor = run_redactor(options.redact, options.keep, records=True)
         recording = Recording(file, mode, options.rules, session.redactor, tentative=tentative)
         session._recording = recording
         recording.plan.matcher.chooser.recording = True
@@ -200,6 +202,8 @@ class Session:
             answer = self._miss(request, test_id)
         elif answer.outcome == "miss":  # `mcpFakes` words its own
             self._save_miss(request)
+        elif self._recording or self._accepting:
+            self.redactor.learn_from_sent(request)
         for entry in answer.log:
             self.log(entry)
         if answer.outcome:
@@ -233,12 +237,22 @@ class Session:
         if self._recording and forward.pending:
             self._recording.extend(forward.pending, messages)
 
+    def learn_from_journal(self) -> None:
+        """Learn the credentials of the hits so far. A replay puts that off until it must mask."""
+        entries = self.mock.journal.entries
+        for entry in reversed(entries):
+            if entry.number <= self._last_learned_from:
+                break
+            self.redactor.learn_from_sent(entry.request)
+        if entries:
+            self._last_learned_from = entries[-1].number
+
     def count_missed_message(self, masked: Request, miss: MessageMiss) -> None:
         """Count a dialogue's message that no recording has, and save it as this request."""
         self.outcomes["miss"] += 1
         if self._misses_file:
             self._misses_file.add(masked)
-        test = self.redactor.text(test_id_of(masked))
+        test = self.redactor.test_id(test_id_of(masked))
         if miss.diagnosis.candidates:
             self._causes.add(miss.diagnosis, test)
         else:
@@ -286,6 +300,9 @@ class Session:
         """
         for save in list(self.unsettled.values()):
             save()
+        if self._misses_file and not self._test:
+            self.learn_from_journal()
+            self._misses_file.mask_again(self.redactor)
         summary = Summary(
             outcomes=self.outcomes,
             failed=len(self._failures),
@@ -313,8 +330,9 @@ class Session:
         return summary
 
     def _save_miss(self, request: Request) -> None:
+        self.learn_from_journal()
         if self._misses_file:
-            self._misses_file.add(self.redactor.for_matching(request))
+            self._misses_file.add(self.player.tapes.matcher.masked(request))
 
     def _miss(self, request: Request, test_id: str) -> Answer:
         self._save_miss(request)
@@ -324,13 +342,13 @@ class Session:
         answer = self.player.miss(request, diagnosis)
         advice = self.hosts.advice_on_miss(request)
         answer.log = [replace(entry, message=entry.message + advice) for entry in answer.log]
-        test = self.redactor.text(self._test or test_id)
+        test = self.redactor.test_id(self._test or test_id)
         if answer.outcome and not self._causes.add(diagnosis, test):
             answer.log = [replace(entry, repeated=entry.level == "miss") for entry in answer.log]
         return answer
 
     def _count_recording(self, request: Request, test_id: str, recording: Recording) -> None:
-        test = self.redactor.text(self._test or test_id)
+        test = self.redactor.test_id(self._test or test_id)
         why = recording.plan.why_again(request)
         tapes = self.player.tapes
         if why:

@@ -19,6 +19,7 @@ from cassette.session.hosts import Hosts
 from cassette.session.options import SessionOptions
 from cassette.session.session import Session
 from cassette.session.summary import TapeChange
+from cassette.store.credentials import environment_secrets, run_redactor
 from cassette.store.files import back_up, read_bytes, reporting
 from cassette.store.sources import Sources
 from cassette.store.vcr_files import CassetteFiles, Stored
@@ -81,6 +82,8 @@ class VcrSession(Session):
         self._files = CassetteFiles(settings)
         self.cassette = VcrCassette(self._files.path_of(name), settings)
         self._read_files(more_paths)
+        if not self.cassette.write_protected:
+            self.redactor = run_redactor(options.redact, options.keep, records=True)
         self.load(Sources())
 
         self.hosts = _EveryHost(options)
@@ -188,6 +191,7 @@ class VcrSession(Session):
         if self._goes_upstream(live, position):
             # A filter may take out the very header that shows a word of the body to be a key.
             self.redactor.request(request)
+            self.redactor.learn(environment_secrets(self.options.keep))
             pending = PendingCall()
             self._asked[id(pending)] = _Asked(pending, live, position)
             return Forward(request, pending)
@@ -198,6 +202,7 @@ class VcrSession(Session):
             masked = self.redactor.request(to_request(live))
             self.unraised.append(from_request(masked))
             return Answer(_HANG_UP)
+        self.redactor.learn_from_sent(request)
         self._played.append((live, position))
         self.outcomes["hit"] += 1
         return Answer(to_response(self.cassette.data[position]))
@@ -240,7 +245,7 @@ class VcrSession(Session):
         origin = Origin(cassette.path, position)
         if position < len(cassette.origins):
             origin = cassette.origins[position]
-        record = to_record(call, *origin)
+        record = to_record(call, self._shown(origin.file), origin.number)
         rules = self.options.rules
         change = body_change(to_request(live), record, rules, self.redactor)
         if change and self._files.has_own_serializer:
@@ -248,10 +253,16 @@ class VcrSession(Session):
             change = body_change(to_request(stored.request), record, rules, self.redactor)
         return change() if change else None
 
+    def _shown(self, file: str) -> str:
+        """vcrpy's files are named after their tests, secret parameters and all."""
+        folder, name = os.path.split(file)
+        return os.path.join(folder, self.redactor.test_id(name))
+
     def _why_no_match(self, live: VcrRequest) -> str:
         cassette = self.cassette
         url = self.redactor.url(live.uri)
-        lines = [f"cassette: no match for {live.method} {url} in {cassette.path}."]
+        file = self._shown(cassette.path)
+        lines = [f"cassette: no match for {live.method} {url} in {file}."]
         if not cassette.data:
             lines.append("It has no calls. To record it, run pytest with --record-mode=once.")
             return "\n".join(lines)

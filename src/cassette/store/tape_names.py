@@ -7,7 +7,6 @@ import os
 import re
 from functools import cache
 from hashlib import md5
-from itertools import combinations
 from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
@@ -22,7 +21,6 @@ LONGEST_STEM = 100
 # A parameter in upper case could meet its lower-case twin on a file system that ignores case.
 _PLAIN = re.compile(r"(?:[A-Za-z0-9_]+\.)*[a-z0-9_]+(?:\[[a-z0-9_.-]*\])?")
 
-_MOST_PARAMETERS = 12
 
 _UNSAFE_FOR_VCR = re.compile(r"""[<>?%*:|"'/\\]""")
 LONGEST_VCR_STEM = 255 - len(".yaml")
@@ -55,7 +53,7 @@ def name_in(folder: str | Path, test: str, suffix: str = ".yaml") -> str:
         return plain
     function = test.partition("[")[0] if re.match(r"[\w.]+\[", test) else ""
     masked = _with_digest(f"{function}-{REDACTED}", test).removesuffix(".yaml") + suffix
-    if os.path.exists(os.path.join(folder, masked)) or _holds_secret(test):
+    if os.path.exists(os.path.join(folder, masked)) or _redactor().test_id(test) != test:
         return masked
     return plain
 
@@ -63,13 +61,6 @@ def name_in(folder: str | Path, test: str, suffix: str = ".yaml") -> str:
 @cache
 def _redactor() -> Redactor:
     return run_redactor()
-
-
-def _holds_secret(test: str) -> bool:
-    """pytest joins parameters with dashes, which keys have too, so each run of parts is tried."""
-    parts = test.split("-", _MOST_PARAMETERS)
-    runs = ("-".join(parts[start:end]) for start, end in combinations(range(len(parts) + 1), 2))
-    return any(_redactor().text(run) != run for run in runs)
 
 
 def tape_in(folder: str, test: str) -> str:
