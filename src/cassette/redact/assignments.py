@@ -22,29 +22,31 @@ NAME_WORDS = (
     *(b"key", b"token", b"secret", b"password", b"passwd", b"passphrase", b"passcode", b"pass"),
     *(b"pwd", b"cookie", b"auth", b"authorization", b"assertion", b"credential", b"creds"),
     *(b"signature", b"verifier", b"keymaterial", b"mnemonic", b"phrase", b"_salt", b"api_hash"),
+    *(b"pincode", b"pin_code", b"pinnumber", b"pin_number"),
     *(word.encode() for word in names.PASSWORD_IN_OTHER_LANGUAGES),
 )
 # Base64 and code are full of these, so they are only looked for with the sign that ends a name.
-SHORT_WORDS = (b"pw", b"psk", b"sig", b"jwt", b"code", b"_pat", b"_sk")
+SHORT_WORDS = (b"pw", b"psk", b"sig", b"jwt", b"code", b"pin", b"_pat", b"_sk")
 _TELLING = rb"(?i:(?<=password)|(?<=passwd)|(?<=pwd)|(?<=api_key)|(?<=apikey)|(?<=secret))"
 # A common word in a sentence that goes on with short words only.
 _IN_SENTENCE = (
     rb"(?:(?<=[ _]key)|(?<=keys)|(?<=token)|(?<=tokens)|(?<=auth)|(?<=credentials)|(?<=credential))"
-    rb"(?<!api_key)(?<![_-]token)(?= [a-z])(?> \S{1,15}+){2,24}+\n"
+    rb"(?<!api_key)(?<![_-]token)(?= [a-z]\S{0,15}+ [^/])(?> \S{1,15}+){2,24}+\n"
 )
 # The rest of a name, which may say whose secret it is, if a value could come after it. Most hits
-# end here, in the middle of another word or as a plain variable.
+# end here, in the middle of another word or as a plain variable. `code` is a name only alone.
 NAME_END = lazy_regex(
-    rb"""(?<=(?i:code))(?=[\\"'=:<>&%%]| =)|(?<!(?i:code))(?i:[_-]?%(qualifier)s)?"""
+    rb"""(?<=code)(?<![a-mo-z_]code)(?=[\\"'=:&%%]| =)"""
+    rb"""|(?i:(?<!code)|(?<=passcode|pin_code)|(?<=pincode))(?i:[_-]?%(qualifier)s)?"""
     rb"""(?!%(sentence)s)"""
     rb"""(?:(?:%(telling)s|(?<=KEY)|(?<=TOKEN)|(?<=s_token))"""
     rb"""(?:[_-][\w-]{1,32}+|(?<=[a-z])(?>[A-Z][a-z]{2,12}+){1,3}+))?"""
     rb"""(?=[ \t\\"'`=:<>*?!\[{|&%%\x1b\xe2\xef]|\((?!\)[^ :]|self)|\][^\s,)]|\] ="""
     rb"""|(?<=s)\]\r?\n"""
-    rb"""|(?<![a-z]pw)(?<!sig)/\w{8}"""
+    rb"""|(?<![a-z]pw)(?<!sig)/[\w-]{8}"""
     rb"""|, ?["']|,\w"""
     rb"""|(?:%(telling)s|(?<=_(?i:token))|(?<=_KEY)|(?<=_PASS))"""
-    rb"""(?:[,;)\r\n]|\.(?i:eq)|\Z)|\.[a-z]{2,12} [\w-]{20})"""
+    rb"""(?:[,;)\r\n]|\.(?i:eq)|\Z))"""
     % {b"qualifier": names.QUALIFIER.encode(), b"telling": _TELLING, b"sentence": _IN_SENTENCE}
 )
 
@@ -61,7 +63,7 @@ _MAY_HOLD_KEY = lazy_regex(
 )
 _VERB_GOES_ON = lazy_regex(rb" (?:[\w`]|:\S)")
 _KIND_OF_PASS = lazy_regex(rb"(?i)\b(?:boarding|day|season|ski|travel|render|forward|backward) \Z")
-_WORD_FOLLOWS = lazy_regex(rb" [A-Za-z]++[ \n.,]")
+_WORD_FOLLOWS = lazy_regex(rb" [A-Z]?[a-z]++(?! / )[ \n.,]")
 _OTHER_LANGUAGES = tuple(word.encode().lower() for word in names.PASSWORD_IN_OTHER_LANGUAGES)
 # Outside a URL, a signature is a model's seal on its thoughts, which has to go back as it came.
 _SEAL = lazy_regex(r"(?i)sig(?:nature)?$")
@@ -76,7 +78,7 @@ _EARLIER_TARGETS = lazy_regex(rb"(?:\A|\n)[ \t]*+((?>[\w.]++, )++)\Z")
 _GETTER = lazy_regex(r"(?i)get|fetch|load|read|find|delete|revoke|prompt|ask")
 _COMMAND_BEFORE = lazy_regex(
     rb"(?:(?:login|user(?:name)?) \S+\s+"
-    rb"|\b(?:ENV|ARG|(?i:setenv)|setx|set(?: -\S+)*|define|connect \S+) "
+    rb"|\b(?:ENV|ARG|(?i:setenv)|setx|set(?: -\S+)*|define|connect \S+|enable) "
     rb"|\bset\()[\w.:/]*\Z"
 )
 _DECLARATION_BEFORE = lazy_regex(
@@ -84,7 +86,6 @@ _DECLARATION_BEFORE = lazy_regex(
 )
 _KIND_OF_ENCODING = lazy_regex(rb"""[07] (?=\S)|(?i:by) (?=["'])""")
 _ENDS_STATEMENT = lazy_regex(rb"""[.,;)]?[ \t]*+(?:\Z|[\r\n#|]|\xe2\x94|\\n)|[.,] | and """)
-_SEVERAL_WORDS = lazy_regex(rb"(?:[A-Z][a-z]{2,}+){3,}")
 _ABOUT_USER = lazy_regex(rb"(?i)\b(?:user|account|id|request|name|hash|file)s?:\s+\Z| to \S+ ")
 _VALUE_FIRST = lazy_regex(
     rb"""["']([^\s"']{6,}+)["'](?:(?P<compared>\.(?i:equals)\(| [!=]==? )[\w.$]*"""
@@ -120,6 +121,8 @@ def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Foun
     elif mention.sign not in ("equals", "spaced", "call", "prose"):
         for read in (in_value_field, in_block, in_sql_column, in_column):
             secrets += read(mention)
+    if names.holds_login(mention.name):
+        secrets += _in_login_pair(mention)
     if mention.is_certain:
         secrets += _before_name(mention)
     if not secrets or names.folded(mention.name) in keep:
@@ -144,7 +147,8 @@ def _mention_at(data: bytes, end: int) -> Mention | None:
     kind = names.kind_of(name)
     if kind is None:
         return None
-    if name.lower() == "pass" and (_VERB_GOES_ON.match(data, end) or _KIND_OF_PASS.search(lead)):
+    is_word_pass = name.lower() == "pass" and not lead.endswith(b"<")
+    if is_word_pass and (_VERB_GOES_ON.match(data, end) or _KIND_OF_PASS.search(lead[-10:])):
         return None
     if kind == "doubtful" and not _may_hold_secret(data, name, end):
         return None
@@ -185,9 +189,10 @@ def _member(mention: Mention) -> Iterable[Found]:
     """The value of a JSON member, whose mask has to leave valid JSON."""
     data = mention.data
     number = syntax.NUMBER.match(data, mention.at)
-    if number and mention.kind == "password":
-        return [Found(*number.span(), b'"%b"' % MASK)]
-    is_yaml = mention.lead.endswith(b'  "') and data[mention.at : mention.at + 1].isalpha()
+    if number and mention.kind in ("password", "pin"):
+        is_secret = mention.kind == "password" or mention.is_secret(number[0].decode(), "stated")
+        return [Found(*number.span(), b'"%b"' % MASK)] if is_secret else ()
+    is_yaml = mention.lead.endswith(b'  "') and data[mention.at : mention.at + 1].isalnum()
     if is_yaml:
         return value_at(mention, mention.at, "implied")
     if data.startswith((b"[", b"{"), mention.at):
@@ -200,7 +205,7 @@ def _member(mention: Mention) -> Iterable[Found]:
 
 def _parameter(mention: Mention) -> Iterator[Found]:
     written = syntax.PARAMETER.match(mention.data, mention.at)
-    if written is None:
+    if written is None or (names.companions(mention.name) and mention.name != "code"):
         return
     text = written[0].rstrip(b".,;:)]")
     value = unquote_plus(text.decode(errors="replace"))
@@ -232,8 +237,10 @@ def _segment(mention: Mention) -> Iterator[Found]:
 
 
 def _element(mention: Mention) -> Iterable[Found]:
+    if not _OPENING_TAG.search(mention.lead):
+        return ()
     text = syntax.ELEMENT_TEXT.match(mention.data, mention.at)
-    if text is None or not _OPENING_TAG.search(mention.lead):
+    if text is None:
         return ()
     if mention.lead.endswith(b"<") or b" " not in text[0]:
         return mention.secrets_in(*text.span())
@@ -311,12 +318,14 @@ def _after_space(mention: Mention) -> Iterable[Found]:
     value = syntax.LITERAL.match(data, start) or syntax.WORD.match(data, start)
     if value is None:
         return ()
+    is_last = _ENDS_STATEMENT.match(data, value.end()) is not None
     if mention.kind == "doubtful":
+        if is_last and mention.name in ("AUTH", "secret") and _is_directive(mention):
+            return value_at(mention, start)
         is_key = len(value[0]) >= 16 and mention.name.lower() != "key"
         if not is_key or looks.is_uuid(value[0].decode(errors="replace")):
             return ()
         return value_at(mention, start, "near")
-    is_last = _ENDS_STATEMENT.match(data, value.end()) is not None
     if _COMMAND_BEFORE.search(mention.lead) and (is_last or value.lastgroup):
         return value_at(mention, start)
     if value.lastgroup:
@@ -326,9 +335,28 @@ def _after_space(mention: Mention) -> Iterable[Found]:
         return value_at(mention, start, "implied")
     if mention.kind != "key" and is_last and (mention.starts_line or start > mention.at):
         return value_at(mention, start, "implied")
-    if mention.kind == "password" and _SEVERAL_WORDS.fullmatch(value[0].rstrip(b".,")):
+    word = value[0].rstrip(b".,").decode(errors="replace")
+    if mention.kind == "password" and word.isalpha() and looks.is_joined_passphrase(word):
         return value_at(mention, start, "implied")
     return value_at(mention, start, "near")
+
+
+def _is_directive(mention: Mention) -> bool:
+    """Whether the name starts a line, follows a prompt, or goes on a command such as `enable`."""
+    if mention.starts_line or mention.lead.endswith(b"> "):
+        return True
+    return _COMMAND_BEFORE.search(mention.lead) is not None
+
+
+def _in_login_pair(mention: Mention) -> Iterator[Found]:
+    pair = syntax.LOGIN_PAIR.match(mention.data, mention.at)
+    if pair is None:
+        return
+    group = pair.lastindex or 0
+    password = pair[group].decode(errors="replace")
+    # It may also be a list of two ways to log in.
+    if looks.looks_made_up(password) or looks.is_joined_passphrase(password):
+        yield Found(*pair.span(group))
 
 
 def _stated(mention: Mention) -> Iterable[Found]:

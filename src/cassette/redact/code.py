@@ -8,8 +8,9 @@ from cassette.values.regexes import lazy_regex
 
 _IDENTIFIER = lazy_regex(r"[A-Za-z_]\w*")
 _EXPRESSION = lazy_regex(
-    r"[&*!@:$]?([A-Za-z_]\w*+)(?>(?:\??\.|::|->)[A-Za-z_]\w*+)++[!?]?(?:$|[(\[])"
-    r"|[&*!@$]?([A-Za-z_]\w*+)!?[(\[<][\w.:$*&-]*+(?:$|[\"'()\[\]<,>=])"
+    r"[&*!@:$]?([A-Za-z_]\w*+)(?:\$\d)?(?>(?:\??\.#?|::|->)[A-Za-z_]\w*+)++[!?]?(?:$|[(\[<=)])"
+    r"|[&*!@$]?([A-Za-z_]\w*+)(?:\$\d|!|\?\.|->)?[(\[<][\w.:$*&-]*+(?:$|[\"'()\[\]{<,>=])"
+    r"|\$(\w+)->\{|([a-z_]+)\)\.\w+\("
     r"|[&*!@:$]([A-Za-z_]+)$|[(\[{<]\w*(?:$|[,:.()\]}\"'])|\$[{(]|\{\{|[-=|>/#]+$"
     r"|([A-Za-z]+)(?:\?|\[\])$|(\w+)=[\"']"
 )
@@ -22,6 +23,9 @@ _CODE_AFTER = lazy_regex(rb" (?:if|or|and|as|\|\|?|\?\??|\+|=) ")
 # Programmers number their variables with one digit, and start them with a small letter.
 _NO_VARIABLE = lazy_regex(r"[A-Za-z]{4,}\d{2,}[A-Za-z]*|(?:[A-Z][a-z]{2,}){2,}\d*|[a-z]{11,}")
 _TWO_WORDS = lazy_regex(r"(?:[A-Z][a-z]+){2}")
+_MACRO = lazy_regex(rb"# *define[ \t]+\Z")
+_NUMBER = lazy_regex(r"\d{1,3}|0x[\da-fA-F]{1,8}|1<<\d+")
+_TYPE_NAME = lazy_regex(r"(?:[A-Z][a-z]+){2,}\$?")
 _NEXT_WORD = lazy_regex(rb",? (?![\w-]+ ?[:=])[A-Za-z]")
 _PLAIN_WORD = lazy_regex(r"[^\W\d]+(-\w+)?|\d{1,2}[-+]\d{0,3}")
 
@@ -30,6 +34,8 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
     """Whether a bare value is an expression, a variable, or a word of a sentence."""
     is_pattern = "\\" in value and mention.kind != "password"
     if is_pattern or mention.data.startswith((b"(", b"["), end):
+        return True
+    if _is_constant(mention, value, end):
         return True
     expression = _EXPRESSION.match(value)
     if expression and not _NO_EXPRESSION.match(value):
@@ -47,6 +53,17 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
             return False
         return _NEXT_WORD.match(mention.data, end) is not None or not looks.looks_chosen(value)
     return False
+
+
+def _is_constant(mention: Mention, value: str, end: int) -> bool:
+    """Whether a C macro, a member of an enumeration or a type's alias is being defined."""
+    if mention.sign == "space":
+        return _MACRO.search(mention.lead) is not None
+    if mention.sign != "spaced":
+        return False
+    if mention.name.isupper():
+        return bool(_NUMBER.fullmatch(value)) and mention.data.startswith(b",", end)
+    return mention.kind != "password" and all(map(_TYPE_NAME.fullmatch, (mention.name, value)))
 
 
 def _is_help_text(mention: Mention, value: str, end: int) -> bool:

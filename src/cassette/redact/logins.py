@@ -1,4 +1,4 @@
-"""Passwords that only their position gives away: in a program's options, or a call's arguments."""
+"""Passwords that only their position gives away: in options, in arguments, or before a host."""
 
 import re
 from collections.abc import Callable
@@ -84,6 +84,12 @@ COMMANDS: dict[bytes, Place] = {
         (b"rabbitmqctl add_user ", b"rabbitmqctl change_password ", b"net user "),
         (_WORD + b" " + _ARGUMENT, _is_argued_password),
     ),
+    b"config pypi-token.": (rb"%s %s" % (_WORD, _ARGUMENT), looks.could_be_key),
+    # Java's key stores take their passwords as arrays of characters.
+    **dict.fromkeys(
+        (b".load(", b".store(", b".init(", b".getkey("),
+        (rb"""[^,;\n]{1,128}+, ?"([^"\n]{1,256}+)"\.toCharArray""", looks.could_be_password),
+    ),
     b"config http-basic.": (rb"(?:%s ){2}%s" % (_WORD, _ARGUMENT), looks.could_be_password),
     **dict.fromkeys(
         (b"btoa(", b"buffer.from(", b"b64encode(", b"base64_encode("),
@@ -95,7 +101,15 @@ COMMANDS: dict[bytes, Place] = {
         _is_argued_password,
     ),
     **dict.fromkeys((b"echo ", b"printf "), (_PIPED, _is_argued_password)),
-    b"identified by ": (_ARGUMENT.replace(b"[^\\s", b"[^;\\s"), _is_argued_password),
+    b"identified by ": (
+        rb"""(?:(?<=BY )|(?=[^\s)]{1,128}?(?: [\w ]{1,64}+)?;))(\w[^\s;'"`\\]{0,127})""",
+        _is_argued_password,
+    ),
+    # WordPress' keys and salts, which hold spaces and every sign.
+    b"define(": (
+        rb" ?'[A-Z_]{1,24}_(?:KEY|SALT)', {0,16}'([^'\n]{64})'",
+        lambda value: len(set(value)) >= 32,
+    ),
     **dict.fromkeys(
         (b"identified by '", b'identified by "'),
         (rb"""(?<=BY ['"])([^'"\n]{1,256})['"]|([^\s'"]{1,256})['"];""", looks.could_be_password),
@@ -154,6 +168,28 @@ _CALL_ARGUMENT = lazy_regex(
     rb"""|[\w.$>-]{1,64}+(?:[(\[][^()\[\]]{0,64}+[)\]])?)\s{0,64}+[,)]""" % syntax.STRING
 )
 
+_LONGEST_LOGIN = 330
+_BEFORE_HOST = lazy_regex(rb"""(?<=[^\s"'])@[\w\[/]""")
+_URL_LOGIN = lazy_regex(
+    rb"""://(?:([\w.%+=,-]{0,128}+(?:@[\w.-]{1,64}+)?):(?!\d{1,5}[/?#,]|\1@)"""
+    rb"""(?P<password>[^\s"'\\]{1,128}?)@(?=[\w\[/])(?![^\s/"'\\,;]{0,64}@)"""
+    rb"""|(?P<token>[\w-]{20,128}+)@)"""
+)
+_BARE_LOGIN = lazy_regex(
+    rb"""(?<![\w.:/@%-])(?P<user>[A-Za-z_][\w.-]{0,63}+):(?!//)(?P<word>[^\s"'`:\\]{1,128}+)\Z"""
+)
+_LABEL = lazy_regex(
+    rb"(?i)\w*(?:mail|mailto|account|address)|from|to|b?cc|sips?|xmpp|acct|ssh|s?ftp|host|npm|git"
+    rb"|(?:\w+-|[cm])?id|.+\.(?:txt|csv|log|md|json|ya?ml|py|js)"
+)
+_SERVER = lazy_regex(
+    rb"@(?:\d{1,3}(?:\.\d{1,3}){3}\b|localhost\b|(?!sha\d)[a-z][\w.-]{0,128}+(?::\d{2,5}\b|/\w)"
+    rb"|(?:s?ftp|db|database|(?:my|pg)?sql|postgres|redis|mongo|proxy|smtp|imap|api|git|host|server)"
+    rb"(?![a-z])|[\w.-]{1,128}\.(?:internal|local|lan)\b)"
+)
+_DOMAIN = lazy_regex(rb"@[\w.-]{1,128}\.[a-z]{2,12}\b")
+_MAILBOX = lazy_regex(r"[\w.+=%<(\[-]+")
+
 
 def secret_argument(data: bytes, start: int, call: bytes) -> Found | None:
     """The password or key among the first three arguments, which start at `start`."""
@@ -164,6 +200,9 @@ def secret_argument(data: bytes, start: int, call: bytes) -> Found | None:
         if argument[0].endswith(b")"):
             break
         argument = _CALL_ARGUMENT.match(data, argument.end())
+    after_host_and_user = None
+    if call == b"connect(" and len(arguments) == 3 and all(each.lastgroup for each in arguments):
+        after_host_and_user = arguments[2]
     for argument in reversed(arguments):
         if argument.lastgroup is None:
             continue
@@ -171,6 +210,52 @@ def secret_argument(data: bytes, start: int, call: bytes) -> Found | None:
         if MASK in value:
             return None
         is_secret = looks.is_key_and_no_id if argument is arguments[0] else CALLS[call]
-        if is_secret(value.decode(errors="replace")):
+        text = value.decode(errors="replace")
+        if is_secret(text) or (
+            argument is after_host_and_user and looks.is_joined_passphrase(text)
+        ):
             return Found(*argument.span(argument.lastgroup))
     return None
+
+
+def may_end_login(data: bytes, at: int) -> bool:
+    """A quick look at an `@`, which rules out decorators, mentions and most mail addresses."""
+    if not _BEFORE_HOST.match(data, at):
+        return False
+    start = max(at - _LONGEST_LOGIN, 0)
+    colon = data.rfind(b":", start, at)
+    return colon >= 0 and data.find(b" ", colon, at) < 0
+
+
+def password_before_host(data: bytes, at: int) -> Found | None:
+    """The password of `user:password@host`, with or without a scheme, whose `@` is at `at`."""
+    start = max(at - _LONGEST_LOGIN, 0)
+    scheme = data.rfind(b"://", start, at)
+    login = _URL_LOGIN.match(data, scheme) if scheme >= 0 else None
+    if login is None or login.end() <= at:
+        login = _BARE_LOGIN.search(data, start, at)
+    if login is None:
+        return None
+    group = login.lastgroup or 0
+    value = login[group].decode(errors="replace")
+    if group == "token":
+        is_secret = looks.is_token(value)
+    elif group == "password" or data.startswith(b"@tcp(", at):  # as Go's MySQL driver has it
+        is_secret = looks.could_be_password(value)
+    else:
+        is_secret = _is_login(data, at, login["user"], value)
+    if is_secret and not value.startswith(MASK.decode()):
+        return Found(*login.span(group))
+    return None
+
+
+def _is_login(data: bytes, at: int, user: bytes, password: str) -> bool:
+    """Whether `a:b@c` is no label with a mail address: `c` is a server, or `b` is no mailbox."""
+    if _LABEL.fullmatch(user) or not _is_argued_password(password):
+        return False
+    if _SERVER.match(data, at):
+        return True
+    is_mailbox = _MAILBOX.fullmatch(password) and (
+        password.islower() or not looks.is_random(password)
+    )
+    return not is_mailbox and _DOMAIN.match(data, at) is not None

@@ -11,10 +11,16 @@ _PLACEHOLDER = lazy_regex(
 )
 # A value that is filled in later, or one that is shown only in part.
 _TEMPLATE = lazy_regex(
-    r"[$#]\{[\w.:? -]*\}|\{\{.*\}\}|\{[a-zA-Z_][\w.\[\]'\"()]*\}|^\$\(|<[\w -]+>|^\[[\w -]+\]$"
-    r"|^\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$|^%+(?:\w+%+|\(\w+\)s)$|^<%|^__\w+__$|^@[\w.]+@$"
-    r"|^\W*(?:%[sdvq]\W*)+$|^\(\(.*\)\)$"
-    r"|\.\.\.|…|\*{3}|•{3}|[xX]{6}|^0{8}|^%env\(|^\.[*+]|^(?:op|vault|secretref|env|arn|npm|workspace|file|ssm):"
+    r"\$\(|\[[\w -]+\]$|\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$|%+(?:\w+%+|\(\w+\)s)$|<%|__\w+__$"
+    r"|@[\w.]+@$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%env\(|\.[*+]"
+    r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm):"
+)
+# The same, or a pattern, anywhere in a value.
+# Each branch starts with a literal character, which lets the search skip ahead.
+_GAP = lazy_regex(
+    r"\$\{[\w.:? -]*\}|#\{[\w.:? -]*\}|\{\{.*\}\}|\{[a-zA-Z_][\w.\[\]'\"()]*\}|<[\w -]+>"
+    r"|\.\.\.|…|\*\*\*|•••|x[xX]{5}|X[xX]{5}|&lt;\w+&gt|&#x3C;\w"
+    r"|\[[^\[\]]{0,24}(?:a-z|A-Z|0-9)"
 )
 _PIECE = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _VOWEL = lazy_regex(r"(?i)[aeiou]")
@@ -26,9 +32,13 @@ _RUN = lazy_regex(r"[A-Za-z0-9]{8,}")
 _HEX = lazy_regex(r"(?i)(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{12,}")
 _UUID = lazy_regex(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORDS = lazy_regex(
+    r"(?:(?:io|com|org)\.[a-z]++[./])?"
     r"(?>(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,8}|[A-Za-z]?\d{1,3}[A-Za-z]?)(?:[-_./:@]++|$))++"
 )
-_PLACE = lazy_regex(r"(?:~|\.{0,2})/(?>[a-z._-][\w.-]*+/?)++$|[A-Z]:\\|[a-z+]+://")
+_PLACE = lazy_regex(
+    r"(?:~|\.{0,2})/(?>(?:[a-z._-]|[A-Z][a-z]{2})[\w.-]*+/?)++$|/(?:home|Users)/|[A-Z]:\\|[a-z+]+://"
+)
+_JOINED_WORDS = lazy_regex(r"(?:[A-Z][a-z]{2,12}){3,8}|[a-z]{3,12}(?:-[a-z]{3,12}){2,7}")
 _DIGIT = lazy_regex(r"\d")
 _SAYS_SECRET = lazy_regex(r"(?i)secret|token|key|pass|pwd?\b|auth|cred|private")
 _SAYS_DUMMY = lazy_regex(
@@ -68,7 +78,7 @@ _ENDS_LIKE_NAME = lazy_regex(
 _TECHNICAL = lazy_regex(
     r"(?i)(?:[a-z]+[-_])*(?:sha|md|base|utf|aes|rsa|[her]s|ed|iso|pkcs|pbkdf|argon|oauth|u?int"
     r"|float|latin|cp|windows|http|tls|n?(?:var)?char|rfc|v|e)[-_(]?\d+(?:id|\)|[-_.]\w+)*"
-    r"|[\w.+-]+@[\w-]+(?:\.[a-z]+)+|[a-z\d][\w-]*(?:\.[\w-]+)*\.[a-z]{2,8}(?::\d+)?(?:/\S*)?"
+    r"|[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.(?:[a-z]{2,3}|(?-i:[a-z]+|[A-Z]+))|[a-z\d][\w-]*(?:\.[\w-]+)*\.[a-z]{2,8}(?::\d+)?(?:/\S*)?"
     r"|[\d.:/,+TZ-]+|\d+(?:(?-i:[-a-z]{1,12})|[a-z]{1,4})|[a-z]+:[\d,]+|[\w.-]+(?:/[\w.-]*)+|\w+=\w*|\w+\(\)"
 )
 # The endings of the words that say what a password is like, or what became of it.
@@ -84,7 +94,7 @@ _TERMS = frozenset(
         string str text bytes char array type field input value data hash hashed encrypted plain
         raw secure user name id error exception screen form page view schema config settings
         provider manager encoder service request response model option optional default env var
-        param arg buffer certificate secrets keys database login phrase code time date
+        param arg buffer certificate secrets keys database login phrase code time date private get
         the of to for and or not in on by with is as same see use from if when this that""",
     )
 )
@@ -106,21 +116,26 @@ def is_placeholder(value: str) -> bool:
 
 def is_random(value: str) -> bool:
     """Whether some part of a value is no word or number, nor a few of them written together."""
-    runs = _RUN.findall(value, 0, 256)
-    return any(map(_is_random_run, runs)) or _UUID.search(value, 0, 256) is not None
+    if any(map(_is_random_run, _RUN.findall(value, 0, 256))):
+        return True
+    return "-" in value and _UUID.search(value, 0, 256) is not None
 
 
 def _is_random_run(run: str) -> bool:
     pieces = _PIECE.findall(run)
     if _HEX.fullmatch(run) or max(map(len, pieces)) >= 20:
         return True
-    if len(pieces) < 4:
+    if len(pieces) < 4 or _letters_in_terms(pieces) >= max(6, len(run) / 3):
         return False
     # Words fill most of an identifier, and about a third of their letters are vowels.
     in_words = sum(len(piece) for piece in pieces if _SYLLABLES.fullmatch(piece))
     if in_words < (0.55 if len(run) < 20 else 0.7) * len(run):
         return True
     return len(run) >= 16 and len(_VOWEL.findall(run)) < 0.2 * len(run)
+
+
+def _letters_in_terms(pieces: list[str]) -> int:
+    return sum(len(piece) for piece in pieces if len(piece) > 2 and piece.lower() in _TERMS)
 
 
 def reads_as_data(value: str) -> bool:
@@ -136,7 +151,7 @@ def says_secret(value: str) -> bool:
 
 def is_example(value: str) -> bool:
     """Whether a value only shows where a secret would go."""
-    if is_placeholder(value) or _TEMPLATE.search(value, 0, 256):
+    if is_placeholder(value) or _TEMPLATE.match(value, 0, 256) or _GAP.search(value, 0, 256):
         return True
     # `Test1234!` is a password like any other.
     return _says_dummy(value) and (reads_as_data(value) or not _DIGIT.search(value))
@@ -196,6 +211,11 @@ def is_passphrase(value: str) -> bool:
     return is_seed or (_TERMS.isdisjoint(words) and not any(map(_EVERYDAY_WORD.search, words)))
 
 
+def is_joined_passphrase(value: str) -> bool:
+    """Whether a value is a passphrase without spaces: `MapleRocketOtter`, `maple-rocket-otter`."""
+    return bool(_JOINED_WORDS.fullmatch(value)) and is_passphrase(" ".join(_PIECE.findall(value)))
+
+
 def is_technical(value: str) -> bool:
     """Whether a value is an algorithm, an encoding, an address, a file, a time or a quantity."""
     return _TECHNICAL.fullmatch(value, 0, 128) is not None and not is_unreadable(value)
@@ -208,32 +228,38 @@ def is_made_of_terms(word: str) -> bool:
 
 
 def is_made_of_scraps(word: str) -> bool:
-    """Whether a long word is a key to which chance has given some syllables, and no variable."""
-    if len(word) < 20 or not word.isalnum() or is_made_of_terms(word):
+    """Whether a word is a key to which chance has given some syllables, and no variable."""
+    if len(word) < 10 or not word.isalnum():
         return False
-    return sum(len(piece) <= 2 for piece in _PIECE.findall(word)) >= 3
+    pieces = _PIECE.findall(word)
+    return sum(len(piece) <= 2 for piece in pieces) >= 3 and not _letters_in_terms(pieces)
 
 
 def looks_chosen(value: str) -> bool:
     """Whether a value is a password where a word, a name or a term could stand as well."""
-    if len(value) < 6 or not value.isascii() or not could_be_password(value):
+    if len(value) < 6 or not value.isascii():
         return False
     if " " in value:
         return len(value.split()) >= 4 and value.islower() and is_passphrase(value)
-    if is_technical(value):
-        return False
+    return _is_unlike_a_word(value) and not is_technical(value) and could_be_password(value)
+
+
+def _is_unlike_a_word(value: str) -> bool:
     if is_random(value) or not re.fullmatch(r"[\w.:-]+", value):
         return re.search("[A-Za-z]", value) is not None and not re.fullmatch(
             r"\W*[a-z_]+\W*", value
         )
+    has_digit = _DIGIT.search(value) is not None
+    if not has_digit and re.search("[_.:]", value):
+        return False
     pieces = _PIECE.findall(value)
-    if _DIGIT.search(value):
+    if has_digit:
         if len(pieces[-1]) == 1 and _TERMS.issuperset(map(str.lower, pieces[:-1])):
             return False  # as `password2`
         if value.count("-") >= 2 and reads_as_data(value):
             return False  # as a model's name
         return "_" not in value or not (value.islower() or value.isupper())
-    if re.search("[_.:]", value) or not _TERMS.isdisjoint(map(str.lower, pieces)):
+    if not _TERMS.isdisjoint(map(str.lower, pieces)):
         return False
     if value[0].isupper() and len(pieces) > 1 and value.isalpha():
         return True
@@ -283,14 +309,20 @@ def could_be_key(value: str) -> bool:
         return False
     if _CLASS_NAME.fullmatch(value) and not is_random(value):
         return False
-    return could_be_password(value) and not reads_as_data(value)
+    return not reads_as_data(value) and could_be_password(value)
 
 
 def looks_generated(value: str) -> bool:
     """Whether a value is a secret on its looks, under a name that may hold other things too."""
-    if len(value) < 16 or value.isdigit() or not could_be_key(value):
+    if len(value) < 16 or value.isdigit():
         return False
-    return is_random(value) or _DIGIT.search(value) is not None or is_made_of_scraps(value)
+    is_mixed = _DIGIT.search(value) is not None or is_random(value) or is_made_of_scraps(value)
+    return is_mixed and could_be_key(value)
+
+
+def is_token(value: str) -> bool:
+    """Whether a value is a key, in a place that is known for one."""
+    return could_be_key(value) and (is_random(value) or looks_generated(value))
 
 
 def looks_like_id(value: str) -> bool:

@@ -3,7 +3,6 @@
 The less the syntax ties a value to the name, the more the value has to look like a secret.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from typing import Literal
 
@@ -31,8 +30,11 @@ _ABOUT_LOGIN = lazy_regex(
 )
 _ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cache|scan\.)[^}]*$")
 _CHAIN_ADDRESS = lazy_regex(r"0x[\da-fA-F]+")
+_RESOURCE_NAME = lazy_regex(r"[a-z\d]++(?>[-./][a-z\d]++)++")
 _IN_TAG = lazy_regex(rb"<\w[^<>]*\Z")
-_HOLDS_LOGIN = lazy_regex(r"(?i)(?:auth|cred(?:ential)?s?|user_?(?:pwd|pass))$")
+_PIN = lazy_regex(r"[0-9]{4,12}")
+_SIGNED_THINGS = (b"jwt", b"session", b"cookie", b"hmac")
+_ADDRESS_WORDS = (b"address", b"city", b"district", b"street", b"postal", b"india")
 
 
 class Mention:
@@ -57,6 +59,10 @@ class Mention:
     def starts_line(self) -> bool:
         return syntax.LINE_START.search(self.lead) is not None
 
+    def stands_near(self, words: tuple[bytes, ...], reach: int) -> bool:
+        around = self.data[max(self.start - reach, 0) : self.at + reach].lower()
+        return any(word in around for word in words)
+
     def secrets_in(self, start: int, end: int, link: Link = "stated") -> Iterator[Found]:
         """The secrets in a value whose ends are known, and which is surely no code."""
         data = self.data
@@ -71,9 +77,9 @@ class Mention:
         if data.startswith(b'\\"', start) and data.endswith(b'\\"', start + 2, end):
             start += 2  # a string for generated code
             end -= 2
-        if _HOLDS_LOGIN.search(self.name):
+        if names.holds_login(self.name):
             login = syntax.LOGIN.match(data, start, end)
-            if login:
+            if login and not data.startswith(b"arn:", start):
                 if looks.looks_chosen(login[1].decode(errors="replace")):
                     yield Found(*login.span(1))
                 return
@@ -99,6 +105,10 @@ class Mention:
     def is_secret(self, value: str, link: Link) -> bool:
         if MASK.decode() in value and (self.kind, link) != ("password", "stated"):
             return False
+        if self.kind == "pin":
+            return self._is_pin(value, link)
+        if self.kind == "seed":
+            return value.count(" ") >= 11 and looks.is_passphrase(value)
         if value == self.name and value.isalpha() and not value.islower():
             return False
         if self.kind == "likely password" and link == "stated" and _USER_BEFORE.search(self.lead):
@@ -122,24 +132,38 @@ class Mention:
             return " " not in value and looks.could_be_password(value)
         return looks.could_be_key(value)
 
+    def _is_pin(self, value: str, link: Link) -> bool:
+        if not _PIN.fullmatch(value) or (link == "near" and "PIN" not in self.name):
+            return False
+        # India's postal codes go by the same name, and have six digits.
+        if len(value) == 6:
+            return "code" not in self.name.lower() and not self.stands_near(_ADDRESS_WORDS, _LEAD)
+        return True
+
     def _is_chosen_secret(self, value: str) -> bool:
         """Whether a value is a secret that a person made up, and not the name of a stored one."""
-        if "secret" not in self.name.lower():
-            if self.name.endswith("_AUTH"):
-                return looks.looks_chosen(value)
-            return self.name.lower().endswith("auth") and looks.looks_made_up(value)
-        if self.kind == "key":
+        name = self.name.lower()
+        if self.kind == "key" and "secret" in name:
             return looks.looks_chosen(value) or looks.is_passphrase(value)
-        is_resource = self.sign != "spaced" and re.fullmatch(r"[a-z\d]+(?:[-./][a-z\d]+)+", value)
-        return (
-            self.name.lower().endswith("secret") and not is_resource and looks.looks_chosen(value)
-        )
+        if self.name.endswith("_AUTH"):
+            return looks.looks_chosen(value)
+        if not name.endswith(("secret", "auth")):
+            return False
+        if self.sign != "spaced" and _RESOURCE_NAME.fullmatch(value):
+            return looks.is_joined_passphrase(value) and self.stands_near(_SIGNED_THINGS, _LEAD)
+        if name.endswith("secret") and self.sign != "space":
+            return looks.looks_chosen(value)
+        # A method's name or the next word of a heading could stand here as well.
+        return looks.looks_made_up(value) or (value.isalpha() and looks.is_joined_passphrase(value))
 
     def _is_about_login(self, value: str) -> bool:
         """Whether a doubtful name stands for no id or cursor."""
         name = names.folded(self.name)
-        if name == "code":
-            return b"grant_type" in self.data[max(self.start - 512, 0) : self.at + 1024]
+        companions = names.companions(self.name)
+        if companions and self.stands_near(companions, 1024):
+            return True
+        if companions and not name.endswith(("primarykey", "secondarykey")):
+            return False
         if name.endswith("key"):
             return self._is_secret_key(value) or _ABOUT_LOGIN.search(self.lead) is not None
         if name in ("token", "tokens"):

@@ -10,7 +10,7 @@ from typing import Literal
 from cassette.values.regexes import lazy_regex
 
 Verdict = Literal["certain", "doubtful", "harmless"]
-Kind = Literal["password", "likely password", "key", "doubtful"]
+Kind = Literal["password", "likely password", "pin", "seed", "key", "doubtful"]
 
 PASSWORD_IN_OTHER_LANGUAGES = (
     *("passwort", "kennwort", "contraseña", "contrasena", "senha", "wachtwoord", "hasło", "parola"),
@@ -42,6 +42,18 @@ _ABOUT_PASSWORD = lazy_regex(
     r"|empty|no|label|lbl|hint|title|btn|msg|err(?:or)?|placeholder|key|field|col(?:umn)?|toggle"
     r"|route|icon|prompt|param|attr)(?:your)?password$"
 )
+_PIN = lazy_regex(
+    r"(?:^|[_-])(?i:m?pin(?:[_-]?(?:code|number))?)$|[a-z]P(?:in|IN)(?:Code|Number)?$"
+)
+# These names have everyday uses, and hold a secret where a word of one protocol stands near them.
+_COMPANIONS = {
+    "code": (b"grant_type",),
+    "primarykey": (b"secondary",),
+    "secondarykey": (b"primary",),
+    "key1": (b"keyname",),
+    "key2": (b"keyname",),
+    "routingkey": (b"pagerduty", b"event_action"),
+}
 _WORD = lazy_regex(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])|\d+")
 # A name with one of these says something about a secret, and does not hold it.
 _DESCRIPTION = lazy_regex(
@@ -81,8 +93,9 @@ _HARMLESS = lazy_regex(
     r"|primary|foreign|row|gpg|host|site|dedupe?|s3|file|issue|project|recv"
     r"|kms|shard|lock|hash|range|lookup|group|unique|entity|node|item|message|translation)key$"
     r"|(?:page|paging|pagination|next|continuation|sync|cursor|resume|request|client|delta|skip"
-    r"|per|progress|idempotency|publickey)token$|^accesscontrol|^x?ratelimit"
+    r"|per|lock|forward|backward|progress|idempotency|publickey)token$|^accesscontrol|^x?ratelimit"
 )
+_LOGIN_NAMES = ("auth", "cred", "creds", "credential", "credentials", "userpwd", "userpass")
 _FLAG = lazy_regex(r"(?:is|has|show|hide|use|forgot|requires?|needs?|enable|allow)password$")
 # These steer a caller to a server, count visitors or hold a preference. None opens an account.
 _HARMLESS_COOKIE = lazy_regex(
@@ -134,7 +147,9 @@ def kind_of(name: str) -> Kind | None:
         is_about = _ABOUT_PASSWORD.search(plain) and not plain.endswith("keypassword")
         return "likely password" if is_about or name == "proxy_pass" else "password"
     if plain.endswith("mnemonic"):
-        return "likely password"
+        return "seed"
+    if _PIN.search(name):
+        return None if "version" in plain else "pin"
     if _OWNED_PASSWORD.search(plain):
         return "password"
     if _SHORT_FOR_PASSWORD.search(name):
@@ -145,9 +160,9 @@ def kind_of(name: str) -> Kind | None:
     words = _WORD.findall(name)
     if words and describes(words[-1]):
         return "doubtful" if name.endswith(("_SALT", "_API_HASH")) else None
-    if verdict == "doubtful" or name == "code" or name.endswith(("_SK", "_PAT")):
+    if verdict == "doubtful" or name.endswith(("_SK", "_PAT")):
         return "doubtful"
-    if plain in ("primarykey", "secondarykey") or name == "keys":
+    if name == "keys" or companions(name):
         return "doubtful"
     if is_qualified(name):
         return "likely password" if "passw" in plain and name.isupper() else "doubtful"
@@ -183,6 +198,17 @@ def holds_value(name: str) -> bool:
 def needs_key(name: str) -> bool:
     """Whether a doubtful name holds nothing but a generated key, and so no password or login."""
     return re.search(r"(?i)secret|auth$|creds?$|credentials?$|cookie", name) is None
+
+
+@lru_cache(maxsize=1024)
+def companions(name: str) -> tuple[bytes, ...]:
+    """The words whose nearness makes a secret of what the name holds."""
+    return _COMPANIONS.get(folded(name).removeprefix("pagerduty"), ())
+
+
+def holds_login(name: str) -> bool:
+    """Whether a name may hold a user together with a password."""
+    return folded(name).endswith(_LOGIN_NAMES)
 
 
 def is_service_key(name: str) -> bool:

@@ -15,6 +15,7 @@ from xxhash import xxh3_128_digest
 
 from cassette.redact import escapes
 from cassette.redact.assignments import NAME_END, NAME_WORDS, SHORT_WORDS, named_secrets
+from cassette.redact.logins import may_end_login
 from cassette.redact.masks import Found, well_formed
 from cassette.redact.shapes import (
     KEY_START,
@@ -36,7 +37,6 @@ _LONGEST_SIGN = 8
 _NEXT_OBJECT = lazy_regex(rb'\}, ?(?=\{"[a-z])')
 # The rest of a string, which may be cut off.
 _CONTENT = lazy_regex(rb'[^"\\]*+(?>\\.?[^"\\]*+)*+', re.DOTALL)
-_LOGIN = lazy_regex(rb'[^\s"@]{1,256}+@')
 # Escapes that would hide a trigger: PHP's of a slash, JSON's of quotes and of other alphabets.
 _ESCAPED = (
     *(b"\\/", b'\\"-u\\', b'\\"-p', b'\\"-a\\'),
@@ -120,7 +120,7 @@ class Finder:
                 if rest is None:
                     continue
                 end = rest.end()
-            elif trigger == b"://" and not _LOGIN.match(data, end):
+            elif trigger == b"@" and not may_end_login(data, start):
                 continue
             elif trigger in _OPTIONS and strings.around(start + 1) is None:
                 secrets += self._in_command(data, start, depth)

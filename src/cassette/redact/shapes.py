@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from cassette.redact import looks
-from cassette.redact.logins import CALLS, COMMANDS, Place, secret_argument
+from cassette.redact.logins import CALLS, COMMANDS, Place, password_before_host, secret_argument
 from cassette.redact.masks import MASK, Found, with_digest
 from cassette.values.regexes import lazy_regex
 
@@ -73,10 +73,6 @@ _KEY_PIECE = lazy_regex(
 _KEY_LINE = lazy_regex(rb"%s{40}|%s{16}={0,2}(?:[\r\n]|\\[rn]|\Z)" % (_BASE64, _BASE64))
 
 
-def _is_token(value: str) -> bool:
-    return looks.could_be_key(value) and (looks.is_random(value) or looks.looks_generated(value))
-
-
 def _is_basic_login(value: str) -> bool:
     return len(value) % 4 == 0 and looks.is_random(value)
 
@@ -90,41 +86,34 @@ _KEY_IN_PATH = (
         b"hc-ping.com/",
     ),
 )
-# Go's MySQL driver has no scheme before the user, so this password comes before its literal.
-_GO_ADDRESS = b"@tcp("
-_GO_LOGIN = lazy_regex(rb"""\w:([^\s"'`:\\]{1,128})@tcp\(\Z""")
 _PLACES: dict[bytes, Place] = {
     **COMMANDS,
-    b"bearer": (rb"""(?: +| ?["'] ?[+.,] ?["'])([\w.~+/-]{11,}[\w~+/-]=*)""", _is_token),
+    b"bearer": (rb"""(?: +| ?["'] ?[+.,] ?["'])([\w.~+/-]{11,}[\w~+/-]=*)""", looks.is_token),
     b"basic ": (rb"(?<=Basic )(%s{12,}+={0,2})(?![\w-])" % _BASE64, _is_basic_login),
-    b"://": (
-        rb"""([\w.%+=,-]{0,128}+(?:@[\w.-]{1,64}+)?):(?!\d{1,5}[/?#,]|\1@)([^\s"'\\]{1,128}?)@(?=[\w\[/])"""
-        rb"""(?![^\s/"'\\,;]{0,64}@)|([\w-]{20,128}+)@""",
-        looks.could_be_password,
-    ),
     b"/bot": (rb"\d{5,}(?::|%3[Aa])([\w-]{20,})", looks.could_be_key),
-    b":aa": (rb"(?<=\d{6}:AA)([\w-]{32,34})(?![\w-])", _is_token),
-    b"/services/t": (rb"[A-Z0-9]{6,}/B[A-Z0-9]{6,}/(\w{16,})", looks.could_be_key),
-    b"/workflows/t": (rb"[A-Z0-9]{6,}/A[A-Z0-9]{6,}/\d+/(\w{16,})", _is_token),
-    b"/triggers/": (rb"[TE][A-Z0-9]{6,}/\d+/(\w{16,})", _is_token),
+    b":aa": (rb"(?<=\d{6}:AA)([\w-]{32,34})(?![\w-])", looks.is_token),
+    b"/services/t": (rb"[A-Z0-9]{6,}/B[A-Z0-9]{6,}/([\w-]{16,})", looks.could_be_key),
+    b"/workflows/t": (rb"[A-Z0-9]{6,}/A[A-Z0-9]{6,}/\d+/([\w-]{16,})", looks.is_token),
+    b"/triggers/": (rb"[TE][A-Z0-9]{6,}/\d+/([\w-]{16,})", looks.is_token),
     b"/webhooks/": (rb"\d{15,}/([\w-]{20,})", looks.could_be_key),
-    b"/incomingwebhook/": (rb"(\w{20,})", _is_token),
+    b"/incomingwebhook/": (rb"(\w{20,})", looks.is_token),
     b"/hooks/catch/": (rb"\d+/(\w{5,})", looks.could_be_password),
-    b"/bot/v2/hook/": (rb"([\w-]{20,})", _is_token),
-    b"/with/key/": (rb"([\w-]{16,})", _is_token),
+    b"/bot/v2/hook/": (rb"([\w-]{20,})", looks.is_token),
+    b"/with/key/": (rb"([\w-]{16,})", looks.is_token),
     **dict.fromkeys(
         (b"/hooks/", b"/webhook/"), (rb"(?P<id>[\w-]{20,}+)(?![./]\w)", looks.is_key_and_no_id)
     ),
-    **dict.fromkeys(_KEY_IN_PATH, (rb"([\w=-]{20,})", _is_token)),
-    b";jsessionid=": (rb"([\w.-]{16,})", _is_token),
+    **dict.fromkeys(_KEY_IN_PATH, (rb"([\w=-]{20,})", looks.is_token)),
+    b";jsessionid=": (rb"([\w.-]{16,})", looks.is_token),
     b":thin:": (rb"\w{1,64}/([^\s@]{1,128})@", looks.could_be_password),
     b":5432:": (rb"(?m)[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,128})$", looks.could_be_password),  # .pgpass
-    b"-b ": (rb"""["']?\w{0,32}(?i:session|sid|token)\w{0,32}=([\w.%-]{16,})""", _is_token),
-    b"appid=": (rb"(?<=[?&]appid=)([0-9a-f]{32})\b", _is_token),  # OpenWeather's name for its key
+    b"-b ": (rb"""["']?\w{0,32}(?i:session|sid|token)\w{0,32}=([\w.%-]{16,})""", looks.is_token),
+    # OpenWeather's name for its key.
+    b"appid=": (rb"(?<=[?&]appid=)([0-9a-f]{32})\b", looks.is_token),
 }
 PRIVATE_KEY_PREFIX = b"-----BEGIN"
 PREFIXES = (*_SHAPES, PRIVATE_KEY_PREFIX)
-LEADS = (*_PLACES, *CALLS, _GO_ADDRESS)
+LEADS = (*_PLACES, *CALLS, b"@")
 
 
 def follows_encoded_data(data: bytes, start: int) -> bool:
@@ -206,18 +195,13 @@ def secret_after(data: bytes, end: int, lead: bytes) -> Found | None:
     """The secret in the place that `lead`, which ends at `end`, announces."""
     if lead in CALLS:
         return secret_argument(data, end, lead)
-    if lead == _GO_ADDRESS:
-        login = _GO_LOGIN.search(data, max(end - 136, 0), end)
-        if login and looks.could_be_password(login[1].decode(errors="replace")):
-            return Found(*login.span(1))
-        return None
+    if lead == b"@":
+        return password_before_host(data, end - 1)
     place = _place(lead).match(data, end)
     if place is None or place.lastindex is None:
         return None
     value = place[place.lastindex]
     is_secret = _PLACES[lead][1]
-    if lead == b"://" and place.lastindex == 3:
-        is_secret = _is_token  # a token in the user's place
     if value.startswith(MASK) or not is_secret(value.decode(errors="replace")):
         return None
     if place.lastgroup == "id":

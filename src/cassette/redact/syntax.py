@@ -39,7 +39,7 @@ LINE_END = lazy_regex(rb"""[ \t]*+(?:\Z|[\r\n#"'`<|]|\\[nr])""")
 _OPENS = rb"""(?=(?:[rbufLN@$]|Some\()?["'`])"""
 _TYPE = (
     rb"(?:(?:[A-Z&*]|str|bytes|text|char|n?varchar|any|\w{1,12}(?:\.|::))"
-    rb"(?>[\w.:&'*?!|]|\[[^\n=]{0,64}?\](?![\],)])|<[\w, ]{1,32}>|\(\w{1,4}\)| (?![ =])){0,48}+)"
+    rb"(?>[\w.:&'*?!|]|\[[^\n=]{0,64}?\](?![\],)])|<[\w, ]{1,32}>|\(\w{1,4}\)| (?![ =]|:=)){0,48}+)"
 )
 _ATTRIBUTES = rb"""(?: [\w:-]{1,32}+=(?:"[^"<>]{0,160}"|'[^'<>]{0,160}')){0,4}"""
 _INLINE_TAGS = rb"(?:\s{0,32}+</?(?:t[dh]|d[dt]|b|strong|code|span|em)\b[^<>]{0,80}>){1,4}"
@@ -76,7 +76,7 @@ SIGN = lazy_regex(
     rb"""(?:%(blank)s(?:string\(\d+\) )?%(opens)s)?)"""
     rb"""|(?P<colon>(?:[ \t]*+:(?!:)|\xef\xbc\x9a)(?:\*\*)?[ \t]*+(?:[|>][+-]?%(next_line)s)?)"""
     rb"""|(?P<cell>[ \t]++(?:\||\xe2\x94\x82)[ \t]*+(?!\|))"""
-    rb"""|(?P<prose>(?:%(owner)s?%(is)s:?|%(owner)s:"""
+    rb"""|(?P<prose>(?:%(owner)s:|%(owner)s?%(is)s:?"""
     rb"""| (?:-|->|\xe2\x80\x94|\xe2\x86\x92))\s{1,4}+))"""
     rb"""|(?P<call>(?=[({]))|(?P<space>[ \t]++(?:\\%(next_line)s)?|%(next_line)s- )|(?P<slash>/)"""
     % {
@@ -93,12 +93,13 @@ SIGN = lazy_regex(
 ELEMENT_TEXT = lazy_regex(rb"[^<\n]{1,8192}?(?=\s{0,64}(?:</|\]\]>))")
 SHELL_DEFAULT = lazy_regex(rb"(?::[-=]?+|[=-])([^\s?+$}][^\s}]{0,256}+)\}")
 PART_TEXT = lazy_regex(rb"[^\r]++(?=\r\n--)")
-PARAMETER = lazy_regex(rb"""[^\s&#"'`<>\\?]++""")
+PARAMETER = lazy_regex(rb"""(?>[^\s&#"'`<>\\?)]++|\)(?!\]))++""")
 SEGMENT = lazy_regex(rb"[\w-]++(?![+=]|\.\w)")
 TOKEN = lazy_regex(rb"[\w+/.~%-]++={0,2}")
 # A word, up to where the next setting, a closing quote or a closing tag starts.
 WORD = lazy_regex(
-    rb"""(?>[^\s&;,"'`<\\\x1b]++|[&,](?![A-Za-z_][\w.-]{0,32}=|["'`])|["'`](?=\w)|<(?!/|br)"""
+    rb"""(?>[^\s&;,"'`<\\\x1b]++|&(?![A-Za-z_][\w.-]{0,32}=|["'`])|["'`](?=\w)|<(?!/|br)"""
+    rb"""|,(?![A-Za-z_][\w.-]{0,32}=|[a-z]{3}\w{0,32}:|["'`])"""
     rb"""|;(?![A-Za-z_][\w .-]{0,32}=|["'`])|\\(?![nrt"'])){1,16}+"""
 )
 PHRASE = lazy_regex(rb"[A-Za-z]{2,16}+(?> [A-Za-z]{2,16}+){2,23}+(?=;|\r?\n|\Z)")
@@ -106,4 +107,9 @@ SCHEME = lazy_regex(
     rb"(?i)(?:bearer|basic|bot|ssws|oauth|splunk|[a-z-]{0,16}(?:token|key)) ++(?:token=)?"
 )
 LOGIN = lazy_regex(rb"[\w.@-]{1,64}+:([^\s/:]\S*+)\Z")
+# A user and a password as a pair of strings, or as `ann / password`.
+LOGIN_PAIR = lazy_regex(
+    rb"""[\[(]\s{0,32}+["'][\w.@-]{1,64}+["'],\s{0,32}+["']([^\s"']{1,256}+)["']\s{0,32}+[\])]"""
+    rb"""|["'`]?[\w.@-]{1,64}+`? / `?([^\s"'`]{1,256}?)[.,]?(?![^\s"'`])"""
+)
 COOKIES = lazy_regex(rb"""(?:; ?)?([\w.-]{1,64})=([^\s;"'\\=]++=*)""")

@@ -10,13 +10,15 @@ from cassette.redact.mentions import Link, Mention
 from cassette.values.regexes import lazy_regex
 
 _LONGEST_EXPRESSION = 2048
-_LONGEST_JUDGED = 4096
+_LONGEST_JUDGED = 128
 _MOST_PIECES = 256
 _MOST_BRACKETS = 3
+_MOST_OPERANDS = 6
 _EXPRESSION_START = lazy_regex(
     rb"(?:new |await )?[\w.:$!&*<>]{0,64}+(?:[(\[{]|(?: [!=]==? \S{1,32})? (?:\?\??|\|\||or|if) )"
 )
-_PIECE = lazy_regex(syntax.STRING + rb"|[][(){},;\n]")
+# A string, a bracket, or what ends an expression: a separator, or the next setting's sign.
+_PIECE = lazy_regex(syntax.STRING + rb"|[][(){},;\n]|=(?<![=!<>]=)(?![=>])")
 _OWN_NAME = lazy_regex(rb"""(?<![\w-])([\w-]{1,48}+)["']? ?(?::|=>?) ?\Z""")
 _IS_KEY = lazy_regex(rb" ?=>|:")
 _FALLBACK = lazy_regex(
@@ -34,6 +36,9 @@ _ITEM = lazy_regex(rb"[\[{,]\s*\Z")
 _BARE_ITEM = lazy_regex(rb"[\[,] ?([\w+/=-]{16,}+)(?= ?[,\]])")
 # A string that is only the pattern or the first part of a value.
 _GOES_ON = lazy_regex(rb" ?[+%.] ?[A-Za-z_$(](?!o_|oChar|etBytes|ncode|nto|reeze)")
+# The `s/old/new/g` of `sed`, whose last signs are no part of the value.
+_SUBSTITUTION = lazy_regex(rb"""(?<![^\s"'])s([/|#])""")
+_REPLACEMENT_END = lazy_regex(rb"([/|#])g?\Z")
 _WHOLE_LINE = lazy_regex(rb"""[^\s"'`\\\x1b]{1,256}+(?=[ \t]*+(?:\r?\n|\Z))""")
 
 
@@ -84,8 +89,13 @@ def in_expression(mention: Mention, start: int) -> Iterator[Found]:
 def strings_of(data: bytes, start: int) -> Iterator[tuple[re.Match[bytes], int]]:
     """The strings of the expression at `start`, each with the number of brackets around it."""
     depth = 0
+    operands = 0
     end = start + _LONGEST_EXPRESSION
     for _, piece in zip(range(_MOST_PIECES), _PIECE.finditer(data, start, end), strict=False):
+        if depth == 0:
+            operands += 1
+            if operands > _MOST_OPERANDS:
+                return
         if piece.lastgroup:
             if piece.end() < end:
                 yield piece, depth
@@ -147,7 +157,7 @@ def _bare(mention: Mention, start: int, link: Link) -> Iterator[Found]:
 
 def _end_of_word(mention: Mention, start: int, link: Link, limit: int) -> int:
     data = mention.data
-    if mention.kind == "password" and link == "stated":
+    if mention.kind in ("password", "seed") and link == "stated":
         phrase = syntax.PHRASE.match(data, start)
         if phrase and looks.is_passphrase(phrase[0].decode()) and _is_setting(mention):
             return phrase.end()
@@ -158,7 +168,11 @@ def _end_of_word(mention: Mention, start: int, link: Link, limit: int) -> int:
     word = (syntax.TOKEN if has_no_signs else syntax.WORD).match(data, start, limit)
     if word is None:
         return start
-    return start + len(_without_closing_signs(word[0]))
+    text = _without_closing_signs(word[0])
+    replacement_end = _REPLACEMENT_END.search(text[-2:])
+    if replacement_end and replacement_end[1] in _SUBSTITUTION.findall(mention.lead):
+        text = text.removesuffix(replacement_end[0])
+    return start + len(text)
 
 
 def _is_setting(mention: Mention) -> bool:
