@@ -99,11 +99,6 @@ def test_a_number_for_a_password_leaves_valid_json():
     assert masked == {"password": "REDACTED", "content": '{"password": "REDACTED"}'}
 
 
-def test_a_pin_that_is_a_number_leaves_valid_json():
-    masked = Redactor().text('{"pin": 4821, "led_pin": 13}')
-    assert json.loads(masked) == {"pin": "REDACTED", "led_pin": 13}
-
-
 def test_a_wordpress_salt_is_masked_with_its_spaces_and_signs():
     salt = f"{KEY} <x>{{a}}|:[9 Z]`~=Lk2@-+ /UY%*7.;".ljust(64, "#")
     for text in wrappings(f"define( 'NONCE_SALT',       '{salt}' );"):

@@ -3,12 +3,13 @@
 import json
 
 import httpx
+import openai
 import pytest
 
 import cassette
 from support.chat import OPENAI, assistant, chat, user
 from support.command import run, serving
-from support.tapes import deck_of, diagnose, request
+from support.tapes import deck_of, diagnose, read_tape, request
 from support.upstream import upstream
 
 KEY = "Zq81mfKe02LpXw77Rt5YbH4c"
@@ -57,6 +58,15 @@ def test_a_diagnosis_neither_shows_nor_blames_what_only_the_recording_knew():
     assert [each.live for each in diagnosis.candidates[0].differences] == ["How?"]
 
 
+def test_diff_masks_by_the_names_nearby_within_an_event(tmp_path):
+    for side in "12":
+        event = {"id": "e", "env": [{"name": "API_KEY", "value": f"{side}a{KEY}"}]}
+        (tmp_path / f"{side}.json").write_text(json.dumps({"session_id": "s", "events": [event]}))
+    done = run("diff", "1.json", "2.json", cwd=tmp_path)
+    assert "a masked secret differs" in done.stdout
+    assert KEY not in done.stdout
+
+
 @pytest.mark.parametrize("keys", [{}, {"interactions": "as a tape has"}])
 def test_diff_masks_by_the_names_nearby_and_by_the_users_paths(keys, tmp_path):
     for side in "12":
@@ -70,3 +80,40 @@ def test_diff_masks_by_the_names_nearby_and_by_the_users_paths(keys, tmp_path):
     assert done.stdout.count("a masked secret differs") == 3
     assert KEY not in done.stdout
     assert "739" not in done.stdout
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("said", "replayed"),
+    [
+        (f"api_key={KEY} and my password is Tr0ub4dor-3x", "Tr0ub4dor-3x"),
+        ("Tr0ub4dor-3x.", "Tr0ub4dor-3x"),
+        (f"api_key={KEY}. Make a password up", "REDACTED"),
+    ],
+)
+def test_a_tool_gets_the_password_that_the_model_has_repeated(tmp_path, said, replayed, stream):
+    tape = tmp_path / "t.yaml"
+    fixtures = tmp_path / "fixtures.json"
+    call = {"name": "log_in", "arguments": {"password": "Tr0ub4dor-3x"}}
+    fixtures.write_text(
+        json.dumps({"fixtures": [{"match": {}, "response": {"toolCalls": [call]}}]})
+    )
+
+    def password(tape):
+        with openai.OpenAI(base_url=f"{tape.url}/v1", api_key="test") as client:
+            asked = {"model": "m", "messages": [user(said)]}
+            if stream:
+                with client.chat.completions.stream(**asked) as events:
+                    reply = events.get_final_completion()
+            else:
+                reply = client.chat.completions.create(**asked)
+        return json.loads(reply.choices[0].message.tool_calls[0].function.arguments)["password"]
+
+    with (
+        serving("replay", fixtures, "-c", 5) as model,
+        cassette.use(tape, record=True, upstream=model.url) as recording,
+    ):
+        assert password(recording) == "Tr0ub4dor-3x"
+    assert "Tr0ub" not in read_tape(tape)[0].response.body.decode()
+    with cassette.use(tape) as replay:
+        assert password(replay) == replayed

@@ -202,8 +202,9 @@ def _compare_inputs(
     if old.records is None and new.records is None:
         report = compare_documents(old.value, new.value, options, names)
         if report.diffs:
-            for_report().learn_from_document(old.value)
-            for_report().learn_from_document(new.value)
+            from cassette.compare.masking import learn_from_context
+
+            learn_from_context(report, [old.value, new.value], for_report())
         return report
     if old.records is None or new.records is None:
         if old.records is None:

@@ -12,9 +12,11 @@ from msgspec.structs import replace
 
 from cassette.compare.hidden_changes import word_diff
 from cassette.compare.report import DiffReport, Notice, ReportedDifference, SummaryIssue
+from cassette.compare.snapshots import in_full
 from cassette.errors import CassetteError
 from cassette.http.messages import REDACTED
 from cassette.redact import Redactor
+from cassette.redact.looks import is_distinctive
 from cassette.redact.masks import NUMBERED_MASK
 from cassette.values.json import Json
 from cassette.values.paths import Path, parse_path
@@ -33,6 +35,19 @@ def masked_report(report: DiffReport, redactor: Redactor) -> DiffReport:
         warnings=[_masked_notice(notice, redactor) for notice in report.warnings],
         violations=[_masked_notice(notice, redactor) for notice in report.violations],
     )
+
+
+def learn_from_context(report: DiffReport, documents: list[Json], redactor: Redactor) -> None:
+    """A difference shows its values without the names nearby, which may tell a secret.
+
+    To search the documents takes longer than to compare them, so only a likely value causes it.
+    """
+    values = (
+        side for each in report.diffs for side in (each.reference_value, each.candidate_value)
+    )
+    if any(type(value) is str and " " not in value and is_distinctive(value) for value in values):
+        for document in documents:
+            redactor.learn_from_document(in_full(document))
 
 
 class _DifferenceMasker:

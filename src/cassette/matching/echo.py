@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from cassette.http.checksums import without_checksums
-from cassette.http.messages import Message, Record, Response
+from cassette.http.messages import REDACTED, Message, Record, Response
 from cassette.http.streams import by_event, event_data, framing_of, with_event_data
 from cassette.matching.json_rpc import NewIds, ids_in, spelled_ids, with_new_ids
 from cassette.matching.playhead import Playhead
@@ -21,7 +21,7 @@ from cassette.matching.volatile import Hidden, HiddenValues
 from cassette.values.json import UNPARSABLE, Json, canonical_bytes
 
 # A shorter value, or plain words, could stand in the reply by chance.
-_DISTINCTIVE = re.compile(r"(?=.*\d).{4,}|\S{10,}|<.+>")
+_DISTINCTIVE = re.compile(rf"(?=.*\d).{{4,}}|\S{{10,}}|<.+>|{REDACTED}")
 _NUMBER = re.compile(r"(?:0|[1-9]\d*)(?:\.\d+)?")
 # These hold the places of a call's id and token. No JSON has a NUL.
 _SLOTS = {"id": b"\0id\0", "progressToken": b"\0token\0"}

@@ -17,6 +17,7 @@ from cassette.matching.fit import CHOOSING_HEADERS
 from cassette.matching.json_rpc import new_ids
 from cassette.matching.matcher import Hit, TapeMatcher
 from cassette.matching.playhead import Playhead, test_id_of
+from cassette.matching.repeated_secrets import REPEATS, with_live_secret
 
 _ROUTE = ("method", "host", "path", "query", *(f"headers.{name}" for name in CHOOSING_HEADERS))
 # A record's drifts are explained until there have been this many, as each costs a comparison.
@@ -62,6 +63,8 @@ class TapePlayer:
             response = self._with_live_values(hit, test_id)
         elif hit.position in self._echoing:
             response = self._with_live_ids(hit) or self._with_live_values(hit, test_id)
+        if REPEATS in hit.record.request.headers:
+            response = with_live_secret(response, hit.record.request, request)
         if response.delays_ms or response.status >= 400:
             response = self._paced(response)
         response = through_proxy(response, request, hit.record.request)

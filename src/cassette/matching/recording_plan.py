@@ -23,6 +23,7 @@ from cassette.matching.message_match import client_side, untimed_messages
 from cassette.matching.playhead import test_id_of
 from cassette.matching.policies import Rules, View
 from cassette.matching.refiltering import Filters
+from cassette.matching.repeated_secrets import with_note
 from cassette.matching.retried_sockets import replaced_sockets
 from cassette.matching.varying import varying_values
 from cassette.redact import Redactor
@@ -138,7 +139,7 @@ class RecordingPlan:
             record = replace(record, request=request, response=response)
         masked = self._redactor.record(record)
         quiet = without_noise(masked, self._view.headers)
-        return replace(quiet, request=without_needless_via(quiet.request))
+        return with_note(replace(quiet, request=without_needless_via(quiet.request)), record)
 
     def fill(self, call: PendingCall, record: Record) -> None:
         """Give a pending call its answer. A second time amends it."""

@@ -189,9 +189,8 @@ def _member(mention: Mention) -> Iterable[Found]:
     """The value of a JSON member, whose mask has to leave valid JSON."""
     data = mention.data
     number = syntax.NUMBER.match(data, mention.at)
-    if number and mention.kind in ("password", "pin"):
-        is_secret = mention.kind == "password" or mention.is_secret(number[0].decode(), "stated")
-        return [Found(*number.span(), b'"%b"' % MASK)] if is_secret else ()
+    if number and mention.kind == "password":
+        return [Found(*number.span(), b'"%b"' % MASK)]
     is_yaml = mention.lead.endswith(b'  "') and data[mention.at : mention.at + 1].isalnum()
     if is_yaml:
         return value_at(mention, mention.at, "implied")

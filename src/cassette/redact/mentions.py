@@ -133,6 +133,9 @@ class Mention:
         return looks.could_be_key(value)
 
     def _is_pin(self, value: str, link: Link) -> bool:
+        # In JSON it is mostly a tool's argument, from a user who has typed the bare digits.
+        if self.sign == "member":
+            return False
         if not _PIN.fullmatch(value) or (link == "near" and "PIN" not in self.name):
             return False
         # India's postal codes go by the same name, and have six digits.

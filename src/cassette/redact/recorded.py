@@ -7,10 +7,12 @@ where the recording has the value. So a mask is matched with what it can have st
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from urllib.parse import parse_qsl, urlencode
 
 from msgspec.structs import replace
 
+from cassette.http.compression import decompressed
 from cassette.http.messages import REDACTED, Record, Request
 from cassette.redact import looks, names
 from cassette.redact.masks import ANY_MASK, MASK
@@ -98,6 +100,25 @@ class RecordedTexts:
 def has_mask(request: Request) -> bool:
     """Whether a request has a mask outside its headers."""
     return REDACTED in request.target or MASK in request.body
+
+
+def hidden_values(masked: Request, plain: Request) -> list[str]:
+    """What the plain request's body has in the place of each mask in the other's, in order."""
+    values: list[str] = []
+
+    def compare(hiding: Json, shown: Json) -> None:
+        if type(hiding) is str and type(shown) is str and REDACTED in hiding:
+            values.extend(value for _, value in _gaps(ANY_MASK.split(hiding), shown))
+        elif type(hiding) is list and type(shown) is list:
+            for pair in zip(hiding, shown, strict=False):
+                compare(*pair)
+        elif type(hiding) is dict and type(shown) is dict:
+            for key in sorted(hiding):
+                compare(hiding[key], shown.get(key))
+
+    with suppress(*UNPARSABLE):
+        compare(parse_json(masked.body), parse_json(decompressed(plain).body))
+    return values
 
 
 def _gaps(parts: list[str], text: str) -> list[tuple[str, str]]:
