@@ -69,26 +69,28 @@ def drive(folder, case, command, numbers, flags=(), **env):
 def test_a_session_is_recorded_added_to_and_replayed_in_another_order(tmp_path, case):
     log = tmp_path / "server.log"
     with http_server(case[1], tmp_path) as upstream:
-        first = drive(tmp_path, case, "record", "1,2", upstream)
+        first = drive(tmp_path, case, "record", "1,2", upstream, THEN_ADD="4")
         assert first.returncode == 0, first.stderr
-        added = drive(tmp_path, case, "record", "3,1,2", upstream)
+        log.write_text("")
+        added = drive(tmp_path, case, "record", "2,1", upstream, THEN_ADD="3 4")
         assert added.returncode == 0, added.stderr
     for words in ("adding 3", "asked: Who is there?\ngreet", "hello Ada", "it said yes"):
         assert words in added.stdout
     assert ("2026-07-28" in added.stdout) == (case[2] == "auto")
     assert "too soon: false" in added.stdout.lower()
     ran = log.read_text()
-    assert [ran.count(f"add {a}") for a in (1, 2, 3)] == [1, 1, 1]
+    calls = [line for line in ran.splitlines() if line != "started"]
+    if case[1:] == ("http", "auto"):
+        # A server with no sessions still has the state of the first run.
+        assert calls == ["add 3"]
+        assert "Sent again" not in added.stderr
+    else:
+        assert sorted(calls[:2]) == ["add 1", "add 2"]
+        assert calls[2:] == ["greet Ada", "quote yes", "add 3", "add 4"]
 
-    replayed = drive(tmp_path, case, "replay", "2,3,1", ["--fail-unused"])
+    replayed = drive(tmp_path, case, "replay", "1,2", ["--fail-unused"], THEN_ADD="3 4")
     assert (replayed.returncode, replayed.stdout) == (0, added.stdout), replayed.stderr
     assert log.read_text() == ran
-
-
-def test_adding_after_a_replayed_tool_call_warns_that_a_stdio_server_lacks_it(tmp_path):
-    case = ("python", "joined", "legacy")
-    assert "keeps state" not in drive(tmp_path, case, "record", "1", []).stderr
-    assert "keeps state" in drive(tmp_path, case, "record", "1,2", []).stderr
 
 
 @pytest.mark.parametrize("transport", ["http", "sse", "joined"])

@@ -21,6 +21,8 @@ _OPENING = (
     "resources/unsubscribe",
     LISTEN,
 )
+# These leave a server as it was, as does each `*/list`.
+_READS = ("ping", "server/discover", "resources/read", "prompts/get", "completion/complete")
 # JSON-RPC leaves -32000 to -32099 to the server. SDKs give meanings to the first few.
 _MISS_CODE = -32099
 
@@ -44,6 +46,10 @@ class Rpc(Struct, frozen=True, gc=False):
     @property
     def is_opening(self) -> bool:
         return self.method in _OPENING
+
+    @property
+    def is_a_read(self) -> bool:
+        return self.method in _READS or self.method.endswith("/list")
 
     @property
     def title(self) -> str:

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from cassette.http.mcp import Rpc, error_reply, read_rpc, with_subscription_id
 from cassette.http.messages import Message, Record, Request
-from cassette.matching.decisions import Answer
+from cassette.matching.decisions import Answer, Forward
 from cassette.matching.dialogue import DialoguePlayer
 from cassette.matching.message_match import object_in
+from cassette.proxy.mcp_catch_up import CatchUp
 from cassette.proxy.playback import Playback
 from cassette.session import Session
 from cassette.session.dialogues import CallLog
@@ -46,15 +47,17 @@ class _OpenCall(Struct, eq=False):
 
 
 class Channel:
-    """`opening` are the replayed calls that a live server has to get before any new one.
+    """While recording, the tape answers a session with state only up to its first new call.
 
+    From then on it `is_live`: that call may have changed what the server answers to any other.
     With `one_stream`, as in stdio and the older HTTP transport, all answers come on one stream.
     """
 
     def __init__(self, session: Session, *, one_stream: bool = False) -> None:
         self.one_stream = one_stream
         self.log = CallLog()
-        self.opening: deque[Request] = deque()
+        self.catch_up = CatchUp(session, has_state=one_stream)
+        self.is_live = False
         self.outlets: list[Outlet] = []
         self._session = session
         self._undelivered: deque[bytes] = deque(maxlen=_MOST_UNDELIVERED)
@@ -63,6 +66,35 @@ class Channel:
     @property
     def is_sending(self) -> bool:
         return any(call.playback and call.playback.is_sending for call in self._open_calls)
+
+    def decide(self, request: Request) -> Answer | Forward:
+        decision = self._session.decide(request)
+        if isinstance(decision, Forward):
+            self.is_live = self.catch_up.has_state
+        elif self.is_live and decision.match:
+            return self._session.record_instead(request)
+        return decision
+
+    def is_housekeeping(self, request: Request, rpc: Rpc | None) -> bool:
+        """Whether a message is one that clients send when they please, and the tape lacks it.
+
+        Those are pings and their replies, and the opening and closing of a standing stream.
+        """
+        if rpc is None:
+            optional = request.method in ("GET", "DELETE")
+        elif rpc.is_reply:
+            optional = object_in(Message("client", request.body)).get("result") == {}
+        else:
+            optional = rpc.method == "ping"
+        session = self._session
+        if not optional or not session.player.tapes.has_json_rpc:
+            return False
+        if session.is_recording:
+            # Only a standing stream is worth running the session's calls again for.
+            is_on_tape = self.catch_up.is_behind and not self.is_live
+            if request.method == "GET" or not is_on_tape:
+                return False
+        return not session.player.tapes.would_answer(session.hosts.resolve(request))
 
     def deliver_waiting(self) -> None:
         """Send what has waited for the standing stream that is now open."""
@@ -118,6 +150,7 @@ class Channel:
             awaited = [read_rpc(message.data) for message in call.playback.player.awaited()]
             if not any(reply and reply.id == rpc.id for reply in awaited):
                 continue
+            self.catch_up.note_reply(data, rpc)
             miss = call.playback.hear(Message("client", data))
             if miss:
                 reply = self._session.hosts.resolve(replace(call.request, body=data))
@@ -161,20 +194,3 @@ def refusal_as_error(rpc: Rpc, answer: Answer) -> bytes:
     body = msgspec.json.decode(answer.response.body)
     text = body.get("message") or body["error"]["message"]
     return error_reply(rpc.id, f"{rpc.title}: {text}")
-
-
-def is_housekeeping(session: Session, request: Request, rpc: Rpc | None) -> bool:
-    """Whether a message is one that clients send when they please, and the tape lacks it.
-
-    Those are pings and their replies, and the opening and closing of a standing stream.
-    """
-    if rpc is None:
-        optional = request.method in ("GET", "DELETE")
-    elif rpc.is_reply:
-        optional = object_in(Message("client", request.body)).get("result") == {}
-    else:
-        optional = rpc.method == "ping"
-    tapes = session.player.tapes
-    if not optional or session.is_recording or not tapes.has_json_rpc:
-        return False
-    return not tapes.would_answer(session.hosts.resolve(request))

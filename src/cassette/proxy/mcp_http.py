@@ -14,12 +14,7 @@ from cassette.http.redirects import through_proxy
 from cassette.http.streams import by_event, event_data, framing_of
 from cassette.matching.decisions import Answer, Forward
 from cassette.matching.playhead import test_id_of
-from cassette.proxy.mcp_channel import (
-    Channel,
-    is_housekeeping,
-    listen_outlet,
-    refusal_as_error,
-)
+from cassette.proxy.mcp_channel import Channel, listen_outlet, refusal_as_error
 from cassette.proxy.writer import Responder, ResponseWriter
 from cassette.session import Session
 from cassette.values.bounded import BoundedDict
@@ -58,9 +53,12 @@ class McpOverHttp:
             taken = self._take_reply(request, rpc)
             if taken:
                 return taken
-        if is_mcp and is_housekeeping(self.session, request, rpc):
+        if not is_mcp:
+            decision = self.session.decide(request)
+        elif self.channel_of(request).is_housekeeping(request, rpc):
             return self._keep_house(request, rpc)
-        decision = self.session.decide(request)
+        else:
+            decision = self.channel_of(request).decide(request)
         if isinstance(decision, Forward):
             return self._relay(request, rpc or NO_RPC, decision, is_mcp=is_mcp)
         if rpc and rpc.is_request and _is_refused_miss(decision):
@@ -87,6 +85,17 @@ class McpOverHttp:
         posts = replace(request, path=target.path, query=target.query)
         self._channels[_channel_key(posts)] = channel
         return shown, channel
+
+    def open_session(self, request: Request, rpc: Rpc, head: Response) -> HttpChannel | None:
+        """The new channel of the session that a response opens, if it does."""
+        session_id = head.header(SESSION_HEADER)
+        if rpc.method != "initialize" or not session_id:
+            return None
+        channel = HttpChannel(self.session)
+        channel.catch_up.has_state = True
+        later = replace(request, headers=request.headers | {SESSION_HEADER: session_id})
+        self._channels[_channel_key(later)] = channel
+        return channel
 
     def _is_mcp(self, request: Request, rpc: Rpc | None) -> bool:
         if rpc and rpc.method.startswith(_METHODS):
@@ -135,17 +144,15 @@ class McpOverHttp:
         response = answer.response
         if may_stand(request, rpc) and framing_of(response) == "sse":
             return self._replay_stream(request, rpc, answer, is_mcp=is_mcp)
-        if self.client and rpc.is_opening:
-            self._channel_opened_by(request, response).opening.append(request)
+        if self.session.is_recording and is_mcp:
+            self._note_replayed(request, rpc, response)
         if not response.messages:
             return answer
         return partial(self._play, self.channel_of(request), request, rpc, answer)
 
-    def _channel_opened_by(self, request: Request, response: Response) -> HttpChannel:
-        session_id = response.header(SESSION_HEADER)
-        if session_id:
-            request = replace(request, headers=request.headers | {SESSION_HEADER: session_id})
-        return self.channel_of(request)
+    def _note_replayed(self, request: Request, rpc: Rpc, response: Response) -> None:
+        channel = self.open_session(request, rpc, response) or self.channel_of(request)
+        channel.catch_up.note(request, rpc, response)
 
     def _replay_stream(
         self, request: Request, rpc: Rpc, answer: Answer, *, is_mcp: bool
@@ -161,8 +168,8 @@ class McpOverHttp:
             channel = self.channel_of(request)
         else:
             return answer
-        if self.client:
-            channel.opening.append(request)
+        if self.session.is_recording:
+            channel.catch_up.note(request, rpc, answer.response)
         return partial(self._stand, channel, request, rpc, answer)
 
     async def _play(

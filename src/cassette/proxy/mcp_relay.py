@@ -8,21 +8,20 @@ from urllib.parse import urljoin
 from msgspec.structs import replace
 
 from cassette.errors import CassetteError
-from cassette.http.mcp import ACKNOWLEDGED, NO_RPC, SESSION_HEADER, Rpc, read_rpc
+from cassette.http.mcp import NO_RPC, SESSION_HEADER, Rpc, read_rpc
 from cassette.http.messages import Message, Request, Response
 from cassette.http.streams import EventSplitter, event_data, framing_of
 from cassette.matching.decisions import Forward
 from cassette.proxy.mcp_channel import Outlet
 from cassette.proxy.mcp_http import HttpChannel, McpOverHttp, may_stand, write_event
 from cassette.proxy.relay import Tap
+from cassette.proxy.renewal import renewed
 from cassette.proxy.upstream_client import UpstreamClient
 from cassette.proxy.upstream_connection import HungUp, Reply
 from cassette.proxy.writer import ResponseWriter
 from cassette.session import Session
 from cassette.session.dialogues import McpCall
-from cassette.values.json import Json
-
-_OPENING_SECONDS = 60
+from cassette.session.masked_credentials import sends_a_mask
 
 
 class McpTap(Tap):
@@ -52,17 +51,23 @@ class McpTap(Tap):
 
     async def outgoing(self, request: Request, client: UpstreamClient) -> Request:
         channel = self._channel
-        if channel is None or not (channel.opening or channel.rejoin):
+        if channel is None or not (channel.catch_up.is_behind or channel.rejoin):
             return request
         channel.rejoin = channel.rejoin or Rejoin(self._session, client, channel)
-        await channel.rejoin.catch_up()
-        return channel.rejoin.addressed(request)
+        # A session that could not catch up still has to be closed.
+        if request.method != "DELETE":
+            await channel.catch_up.run(channel.rejoin.send)
+        body = channel.catch_up.for_server(request.body)
+        return channel.rejoin.addressed(replace(request, body=body))
 
     def head(self, head: Response, writer: ResponseWriter) -> Response:
         self._writer = writer
         if self._channel and self._channel.rejoin:
             head = _with_session_id(head, self._request.headers.get(SESSION_HEADER, ""))
         self._head = head
+        opened = self._mcp.open_session(self._request, self._rpc, head)
+        if opened:
+            opened.is_live = True
         if framing_of(head) == "sse" and self._forward.pending:
             self._splitter = EventSplitter("sse")
             if self._channel and may_stand(self._request, self._rpc):
@@ -79,6 +84,7 @@ class McpTap(Tap):
             elif name == "endpoint":
                 url = data.decode(errors="replace")
                 shown, channel = self._mcp.open_endpoint(self._request, self._forward.request, url)
+                channel.is_live = True
                 self._join(channel)
                 self._stand(channel, (event,))
                 chunk = chunk.replace(data, shown.encode(), 1)
@@ -136,7 +142,7 @@ class McpTap(Tap):
 class Rejoin:
     """A live server's session, for a client that got the opening of its own from the tape.
 
-    The server is sent that opening again, and the client keeps the addresses that it knows.
+    It carries the channel's catching up, and the client keeps the addresses that it knows.
     """
 
     def __init__(self, session: Session, client: UpstreamClient, channel: HttpChannel) -> None:
@@ -145,10 +151,9 @@ class Rejoin:
         self._channel = channel
         self._session_id = ""
         self._endpoint: Request | None = None
-        self._turn = asyncio.Lock()
+        self._endpoint_known = asyncio.Event()
+        self._readers: list[asyncio.Task[None]] = []
         self._streams: list[asyncio.Task[None]] = []
-        # What the opening waits for on a stream: the endpoint, or the answer with an id.
-        self._awaited: dict[Json, asyncio.Event] = {}
 
     def addressed(self, request: Request) -> Request:
         """A request as the live server knows its client."""
@@ -160,62 +165,76 @@ class Rejoin:
             headers[SESSION_HEADER] = self._session_id
         return replace(request, headers=headers)
 
-    async def catch_up(self) -> None:
-        opening = self._channel.opening
-        try:
-            async with self._turn, asyncio.timeout(_OPENING_SECONDS):
-                while opening:
-                    await self._send_again(opening[0])
-                    opening.popleft()
-        except (TimeoutError, HungUp):
-            raise CassetteError("the server did not answer the opening of the session") from None
+    async def send(self, asked: Request) -> None:
+        """Send a replayed message again. A call is not waited for, as it may ask something back."""
+        hosts = self._session.hosts
+        request = self.addressed(hosts.outgoing(hosts.resolve(asked)))
+        if sends_a_mask(request):
+            request = await renewed(request, self._session, self._client)
+        rpc = read_rpc(request.body) or NO_RPC
+        if request.method == "GET":
+            await self._open_stream(request)
+        elif not rpc.is_request or self._channel.one_stream:
+            with await self._start(request) as reply, suppress(HungUp):
+                await reply.whole()
+        elif may_stand(request, rpc):
+            self._streams.append(asyncio.create_task(self._call(request, rpc)))
+        else:
+            self._readers.append(asyncio.create_task(self._call(request, rpc)))
 
     def leave(self) -> None:
         for task in self._streams:
             task.cancel()
 
-    async def _send_again(self, asked: Request) -> None:
-        hosts = self._session.hosts
-        request = self.addressed(hosts.outgoing(hosts.resolve(asked)))
-        rpc = read_rpc(request.body) or NO_RPC
-        stands = may_stand(request, rpc)
-        answered = asyncio.Event()
-        if self._channel.one_stream and (stands or rpc.is_request):
-            self._awaited[rpc.id] = answered
-        else:
-            answered.set()
-        reply = await self._client.send(request)
-        if stands and framing_of(reply.head) == "sse":
-            self._streams.append(asyncio.create_task(self._follow(request, reply)))
-        else:
+    async def _start(self, request: Request) -> Reply:
+        try:
+            reply = await self._client.send(request)
+        except HungUp:
+            raise CassetteError("the server hung up") from None
+        # A server need not offer a standing stream.
+        is_optional = request.method == "GET" and not self._channel.one_stream
+        if reply.head.status >= 400 and not is_optional:
             with reply:
-                response = await reply.whole()
-            if response.status >= 400 and request.method != "GET":
-                raise CassetteError(f"the server answered {rpc.method} with {response.status}")
-            self._session_id = response.header(SESSION_HEADER) or self._session_id
-        await answered.wait()
+                raise CassetteError(f"the server answered with status {reply.head.status}")
+        self._session_id = reply.head.header(SESSION_HEADER) or self._session_id
+        return reply
+
+    async def _open_stream(self, request: Request) -> None:
+        reply = await self._start(request)
+        self._streams.append(asyncio.create_task(self._follow(request, reply)))
+        if self._channel.one_stream:
+            await self._endpoint_known.wait()
+
+    async def _call(self, request: Request, rpc: Rpc) -> None:
+        cause = "the server did not answer"
+        try:
+            await self._follow(request, await self._start(request))
+        except CassetteError as error:
+            cause = str(error)
+        self._channel.catch_up.broke(rpc.id, cause)
 
     async def _follow(self, request: Request, reply: Reply) -> None:
-        """Pass the live standing stream on to the replayed one."""
-        splitter = EventSplitter("sse")
         with reply, suppress(HungUp):
-            while chunk := await reply.read():
-                for event in splitter.feed(chunk):
-                    try:
+            if framing_of(reply.head) == "sse":
+                splitter = EventSplitter("sse")
+                while chunk := await reply.read():
+                    for event in splitter.feed(chunk):
                         self._pass_on(request, *event_data(event, "sse"))
-                    except CassetteError as error:
-                        self._session.not_recorded(request, str(error))
+            elif request.method != "GET":
+                self._pass_on(request, "", (await reply.whole()).body)
 
     def _pass_on(self, request: Request, name: str, data: bytes) -> None:
+        """What is no part of the catching up goes on the client's replayed standing stream."""
         rpc = read_rpc(data)
-        if name == "endpoint" and None in self._awaited:
+        if name == "endpoint":
             url = urljoin(request.url, data.decode(errors="replace"))
             self._endpoint = Request.from_url("POST", url, {}, b"")
-            self._awaited.pop(None).set()
-        elif rpc and rpc.is_reply and rpc.id in self._awaited:
-            self._awaited.pop(rpc.id).set()
-        elif rpc and rpc.method != ACKNOWLEDGED:
-            self._channel.log.from_server(Message("server", data, standing=True), rpc)
+            self._endpoint_known.set()
+        elif rpc and not self._channel.catch_up.takes(data, rpc):
+            try:
+                self._channel.log.from_server(Message("server", data, standing=True), rpc)
+            except CassetteError as error:
+                self._session.not_recorded(request, str(error))
             self._channel.deliver(data)
 
 

@@ -6,32 +6,19 @@ for. So one tape, and one lock on it, serve a model's calls and any number of se
 """
 
 import asyncio
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 
 from cassette import limits
 from cassette.errors import CassetteError
-from cassette.http.mcp import ACKNOWLEDGED, LISTEN, NO_RPC, Rpc, empty_reply, error_reply, read_rpc
+from cassette.http.mcp import LISTEN, NO_RPC, Rpc, empty_reply, error_reply, read_rpc
 from cassette.http.messages import STDIO, Message, Request, Response
 from cassette.http.stdio import CLIENT, CLIENT_ENDED, FAILED, SERVER, SERVER_ENDED, UPGRADE
-from cassette.log import LogEntry
 from cassette.matching.decisions import Answer, Forward
-from cassette.proxy.mcp_channel import (
-    Channel,
-    Outlet,
-    is_housekeeping,
-    listen_outlet,
-    refusal_as_error,
-)
+from cassette.proxy.mcp_channel import Channel, Outlet, listen_outlet, refusal_as_error
 from cassette.proxy.writer import ResponseWriter
 from cassette.session import Session
 from cassette.session.dialogues import McpCall
-
-_MISSED_TOOL_CALLS = (
-    "a new call goes to a server that has not had the tool calls that were replayed before it. "
-    "If it keeps state between calls, record the whole tape afresh"
-)
 
 
 class StdioServer:
@@ -47,11 +34,11 @@ class StdioServer:
         self._channel = Channel(session, one_stream=True)
         self._channel.outlets.append(Outlet(self._to_client))
         self._unfinished = bytearray()
-        # Lines for the server wait here while it has yet to answer a repeated opening.
-        self._held: deque[tuple[bytes, Rpc | None]] = deque()
-        self._repeated: Rpc | None = None
+        # New lines for the server wait here while it catches up.
+        self._held: list[bytes] = []
+        self._catching_up: asyncio.Task[None] | None = None
         self._client_ended = False
-        self._has_replayed_a_tool = False
+        self._has_failed = False
 
     def feed(self, data: bytes) -> None:
         self._unfinished += data
@@ -65,7 +52,13 @@ class StdioServer:
     def is_overfull(self) -> bool:
         return len(self._unfinished) > 2 * limits.MESSAGE_BYTES
 
+    def close(self) -> None:
+        """The stand-in has left."""
+        self._channel.catch_up.stop()
+
     def _take(self, letter: bytes, line: bytes) -> None:
+        if self._has_failed:
+            return
         rpc = read_rpc(line)
         try:
             if letter == CLIENT and line.strip():
@@ -75,6 +68,8 @@ class StdioServer:
             elif letter == CLIENT_ENDED:
                 self._client_ended = True
                 self._end_if_idle()
+            elif letter == SERVER_ENDED and self._held:
+                self._fail("the server ended while it got the replayed calls again")
             elif letter == SERVER_ENDED:
                 self._write(SERVER_ENDED + b"\n")
             elif letter == FAILED:
@@ -93,12 +88,12 @@ class StdioServer:
                 return
             if channel.hear_reply(line, rpc):
                 return
-        if rpc and is_housekeeping(self._session, request, rpc):
+        if rpc and channel.is_housekeeping(request, rpc):
             if rpc.is_request:
                 self._to_client(empty_reply(rpc.id))
             return
         rpc = rpc or NO_RPC
-        decision = self._session.decide(request)
+        decision = channel.decide(request)
         if isinstance(decision, Forward):
             self._forward(decision, rpc)
         elif decision.outcome in ("hit", "repeat"):
@@ -108,9 +103,8 @@ class StdioServer:
 
     def _replay(self, request: Request, rpc: Rpc, answer: Answer) -> None:
         channel = self._channel
-        if self._session.is_recording and rpc.is_opening:
-            channel.opening.append(request)
-        self._has_replayed_a_tool |= rpc.method == "tools/call"
+        if self._session.is_recording:
+            channel.catch_up.note(request, rpc, answer.response)
         if rpc.method == LISTEN:
             channel.outlets.append(listen_outlet(self._to_client, rpc, answer))
         channel.play(request, rpc, answer, channel.deliver, partial(self._played, answer))
@@ -124,40 +118,41 @@ class StdioServer:
         call = McpCall(self._session, forward, rpc)
         self._channel.log.opened(call)
         call.note_head(Response(200))
-        if self._has_replayed_a_tool and rpc.is_request:
-            self._has_replayed_a_tool = False
-            self._session.log(LogEntry("warning", f"{STDIO} {self._path}: {_MISSED_TOOL_CALLS}"))
-        opening = self._channel.opening
-        while opening:
-            line = opening.popleft().body
-            self._held.append((line, read_rpc(line)))
-        self._held.append((forward.request.body, None))
-        self._release()
+        self._held.append(forward.request.body)
+        if not self._channel.catch_up.is_behind:
+            self._release()
+        elif self._catching_up is None:
+            self._catching_up = asyncio.create_task(self._catch_up())
+
+    async def _catch_up(self) -> None:
+        async def send(request: Request) -> None:
+            self._write(SERVER + request.body + b"\n")
+
+        try:
+            await self._channel.catch_up.run(send)
+        except CassetteError as error:
+            self._fail(str(error))
+        else:
+            self._release()
 
     def _release(self) -> None:
-        while self._held and self._repeated is None:
-            line, repeated = self._held.popleft()
-            self._write(SERVER + line + b"\n")
-            if repeated and repeated.is_request:
-                self._repeated = repeated
+        try:
+            for line in self._held:
+                self._write(SERVER + self._channel.catch_up.for_server(line) + b"\n")
+        except CassetteError as error:
+            self._fail(str(error))
+        self._held.clear()
         self._end_if_idle()
 
     def _from_server(self, line: bytes, rpc: Rpc | None) -> None:
-        if rpc and self._answers_repeated(rpc):
-            self._repeated = None
-            self._release()
-            return
-        self._channel.log.from_server(Message("server", line), rpc)
-        self._to_client(line)
-
-    def _answers_repeated(self, rpc: Rpc) -> bool:
-        if self._repeated is None:
-            return False
-        if rpc.method == ACKNOWLEDGED:
-            return bool(rpc.subscription_id == self._repeated.id)
-        return rpc.is_reply and rpc.id == self._repeated.id
+        if not self._channel.catch_up.takes(line, rpc):
+            self._channel.log.from_server(Message("server", line), rpc)
+            self._to_client(line)
 
     def _fail(self, cause: str) -> None:
+        if self._has_failed:
+            return
+        self._has_failed = True
         text = self._session.fail(f"{STDIO} {self._path}: {cause}")
         for call in self._channel.log.waiting.values():
             call.head = None
@@ -187,3 +182,4 @@ async def serve_stand_in(session: Session, request: Request, writer: ResponseWri
     writer.switch_to(UPGRADE, (), None, feed)
     if not writer.client_left:
         await left.wait()
+    server.close()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from cassette.dialects.model import Reply
 from cassette.dialects.registry import read_reply
@@ -64,7 +64,8 @@ class Summary(Struct, kw_only=True):
     `failed` counts the calls that got no answer from a source or an upstream, and were no miss:
     they were refused, or could not be recorded. `seed` repeats a run that was left to chance.
     `causes` says why calls missed or were recorded. After `accept`, `accepted` says what had
-    changed, and `claims` which records were used.
+    changed, and `claims` which records were used. `sent_again` counts, by title, the replayed MCP
+    calls that a live server had to get as well.
     """
 
     outcomes: Counter[Outcome]
@@ -77,6 +78,7 @@ class Summary(Struct, kw_only=True):
     causes: list[AlikeCalls] = []
     accepted: list[AlikeCalls] = []
     claims: list[Claim] = []
+    sent_again: Counter[str] = field(default_factory=Counter)
 
     @property
     def misses(self) -> int:

@@ -65,6 +65,7 @@ async function main() {
   console.log(await call("restock"));
   await changed;
   console.log("changed");
+  for (const a of process.env.THEN_ADD?.split(" ") ?? []) console.log(await call("add", { a: Number(a), b: 1 }));
   await client.close();
 }
 

@@ -75,6 +75,8 @@ async def main():
         print(await call(client, "restock"))
         await (changed.wait() if mode == "legacy" else anext(changes))
         print("changed")
+        for a in os.environ.get("THEN_ADD", "").split():
+            print(await call(client, "add", a=int(a), b=1))
 
 
 asyncio.run(asyncio.wait_for(main(), 40))

@@ -43,11 +43,13 @@ async def add(a: int, b: int, ctx: Context) -> int:
 
 @server.tool()
 def greet(who: Annotated[Name, Resolve(ask_name)]) -> str:
+    note(f"greet {who.name}")
     return f"hello {who.name}"
 
 
 @server.tool()
 def quote(said: Annotated[CreateMessageResult, Resolve(ask_model)]) -> str:
+    note(f"quote {said.content.text}")
     return f"it said {said.content.text}"
 
 
