@@ -11,6 +11,7 @@ from cassette.matching.carrying import carried_over
 from cassette.matching.decisions import Claim
 from cassette.matching.dialogue import Awaited, DialoguePlayer, Revision
 from cassette.matching.explain import Explainer
+from cassette.matching.grouping import AlikeCalls, Reason, as_calls
 from cassette.matching.matcher import TapeMatcher
 from cassette.matching.message_match import as_call, matcher_of
 from cassette.matching.player import TapePlayer
@@ -55,6 +56,7 @@ class AcceptingDialogue:
         self._test = matcher.redactor.text(test_id_of(handshake))
         self._stored = [matcher.stored[at] for at in positions]
         self._views: list[Json] = []
+        self._counted: set[Reason] = set()
         records = [matcher.records[at] for at in positions]
         self.player = DialoguePlayer(records, matcher, self._revision_for)
         # Only the last message settles which of the records was meant.
@@ -77,10 +79,17 @@ class AcceptingDialogue:
             return None
         nearest = origin.group.positions[0]
         diagnosis = Explainer(matcher).explain_changes(masked, nearest, origin.changes, view)
-        self._matcher.causes.add(diagnosis, self._test)
+        self._count(as_calls(diagnosis))
         self._views.append(origin.changes)
         fitting = [awaited[at] for at in origin.group.positions]
         return Revision(fitting, partial(self._revised, request, origin.changes))
+
+    def _count(self, call: AlikeCalls) -> None:
+        """A WebSocket is one call, however many of its messages have the same change."""
+        reasons = tuple(reason for reason in call.reasons if reason not in self._counted)
+        self._counted.update(reasons)
+        if reasons:
+            self._matcher.causes.merge([replace(call, reasons=reasons)], self._test)
 
     def _origins(
         self, matcher: TapeMatcher, view: dict[str, Json], awaited: list[Awaited]
