@@ -6,6 +6,7 @@ import re
 import sys
 import time
 from base64 import b64encode
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 from uuid import uuid4
@@ -293,6 +294,46 @@ def test_a_message_past_the_limit_is_refused(tape):
         assert socket.protocol.close_code == 1009
     assert server.status == 1
     assert "a message is over 32 MB" in server.stderr
+
+
+def test_a_client_that_goes_on_sending_past_the_limit_gets_one_error(tape):
+    with recording(tape, echo) as server, opened(server) as socket:
+        socket.socket.sendall(b"\x82\xff" + (1 << 30).to_bytes(8) + bytes(4))
+        with suppress(OSError):
+            for _ in range(40):
+                socket.socket.sendall(bytes(1 << 20))
+    assert server.stderr.count("error:") == 1
+
+
+def test_a_recording_that_ended_at_the_limit_ends_there_in_replay(tape):
+    def lavish(socket):
+        socket.send("hello")
+        socket.recv()
+        socket.socket.sendall(b"\x82\x7f" + (1 << 30).to_bytes(8))
+        socket.recv()
+
+    for run_of in (recording(tape, lavish), serving("replay", tape)):
+        with run_of as server, opened(server) as socket:
+            assert socket.recv(10) == "hello"
+            socket.send("more")
+            with pytest.raises(ConnectionClosed, match=r"1011.* a message is over 32 MB"):
+                socket.recv(10)
+
+
+def test_accept_counts_a_websocket_once_however_many_messages_changed(tape):
+    def converse(server, tone):
+        with opened(server, "/v1/responses") as socket:
+            for question in ("Where?", "Why?"):
+                brief = f"You are a guide to Rome. Be {tone}"
+                say(socket, type="response.create", model="m", instructions=brief, input=question)
+                while hear(socket)["type"] != "response.completed":
+                    pass
+
+    with recording(tape, model) as server:
+        converse(server, "short")
+    with serving("accept", tape) as server:
+        converse(server, "kind")
+    assert re.findall(r"\d+ calls?", server.stderr) == ["1 call", "1 call"], server.stderr
 
 
 def test_cassetters_entries_replay(tape):

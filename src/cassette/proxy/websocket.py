@@ -92,7 +92,7 @@ class ClientSocket:
         # Hanging up on a client that still sends would reset it before it has read our last words.
         with suppress(TimeoutError):
             async with asyncio.timeout(_CLOSING_SECONDS):
-                while not (self._end.is_over or self._is_broken or writer.client_left):
+                while not (self._end.peer_closed or self._is_broken or writer.client_left):
                     self._changed.clear()
                     await self._changed.wait()
 

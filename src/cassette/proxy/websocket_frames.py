@@ -37,9 +37,13 @@ class WebSocketEnd:
         return self._protocol.state is State.OPEN
 
     @property
+    def peer_closed(self) -> bool:
+        return self._protocol.close_rcvd is not None
+
+    @property
     def is_over(self) -> bool:
         """Whether nothing more is to be expected of the peer."""
-        return bool(self.fault) or self._protocol.close_rcvd is not None
+        return bool(self.fault) or self.peer_closed
 
     def receive(self, data: bytes) -> list[Message]:
         """The messages that these bytes complete. Those that crossed our close are dropped."""

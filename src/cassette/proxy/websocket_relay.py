@@ -105,5 +105,9 @@ class _Join:
     def _fail(self, cause: str) -> None:
         call = self._session.describe(self._forward.request)
         text = self._session.fail(f"{call} was not recorded to its end: {cause}")
-        self._client.close(INTERNAL_ERROR, f"cassette: {text}")
+        if self._client.is_open:
+            close = Message("server", f"cassette: {text}".encode(), close=INTERNAL_ERROR)
+            # Without it, a replay would leave its client waiting for the rest.
+            self._recorder.messages.append(close)
+            self._client.send([close])
         self._upstream.send([Message("client", b"", close=INTERNAL_ERROR)])
