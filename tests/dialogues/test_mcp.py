@@ -126,6 +126,21 @@ def test_pings_and_standing_streams_that_the_tape_lacks_are_no_misses(tmp_path):
     assert server.status == 0
 
 
+def test_an_answer_that_came_after_its_call_was_cancelled_is_not_replayed(tmp_path):
+    def lines(*messages):
+        return "".join(json.dumps(message) + "\n" for message in messages)
+
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    asked = lines(rpc(1, "tools/call"), cancel)
+    late = lines({"jsonrpc": "2.0", "id": 1, "error": {"code": -32800, "message": "cancelled"}})
+    server = [sys.executable, "-c", f"input(); input(); print(end={late!r})"]
+    assert (
+        run("record", "t.yaml", "--stdio", "--", *server, stdin=asked, cwd=tmp_path).stdout == late
+    )
+    replayed = run("replay", "t.yaml", "--stdio", stdin=asked, cwd=tmp_path)
+    assert (replayed.returncode, replayed.stdout) == (0, "")
+
+
 def test_a_clients_reply_that_is_no_utf_8_does_not_end_the_session(tmp_path):
     lines = [b'{"jsonrpc": "2.0", "id": 1, "result": "\xff"}', json.dumps(rpc(2, "ping")).encode()]
     command = [*CASSETTE, "record", "t.yaml", "--stdio", "--", "cat"]

@@ -171,12 +171,16 @@ def _has_progress(messages: Sequence[Message]) -> bool:
 
 
 def _pausing_before_answer(messages: Sequence[Message]) -> tuple[Message, ...]:
-    """The Node SDK loses the progress events that it reads together with their call's answer."""
+    """The Node SDK loses the progress events that it reads together with their call's answer.
+
+    So the answer keeps its distance from the first message. The last event often comes just before.
+    """
+    pause = min(sum(message.delay_ms for message in messages[1:]), _LONGEST_PAUSE_MS)
     paced = []
     for message in messages:
         rpc = read_rpc(message.data)
-        pause = min(message.delay_ms, _LONGEST_PAUSE_MS) if rpc and rpc.is_reply else 0
-        paced.append(replace(message, delay_ms=pause))
+        is_answer = rpc is not None and rpc.is_reply
+        paced.append(replace(message, delay_ms=pause if is_answer else 0))
     return tuple(paced)
 
 

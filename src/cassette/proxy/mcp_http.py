@@ -53,12 +53,13 @@ class McpOverHttp:
             taken = self._take_reply(request, rpc)
             if taken:
                 return taken
-        if not is_mcp:
-            decision = self.session.decide(request)
-        elif self.channel_of(request).is_housekeeping(request, rpc):
-            return self._keep_house(request, rpc)
+        if is_mcp:
+            channel = self.channel_of(request)
+            if channel.is_housekeeping(request, rpc):
+                return self._keep_house(request, rpc)
+            decision = channel.decide(request)
         else:
-            decision = self.channel_of(request).decide(request)
+            decision = self.session.decide(request)
         if isinstance(decision, Forward):
             return self._relay(request, rpc or NO_RPC, decision, is_mcp=is_mcp)
         if rpc and rpc.is_request and _is_refused_miss(decision):

@@ -81,6 +81,10 @@ class McpCall(DialogueRecorder):
             # A replay would wait for ever for an answer that is missing, so it is asked again.
             cut_off = self.is_waiting and not self.is_cancelled
             return replace(head, messages=tuple(self.messages), cut_off=cut_off)
+        if self.is_cancelled:
+            # Its client gave up waiting, and has to get the chance to do so in replay.
+            unanswered = replace(head, chunks=(), delays_ms=(), cut_off=False, abandoned=False)
+            return replace(unanswered, messages=tuple(self.messages), left_open=True)
         own = [message for message in self.messages if not message.standing]
         if self.rpc.is_request and self.rpc.method != LISTEN and not self.is_waiting:
             # Clients hang up once they have their answer.
@@ -133,7 +137,9 @@ class CallLog:
         call = own or self._cause_of(rpc)
         if call is None:
             return
-        call.add([message])
+        is_too_late = call.is_cancelled and rpc is not None and rpc.is_reply
+        if not is_too_late:
+            call.add([message])
         if rpc is None:
             return
         if rpc.is_request:
