@@ -12,7 +12,13 @@ from cassette.log import LogEntry
 from cassette.matching.recording_plan import Mode
 from cassette.render.causes import recorded_lines
 from cassette.render.output import say
-from cassette.render.summaries import recording_line, spending_lines, where_backed_up, why_held_back
+from cassette.render.summaries import (
+    recording_line,
+    sent_again_lines,
+    spending_lines,
+    where_backed_up,
+    why_held_back,
+)
 from cassette.session.summary import spending_on
 
 EXAMPLE = "cassette record tape.yaml -- python agent.py"
@@ -92,6 +98,8 @@ def command(
             say(line)
         for line in spending_lines([spending_on(change.calls)]):
             say(line)
+    for line in sent_again_lines(summary.sent_again):
+        server.note(line)
     server.note(recording_line(summary, change))
     if prune and end.outlived and summary.unused and not change.held_back:
         change.held_back = "a process that the command started is still running"

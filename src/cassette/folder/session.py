@@ -168,6 +168,7 @@ class FolderSession(Session):
             total.failed += summary.failed
             total.accepted += summary.accepted
             total.claims += summary.claims
+            total.sent_again += summary.sent_again
         if self._mode is None:
             self._note_used(self)
             total.unused_records = list(self._unused_records.values())

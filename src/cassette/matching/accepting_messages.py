@@ -53,7 +53,7 @@ class AcceptingDialogue:
         self._matcher = matcher
         self._handshake = handshake
         self._new_model = new_model
-        self._test = matcher.redactor.text(test_id_of(handshake))
+        self._test = matcher.redactor.test_id(test_id_of(handshake))
         self._stored = [matcher.stored[at] for at in positions]
         self._views: list[Json] = []
         self._counted: set[Reason] = set()

@@ -67,6 +67,8 @@ class RecordingPlan:
         self._redactor = redactor
         self._pending: list[PendingCall] = []
         self._unplaced: list[PendingCall] = []
+        self._successors: dict[int, PendingCall] = {}
+        self._last_hit = -1
         self._furthest = -1
         self._learned_at_first_save: int | None = None
         # A loose match would hide the very request that needs recording.
@@ -122,11 +124,21 @@ class RecordingPlan:
         self._unplaced.append(call)
         return call
 
+    def supersede_last_hit(self) -> None:
+        """Have the call that was last reserved replace the last hit, once it is answered."""
+        call = self._unplaced.pop()
+        call.before = self._last_hit
+        self._successors[self._last_hit] = call
+
+    def superseded(self) -> list[int]:
+        return [at for at, call in self._successors.items() if call.record]
+
     def replayed(self, position: int) -> None:
         """Note a hit in `matcher`. The calls recorded since the last one go before it."""
-        if self._offered[position] <= self._furthest:
+        self._last_hit = self._offered[position]
+        if self._last_hit <= self._furthest:
             return
-        self._furthest = self._offered[position]
+        self._furthest = self._last_hit
         for call in self._unplaced:
             call.before = self._furthest
         self._unplaced = []
@@ -198,7 +210,7 @@ class RecordingPlan:
 
     def merged(self, *, prune: bool) -> list[PlannedCall]:
         """The old calls that stay, with the new ones among them."""
-        retried = self._retried()
+        retried = sorted([*self._retried(), *self.superseded()])
         dropped = set(retried)
         if prune:
             dropped.update(self.unused())

@@ -216,6 +216,8 @@ class Connection(asyncio.Protocol):
             raise
         finally:
             self._writer = None
+            if writer.on_data:  # what is still on its way is no HTTP
+                self._reader = None
             # It has stayed listed for `wind_down`.
             if self._lost:
                 self._server.connections.discard(self)

@@ -1,6 +1,7 @@
 """The one summary of a suite's calls: gathered in each process, and told by the first."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
@@ -12,7 +13,7 @@ from cassette.matching.grouping import AlikeCalls, CauseTally
 from cassette.pytest_plugin.accepting import save_suite, tests_by_tape
 from cassette.render.causes import accepted_lines, as_marker, miss_lines, recorded_lines
 from cassette.render.output import visible
-from cassette.render.summaries import spending_lines
+from cassette.render.summaries import sent_again_lines, spending_lines
 from cassette.session.summary import Spending, Summary, spending_on
 
 NAME = "cassette-summary"
@@ -30,6 +31,7 @@ class CallsOfTest(Struct):
     claims: list[Claim] = []
     varying: dict[str, str] = {}
     spending: Spending = Spending()
+    sent_again: list[str] = []
 
 
 class CallsOfSuite(Struct):
@@ -63,7 +65,9 @@ class SuiteSummary:
             calls.spending = spending_on(summary.tape.calls)
         elif summary.misses and not passed:  # a test that passes has meant its misses
             calls.missed = summary.causes
-        if calls.recorded or calls.missed or self._config.option.cassette_accept:
+        calls.sent_again = list(summary.sent_again.elements())
+        is_news = calls.recorded or calls.missed or calls.sent_again
+        if is_news or self._config.option.cassette_accept:
             self.add_calls(calls)
 
     def add_calls(self, calls: CallsOfTest) -> None:
@@ -105,6 +109,7 @@ class SuiteSummary:
         recorded = _together([(calls.test, calls.recorded) for calls in tests])
         yield from recorded_lines(recorded, varying, as_marker)
         yield from spending_lines([calls.spending for calls in tests])
+        yield from sent_again_lines(Counter(title for calls in tests for title in calls.sent_again))
 
     def _accept(self, session: pytest.Session) -> None:
         tests = self._found.tests

@@ -1,5 +1,6 @@
 """The lines that end a recording or a replay."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from cassette.errors import place
@@ -23,6 +24,13 @@ def recording_line(summary: Summary, tape: TapeChange) -> str:
     }
     parts += [f"{number:,} {what}" for what, number in extras.items() if number]
     return f"{tape.file}: {', '.join(parts)}"
+
+
+def sent_again_lines(titles: Counter[str]) -> Iterator[str]:
+    """The replayed MCP calls that were run once more, with whatever side effects they have."""
+    if titles:
+        calls = ", ".join(f"{title} ({number:,})" for title, number in titles.items())
+        yield f"Sent again, to restore an MCP server's state: {calls}"
 
 
 def spending_lines(spent: list[Spending]) -> Iterator[str]:

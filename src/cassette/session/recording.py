@@ -119,7 +119,9 @@ class Recording:
             calls = plan.merged(prune=False)
             kept = sum(isinstance(call, int) for call in calls)
             drops_calls = plan.mode == "stale" and kept < len(plan.old)
-        if backup and drops_calls:
+            if failure and plan.superseded() and kept < len(plan.old):
+                change.backup = self._tape.back_up()
+        if backup and drops_calls and not change.backup:
             change.backup = self._tape.back_up()
         self._tape.settle(calls)
         if self._spool is not self._tape:

@@ -73,6 +73,7 @@ class Session:
         self.hosts = Hosts(options)
         self.mock = MockState(options)
         self.outcomes: Counter[Outcome] = Counter()
+        self.sent_again: Counter[str] = Counter()
         self.masked_credentials = MaskedCredentials(os.environ.values())
         # For each dialogue that has grown since it was saved, what saves it.
         self.unsettled: dict[object, Callable[[], None]] = {}
@@ -214,6 +215,17 @@ class Session:
                 self.masked_credentials.note(request, answer.response)
         return answer
 
+    def record_instead(self, request: Request) -> Answer | Forward:
+        """Forward a request after all, though `decide` has just found it on the tape."""
+        assert self._recording is not None
+        self.outcomes["hit"] -= 1
+        decision = self._forward(self.hosts.resolve(request), self._recording)
+        if isinstance(decision, Forward):
+            self._recording.plan.supersede_last_hit()
+            test = self.redactor.test_id(self._test or test_id_of(request))
+            self._causes.add_plain("an MCP session is live from its first new call on", test)
+        return decision
+
     def diagnose(self, request: Request, top: int, cursor: int = 0) -> Diagnosis:
         """What `decide` would do with a request as a test's first, and why.
 
@@ -306,6 +318,7 @@ class Session:
         summary = Summary(
             outcomes=self.outcomes,
             failed=len(self._failures),
+            sent_again=self.sent_again,
             unused_records=self.unused_records(),
             unused_fixtures=[] if self._recording else self.player.fixtures.unused(),
             unused_fakes=[] if self._recording else self.player.fixtures.mcp.unused(),
