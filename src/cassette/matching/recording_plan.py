@@ -1,6 +1,5 @@
 """Plans what a tape holds after one recording run, and in which order."""
 
-import re
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 from functools import cached_property
@@ -8,29 +7,26 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from cassette.dialects.model import Message, Reply
-from cassette.dialects.registry import read_conversation, read_reply
 from cassette.formats.accepted import is_accepted
 from cassette.http.dropped_headers import without_noise
 from cassette.http.messages import WEBSOCKET, Record, Request, Response
-from cassette.http.streams import media_type
 from cassette.http.upstreams import without_needless_via
-from cassette.matching.chooser import owner_pattern
 from cassette.matching.decisions import PendingCall
 from cassette.matching.fit import recorded_choices
+from cassette.matching.likeness import Likeness
 from cassette.matching.matcher import TapeMatcher
-from cassette.matching.message_match import client_side, untimed_messages
+from cassette.matching.message_match import client_side
 from cassette.matching.playhead import test_id_of
 from cassette.matching.policies import Rules, View
 from cassette.matching.refiltering import Filters
 from cassette.matching.repeated_secrets import with_note
 from cassette.matching.retried_sockets import replaced_sockets
+from cassette.matching.sequels import sequels_of, stage_of
 from cassette.matching.varying import varying_values
 from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all
-from cassette.values.json import canonical_bytes, parse_json
+from cassette.values.json import canonical_bytes
 from cassette.values.paths import format_path
-from cassette.values.words import words
 
 # `stale` is `missing`, with the calls that `accept` has changed asked again.
 Mode = Literal["missing", "stale", "all"]
@@ -40,9 +36,6 @@ PlannedCall = int | Record
 # These say that the provider was not available, where other errors answer the request.
 _OUTAGES = (401, 402, 403, 408, 429)
 _MARKED = "marked by `accept`, as the recorded reply answered an older request"
-# Headers that may have another value on every call.
-_TIMING_HEADER = re.compile(r"time|latency|duration")
-_ID_HEADER = re.compile(r"request|trace|-id$")
 
 
 class RecordingPlan:
@@ -106,7 +99,7 @@ class RecordingPlan:
         if old is not None:
             return _MARKED if is_accepted(old) else "the recorded try had failed"
         # A later turn repeats the new reply, and so no longer matches the call that it replaces.
-        if self.mode == "stale" and _stage_of(answered) in self._marked_stages:
+        if self.mode == "stale" and stage_of(answered) in self._marked_stages:
             return _MARKED
         return "" if self._offered else "no recording has this request"
 
@@ -266,9 +259,9 @@ class RecordingPlan:
         if self.mode == "stale":
             waiting = {at for at in self._worth_retrying - retried if is_accepted(self.old[at])}
             # A later turn that this run never came to has no successor, and stays.
-            reached = set(map(_stage_of, self.fresh))
-            sequels = _sequels(self.old, retried, waiting)
-            retried |= {at for at in sequels if _stage_of(self.old[at]) in reached}
+            reached = set(map(stage_of, self.fresh))
+            sequels = sequels_of(self.old, retried, waiting)
+            retried |= {at for at in sequels if stage_of(self.old[at]) in reached}
         retried |= replaced_sockets(self.old, self._worth_retrying, self.fresh, self._view)
         return sorted(retried)
 
@@ -278,19 +271,20 @@ class RecordingPlan:
 
     @cached_property
     def _marked_stages(self) -> set[Hashable]:
-        return {_stage_of(record) for record in self.old if is_accepted(record)} - {None}
+        return {stage_of(record) for record in self.old if is_accepted(record)} - {None}
 
     def _fresh_or_same(self, replaced: Iterable[int]) -> list[PlannedCall]:
         """The new calls. One that came out as a replaced call did stays as that was written."""
+        likeness = Likeness(self.fresh, self._request_key)
         twins: defaultdict[Hashable, deque[int]] = defaultdict(deque)
         for at in replaced:
             if not is_accepted(self.old[at]):  # whose mark has to go
-                twins[self._call_key(self.old[at])].append(at)
+                twins[likeness.key(self.old[at])].append(at)
         if not twins:
             return list(self.fresh)
         calls: list[PlannedCall] = []
         for record in self.fresh:
-            same = twins[self._call_key(record)]
+            same = twins[likeness.key(record)]
             if same and self._is_fully_masked(self.old[same[0]]):
                 calls.append(same.popleft())
             else:
@@ -328,81 +322,6 @@ class RecordingPlan:
         choices = sorted(recorded_choices(record, self._view).items())
         said = client_side(record, self._view)
         return canonical_bytes([self._view.of(request, request.paths[0]), choices, said])
-
-    def _call_key(self, record: Record) -> Hashable:
-        """What a new call has to share with an old one, for the old one to stay in its place."""
-        request = record.request
-        response = record.response
-        # A multipart body's boundary is new each time.
-        content_type = media_type(request.headers.get("content-type", ""))
-        sent = self._lasting({**request.headers, "content-type": content_type}.items())
-        asked = request.origin, owner_pattern(record), sent, self._request_key(record)
-        ending = response.cut_off, response.abandoned, response.left_open
-        headers = self._lasting(response.headers)
-        return asked, response.status, headers, response.body, ending, untimed_messages(record)
-
-    def _lasting(self, headers: Iterable[tuple[str, str]]) -> Hashable:
-        return tuple(sorted(header for header in headers if not self._is_passing(*header)))
-
-    def _is_passing(self, name: str, value: str) -> bool:
-        """Whether a header is a timing, or an id that no new request goes on to use."""
-        if _TIMING_HEADER.search(name):
-            return True
-        if not _ID_HEADER.search(name):
-            return False
-        return not self._words_asked.issuperset(words(value.encode(errors="replace")))
-
-    @cached_property
-    def _words_asked(self) -> set[bytes]:
-        found: set[bytes] = set()
-        for record in self.fresh:
-            found.update(words(record.request.target.encode(errors="replace")))
-            found.update(words(record.request.body))
-        return found
-
-
-def _sequels(old: list[Record], retried: set[int], waiting: set[int]) -> set[int]:
-    """Of the `waiting` calls, those that go on from a retried one's reply, which has gone.
-
-    One that only begins alike, with another model or another reply, is another conversation.
-    """
-    sequels = set()
-    exchanges = set()
-    reply_ids = set()
-    for at in sorted(retried | waiting):
-        record = old[at]
-        conversation = read_conversation(record.request)
-        if conversation is None:
-            continue
-        turns = [conversation.model, *map(_turn, conversation.messages)]
-        if at in waiting:
-            previous = parse_json(record.request.body).get("previous_response_id")
-            repeats_one = any(tuple(turns[:length]) in exchanges for length in range(len(turns)))
-            if not repeats_one and previous not in reply_ids:
-                continue
-            sequels.add(at)
-        reply = read_reply(record.request, record.response)
-        if isinstance(reply, Reply):
-            answer = Message("assistant", reply.text, tool_calls=tuple(reply.tool_calls))
-            exchanges.add((*turns, _turn(answer)))
-            reply_ids.add(reply.id)
-    return sequels
-
-
-def _stage_of(record: Record) -> Hashable:
-    """How far which conversation has come, whatever the model has replied on the way."""
-    conversation = read_conversation(record.request)
-    if conversation is None:
-        return None
-    asked = tuple(message.text for message in conversation.messages if message.role == "user")
-    return conversation.model, asked, conversation.turn
-
-
-def _turn(message: Message) -> Hashable:
-    """What is left of a message once a program has taken it from a reply and sent it back."""
-    if message.tool_calls:
-        return message.role, tuple((call.id, call.name) for call in message.tool_calls)
-    return message.role, (message.text or "").strip()
 
 
 def _failed(record: Record) -> bool:

@@ -1,5 +1,6 @@
-"""What aimock does to every answer of a replay: chaos, the journal and metrics."""
+"""aimock's side of a run: its settings, and the chaos, journal and metrics of every answer."""
 
+import math
 import os
 import re
 import time
@@ -9,8 +10,9 @@ from collections.abc import Iterator
 from cassette.dialects.registry import served_route
 from cassette.fixtures.chaos import ChaosInjector
 from cassette.fixtures.journal import Journal
-from cassette.fixtures.model import Chaos
-from cassette.fixtures.player import FixtureAnswer
+from cassette.fixtures.model import Chaos, ReplySettings
+from cassette.fixtures.player import FixtureAnswer, FixtureOptions
+from cassette.fixtures.reasoning import ReasoningModels
 from cassette.fixtures.seeded_random import SeededRandom
 from cassette.http.messages import HeaderPairs, Request, Response
 from cassette.matching.decisions import Answer
@@ -25,6 +27,23 @@ def open_cors(request: Request) -> HeaderPairs:
     `vary` keeps a browser from showing a page what it has cached from another request.
     """
     return () if "origin" in request.headers else _ANY_ORIGIN
+
+
+def serving_options(options: SessionOptions, *, leaves_gaps: bool) -> FixtureOptions:
+    """How fixtures are served, by a run's options and by aimock's variables."""
+    replay_speed = options.replay_speed or math.inf
+    return FixtureOptions(
+        settings=ReplySettings(options.chunk_size, options.latency, replay_speed=replay_speed),
+        strict=options.strict,
+        strict_turns=options.strict_turn_index,
+        full_reading=options.full_reading,
+        leaves_gaps=leaves_gaps,
+        max_test_ids=options.fixture_counts_max,
+        reasoning_models=ReasoningModels(
+            os.environ.get("AIMOCK_REASONING_MODELS", ""),
+            os.environ.get("AIMOCK_NONREASONING_MODELS", ""),
+        ),
+    )
 
 
 class MockState:

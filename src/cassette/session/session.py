@@ -8,7 +8,6 @@ the same verdict. A session knows no socket: it takes requests as values and ret
         summary = session.finish()
 """
 
-import math
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -19,9 +18,7 @@ from msgspec.structs import replace
 
 from cassette.errors import CassetteError
 from cassette.fixtures.index import CONTEXT_HEADER, CURSOR_HEADER
-from cassette.fixtures.model import ReplySettings
-from cassette.fixtures.player import FixtureOptions, FixturePlayer
-from cassette.fixtures.reasoning import ReasoningModels
+from cassette.fixtures.player import FixturePlayer
 from cassette.fixtures.schema import read_fixtures, read_mcp_fakes
 from cassette.fixtures.unserved import unserved_warnings
 from cassette.formats.text.documents import Document
@@ -38,7 +35,7 @@ from cassette.matching.recording_plan import Mode
 from cassette.player import Player
 from cassette.session.hosts import Hosts
 from cassette.session.masked_credentials import MaskedCredentials
-from cassette.session.mocking import MockState
+from cassette.session.mocking import MockState, serving_options
 from cassette.session.options import SessionOptions
 from cassette.session.recording import Recording
 from cassette.session.summary import Summary, TapeChange
@@ -398,7 +395,6 @@ class Session:
         return TapeChange(file, recorded=0, pruned=len(unused))
 
     def _fixture_player(self, sources: Sources) -> FixturePlayer:
-        options = self.options
         fixtures = []
         mcp_fakes = []
         for document in sources.fixture_files:
@@ -408,17 +404,5 @@ class Session:
             if warning not in self._warned:
                 self._warned.add(warning)
                 self.log(warning)
-        replay_speed = options.replay_speed or math.inf
-        fixture_options = FixtureOptions(
-            settings=ReplySettings(options.chunk_size, options.latency, replay_speed=replay_speed),
-            strict=options.strict,
-            strict_turns=options.strict_turn_index,
-            full_reading=options.full_reading,
-            leaves_gaps=self.is_recording,
-            max_test_ids=options.fixture_counts_max,
-            reasoning_models=ReasoningModels(
-                os.environ.get("AIMOCK_REASONING_MODELS", ""),
-                os.environ.get("AIMOCK_NONREASONING_MODELS", ""),
-            ),
-        )
+        fixture_options = serving_options(self.options, leaves_gaps=self.is_recording)
         return FixturePlayer(fixtures, fixture_options, self.mock.random, self.redactor, mcp_fakes)
