@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from cassette.http.messages import Request
 from cassette.launch.environment import Environment
+from cassette.launch.httpcore_patch import HttpcorePatch
 from cassette.launch.lifecycle import DRAIN_SECONDS
 from cassette.launch.loop_patch import LoopPatch
 from cassette.launch.routes import Routes
@@ -134,6 +135,7 @@ class EmbeddedServer:
         self._certificate = self._listener.authority.certificate
         self._loops = LoopPatch()
         self._sockets = SocketPatch(bound.getsockname(), may_keep=self._loops.may_keep)
+        self._httpcore = HttpcorePatch(self._sockets)
         self._tls = TlsPatch(self._certificate)
         self._loop = new_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(thread_name_prefix=SERVER_THREAD))
@@ -191,6 +193,7 @@ class EmbeddedServer:
             self._variables.lay_over({})
             self._listener.switch(self._idle, None)
             self._sockets.uninstall()
+            self._httpcore.uninstall()
             self._loops.uninstall()
             self._tls.uninstall()
             return
@@ -198,6 +201,7 @@ class EmbeddedServer:
         self._listener.switch(guest.session, guest.client)
         self._variables.lay_over(guest.variables)
         self._sockets.install(guest.routes)
+        self._httpcore.install(guest.session.hosts.is_skipped)
         self._loops.install()
         self._tls.install(guest.trust)
         self._reroute(guest.routes)

@@ -11,7 +11,7 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -74,7 +74,7 @@ class SocketPatch:
         *,
         may_keep: Callable[[socket.socket], bool] = lambda client: True,
     ) -> None:
-        self._proxy = proxy
+        self.proxy = proxy
         self._program = program
         self._may_keep = may_keep
         self._routes = Routes()
@@ -109,11 +109,11 @@ class SocketPatch:
             with suppress(OSError), _borrowed(descriptor) as kept:
                 if _is_tcp(kept):
                     host, port = kept.getpeername()[:2]
-                    if port in ports and self._catches(host, port):
+                    if port in ports and self.catches(host, port):
                         kept.shutdown(socket.SHUT_RDWR)
 
-    def _catches(self, host: str, port: int) -> bool:
-        if (host, port) == self._proxy:
+    def catches(self, host: str, port: int) -> bool:
+        if (host, port) == self.proxy:
             return False
         if not self._routes.catches(self._passed_addresses.get(host, host), port):
             return False
@@ -152,7 +152,7 @@ class SocketPatch:
         if is_local(name) or is_address(name):
             return real(host, port, family, type, *rest, **options)
         number = int(port) if port and (isinstance(port, int) or port.isdigit()) else 0
-        if number and type != socket.SOCK_DGRAM and self._catches(name, number):
+        if number and type != socket.SOCK_DGRAM and self.catches(name, number):
             address = self._stand_ins.address_of(name), number
             return [(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP, "", address)]
         found = real(host, port, family, type, *rest, **options)
@@ -174,22 +174,26 @@ class SocketPatch:
         host = self._stand_ins.host_at(address[0])
         port = address[1]
         caller: dict[str, object] = {"program": self._program}
-        if self._catches(host, port):
+        if self.catches(host, port):
             caller |= {"host": host or "localhost", "port": port}
-        elif (host, port) != self._proxy:
+        elif (host, port) != self.proxy:
             return False
         caller["one_call"] = not self._may_keep(client)
+        self.connect_to_proxy(client, caller)
+        return True
+
+    def connect_to_proxy(self, client: socket.socket, caller: Mapping[str, object]) -> None:
+        """Connect, and tell the proxy of the `caller`, which has the fields of its `Caller`."""
         timeout = client.gettimeout()
         mapped = "::ffff:" if client.family == socket.AF_INET6 else ""
         # Not through the class's methods: other guards of the network patch those, and a TLS
         # socket has yet to shake hands.
         client.settimeout(None)
         try:
-            _socket.socket.connect(client, (mapped + self._proxy[0], self._proxy[1]))
+            _socket.socket.connect(client, (mapped + self.proxy[0], self.proxy[1]))
             _socket.socket.sendall(client, f"\0{json.dumps(caller)}\n".encode())
         finally:
             client.settimeout(timeout)
-        return True
 
 
 def _is_tcp(client: _socket.socket) -> bool:

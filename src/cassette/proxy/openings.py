@@ -26,7 +26,8 @@ class Caller(Struct, frozen=True):
 
     It is meant for `host` and `port`, or with no host, for the proxy itself. The program may know
     the host by one of its `other_names`. It is `direct` if it has asked no proxy for the way.
-    With `one_call`, it is to close the connection after each call.
+    With `one_call`, it is to close the connection after each call. If it `spares_tls`, it sends
+    the inside of an HTTPS connection as it is.
     """
 
     host: str = ""
@@ -35,6 +36,7 @@ class Caller(Struct, frozen=True):
     other_names: tuple[str, ...] = ()
     direct: bool = True
     one_call: bool = False
+    spares_tls: bool = False
 
 
 class Opening(Struct, frozen=True):

@@ -98,6 +98,9 @@ class Tunnel:
             self.open()
 
     def open(self) -> None:
+        if self._caller.spares_tls:
+            self._serve_plain("https")
+            return
         self._client.on_data = self._read
         self._read(self._client)
         caller = self._caller
@@ -130,7 +133,7 @@ class Tunnel:
         if opening.protocol == "proxy":
             client.hand_to(Connection(CallersServer(self._listener, replace(caller, host=""))))
         elif opening.protocol == "http":
-            self._serve_plain()
+            self._serve_plain("http")
         elif opening.protocol == "http2":
             self._cannot_serve(_HTTP2)
         elif opening.protocol == "other" or (secure_database and not opening.offers_http):
@@ -163,9 +166,9 @@ class Tunnel:
             origin = Request.from_url("GET", url, {}, b"").origin
         return Connection(CallersServer(self._listener, caller), origin)
 
-    def _serve_plain(self) -> None:
+    def _serve_plain(self, scheme: str) -> None:
         try:
-            self._client.hand_to(self._connection("http"))
+            self._client.hand_to(self._connection(scheme))
         except ValueError:
             self._fail(f"{self._caller.host} is no host name")
 

@@ -60,35 +60,6 @@ def _read_proxy_variables(aiohttp: ModuleType) -> None:
     aiohttp.ClientSession.__init__.__kwdefaults__["trust_env"] = True
 
 
-class _AfterImport:
-    """A finder of modules that finds none itself, but calls `then` once `name` has loaded."""
-
-    def __init__(self, name: str, then: "Callable[[ModuleType], None]") -> None:
-        self._name = name
-        self._then = then
-
-    def find_spec(self, name: str, *_: object) -> "importlib.machinery.ModuleSpec | None":
-        if name != self._name:
-            return None
-        spec = importlib.machinery.PathFinder.find_spec(name)
-        if spec and spec.loader:
-            self._load = spec.loader.exec_module
-            spec.loader.exec_module = self._load_and_call  # type: ignore[method-assign]
-        return spec
-
-    def _load_and_call(self, module: ModuleType) -> None:
-        self._load(module)
-        if module.__name__ == self._name:  # a zip file has one loader for all its modules
-            self._then(module)
-
-
-def _after_import(name: str, then: "Callable[[ModuleType], None]") -> None:
-    if name in sys.modules:
-        then(sys.modules[name])
-    else:
-        sys.meta_path.insert(0, _AfterImport(name, then))
-
-
 def _run_the_hidden_one() -> None:
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize")
@@ -100,10 +71,7 @@ def _run_the_hidden_one() -> None:
         spec.loader.exec_module(module)
 
 
-TYPE_CHECKING = False  # `typing` would double the time that Python takes to start
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
+_after_import = _our_module("launch.imports").after_import
 _ROUTES = os.environ.get("CASSETTE_ROUTES", "")
 _SEALED = "CASSETTE_SEALED" in os.environ
 if "CASSETTE_CA" in os.environ:

@@ -4,15 +4,12 @@ On the wire it is a connection that breaks, which a client would retry or report
 """
 
 import inspect
-import sys
 from collections.abc import Callable
 from importlib import import_module
-from importlib.abc import MetaPathFinder
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
+from cassette.launch.imports import after_import
 from cassette.launch.socket_patch import Patch
 from cassette.session.vcr import VcrSession
 
@@ -41,15 +38,15 @@ class MissPatch:
         if not self._is_applied:
             self._is_applied = True
             for library in _WAITS:
-                _when_imported(library, self._patch)
+                after_import(library, self._patch)
         self._sessions.append(session)
 
     def forget(self, session: VcrSession) -> None:
         self._sessions.remove(session)
 
-    def _patch(self, library: str) -> None:
-        for kind, method in _WAITS[library].items():
-            owner = getattr(sys.modules[library], kind)
+    def _patch(self, library: ModuleType) -> None:
+        for kind, method in _WAITS[library.__name__].items():
+            owner = getattr(library, kind)
             is_async = inspect.iscoroutinefunction(getattr(owner, method))
             Patch(owner, method, self._wait_async if is_async else self._wait).apply()
 
@@ -77,43 +74,6 @@ class MissPatch:
         # vcrpy's, or our stand-in for it.
         error = import_module("vcr.errors").CannotOverwriteExistingCassetteException
         raise error(cassette=session.cassette, failed_request=session.unraised.popleft()) from None
-
-
-def _when_imported(name: str, then: Callable[[str], None]) -> None:
-    """To import a library that the suite does not use would take longer than many tests."""
-    if sys.modules.get(name):
-        then(name)
-    else:
-        sys.meta_path.insert(0, _ImportWatch(name, then))
-
-
-class _ImportWatch(MetaPathFinder):
-    """Lets the other finders find the module `name`, and calls `then` once it has loaded."""
-
-    def __init__(self, name: str, then: Callable[[str], None]) -> None:
-        self._name = name
-        self._then = then
-        self._is_asking = False
-        self._has_loaded = False
-
-    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        if name != self._name or self._is_asking:
-            return None
-        self._is_asking = True
-        try:
-            spec = find_spec(name)
-        finally:
-            self._is_asking = False
-        if spec and spec.loader:
-            Patch(spec.loader, "exec_module", self._load).apply()
-        return spec
-
-    def _load(self, real: Callable[[ModuleType], None], module: ModuleType) -> None:
-        real(module)
-        # One loader may serve many modules, as pytest's does.
-        if module.__name__ == self._name and not self._has_loaded:
-            self._has_loaded = True
-            self._then(self._name)
 
 
 MISSES = MissPatch()
