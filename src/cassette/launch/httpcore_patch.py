@@ -12,7 +12,6 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from importlib import import_module
 from types import ModuleType
 from typing import Any, Self
 
@@ -30,8 +29,8 @@ class HttpcorePatch:
         self._sockets = sockets
         self._patches: list[Patch] = []
         self._is_skipped: Callable[[str], bool] | None = None
-        for name in _LIBRARIES:
-            after_import(name, self._learn)
+        for name, version in _LIBRARIES.items():
+            after_import(name, partial(self._learn, version))
 
     def install(self, is_skipped: Callable[[str], bool]) -> None:
         """A host that `is_skipped` keeps its TLS, which a recording passes through."""
@@ -44,8 +43,8 @@ class HttpcorePatch:
         for patch in self._patches:
             patch.remove()
 
-    def _learn(self, library: ModuleType) -> None:
-        if not getattr(library, "__version__", "").startswith(_LIBRARIES[library.__name__]):
+    def _learn(self, version: str, library: ModuleType) -> None:
+        if not getattr(library, "__version__", "").startswith(version):
             return
         sync = partial(self._create, library, library.HTTPConnection, _SyncStream)
         in_loop = partial(self._create, library, _async_connection(library), _AsyncStream)
@@ -69,7 +68,7 @@ class HttpcorePatch:
     ) -> Any:
         # A later release may lack one of the private names.
         with suppress(AttributeError):
-            if self._is_caught(origin) and self._is_usual(pool, library) and stream.can_wait():
+            if stream.is_supported() and self._is_caught(origin) and self._is_usual(pool, library):
                 return connection(
                     origin,
                     ssl_context=pool._ssl_context,
@@ -106,22 +105,16 @@ class _Stream:
     def __init__(self, library: ModuleType, sockets: SocketPatch) -> None:
         self._library = library
         self._sockets = sockets
-        self._is_readable = import_module(f"{library.__name__}._utils").is_socket_readable
+        self._is_readable = library._utils.is_socket_readable
 
     @staticmethod
-    def can_wait() -> bool:
+    def is_supported() -> bool:
         return True
 
     def get_extra_info(self, info: str) -> Any:
         if info == "is_readable":
             return self._is_readable(self._socket)
-        if info == "socket":
-            return self._socket
-        if info == "client_addr":
-            return self._socket.getsockname()
-        if info == "server_addr":
-            return self._socket.getpeername()
-        return None
+        return self._info.get(info)
 
     def _connect(self, host: str, port: int, options: Iterable[Any] | None) -> None:
         with _raising(self._library.ConnectTimeout, self._library.ConnectError):
@@ -133,6 +126,11 @@ class _Stream:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             caller = {"host": host.lower(), "port": port, "spares_tls": True}
             self._sockets.connect_to_proxy(self._socket, caller)
+            self._info = {
+                "socket": self._socket,
+                "client_addr": self._socket.getsockname(),
+                "server_addr": self._sockets.proxy,
+            }
 
 
 class _SyncStream(_Stream):
@@ -165,8 +163,8 @@ class _AsyncStream(_Stream):
     """It is known to an event loop only while it waits, so any later loop may use it."""
 
     @staticmethod
-    def can_wait() -> bool:
-        """httpcore has imported anyio if that is installed. This function came with 4.10."""
+    def is_supported() -> bool:
+        """It waits through anyio, which httpcore imports if it can, and needs that to be 4.10."""
         return hasattr(sys.modules.get("anyio"), "notify_closing")
 
     async def connect_tcp(self, host: str, port: int, socket_options: Any = None, **_: Any) -> Self:

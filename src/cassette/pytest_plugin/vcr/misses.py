@@ -5,6 +5,7 @@ On the wire it is a connection that breaks, which a client would retry or report
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -37,15 +38,15 @@ class MissPatch:
         # They stay on, beneath whatever a test patches and puts back.
         if not self._is_applied:
             self._is_applied = True
-            for library in _WAITS:
-                after_import(library, self._patch)
+            for name, waits in _WAITS.items():
+                after_import(name, partial(self._patch, waits))
         self._sessions.append(session)
 
     def forget(self, session: VcrSession) -> None:
         self._sessions.remove(session)
 
-    def _patch(self, library: ModuleType) -> None:
-        for kind, method in _WAITS[library.__name__].items():
+    def _patch(self, waits: dict[str, str], library: ModuleType) -> None:
+        for kind, method in waits.items():
             owner = getattr(library, kind)
             is_async = inspect.iscoroutinefunction(getattr(owner, method))
             Patch(owner, method, self._wait_async if is_async else self._wait).apply()
