@@ -80,6 +80,7 @@ def test_clients_that_read_no_variables_are_caught(net, tape, run):
             ids = [reply.json()["id"] for reply in replies]
             ids.append((await (await other.get(URL)).json())["id"])
             assert opener.open("http://api.example.test:8080/").status == 200
+            assert (await client.get("http://api.example.test:8080/")).status_code == 200
         return ids
 
     assert run(in_a_loop(record=True)) == [f"call-{n}" for n in (1, 2, 3, 4)]

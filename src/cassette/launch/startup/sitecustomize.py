@@ -55,11 +55,6 @@ def _patch_sockets(_socket_module: ModuleType) -> None:
         _lead_to_proxy()
 
 
-def _read_proxy_variables(aiohttp: ModuleType) -> None:
-    """On uvloop, aiohttp does not use Python's sockets."""
-    aiohttp.ClientSession.__init__.__kwdefaults__["trust_env"] = True
-
-
 def _run_the_hidden_one() -> None:
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize")
@@ -78,6 +73,4 @@ if "CASSETTE_CA" in os.environ:
     _after_import("ssl", _trust_beside_certifi)
 if (_SEALED or _ROUTES) and sys.hexversion >= 0x03090000:
     _after_import("socket", _patch_sockets)
-if _ROUTES and sys.hexversion >= 0x03090000:
-    _after_import("aiohttp", _read_proxy_variables)
 _run_the_hidden_one()
