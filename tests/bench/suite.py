@@ -52,6 +52,12 @@ _WITH_NEW_CLIENT = """def test_answer(number):
     with openai.OpenAI(max_retries=0) as client:
         assert client.chat.completions.create(**question(number)).id == "chatcmpl-live"
 """
+_STREAMING_WITH_NEW_CLIENT = """def test_answer(number):
+    with openai.OpenAI(max_retries=0) as client:
+        for turn in range(3):
+            chunks = client.chat.completions.create(**question(number, turn, stream=True))
+            assert len(list(chunks)) == 7
+"""
 
 
 class Case(NamedTuple):
@@ -83,6 +89,7 @@ SHARED_ASYNC = Case(
     _STREAMING_ASYNC,
     ("-p", "pytest_asyncio.plugin"),
 )
+NEW_STREAMING_CLIENTS = Case("streams", "import openai", "", _STREAMING_WITH_NEW_CLIENT)
 NEW_CLIENTS = Case("sdk", "import openai", "", _WITH_NEW_CLIENT, ("-p", "xdist.plugin", "-n", "2"))
 
 OUR_PLUGIN = Plugin("tapes", "cassette.pytest_plugin", "cassette", "--cassette-record")
@@ -165,5 +172,9 @@ def suite():
     yield from _rows("on a shared client, three streamed calls each", SHARED, 300, 1.5, 1)
     yield from _rows("on a shared async client", SHARED_ASYNC, 300, None, None)
     yield from _rows("that make no call", NO_CALLS, 300, None, None)
-    yield from _rows("with a new SDK client each, under `-n 2`", NEW_CLIENTS, 200, 2, None)
+    work = "with a new SDK client and three streamed calls each"
+    yield from _rows(work, NEW_STREAMING_CLIENTS, 300, 2, None)
+    yield from _rows(
+        "with a new SDK client and one call each, under `-n 2`", NEW_CLIENTS, 200, 2, None
+    )
     yield _unused_plugin(300)
