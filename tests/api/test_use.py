@@ -13,6 +13,7 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
+import anyio
 import httpx
 import pytest
 import requests
@@ -189,23 +190,36 @@ def test_the_inner_tape_is_served(net, tape):
     assert ("outer" in tape.read_text(), "inner" in tape.read_text()) == (True, False)
 
 
-def test_a_block_beside_another_tasks_is_refused_but_one_within_it_is_not(net, tape):
-    async def within(name, wait):
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_a_block_beside_another_tasks_is_refused_but_one_within_it_is_not(net, tape, backend):
+    async def within(name, done):
         async with cassette.use(name):
-            await wait()
+            await done.wait()
 
     async def main():
-        done = asyncio.Event()
+        done = anyio.Event()
         async with cassette.use(tape):
-            first = asyncio.create_task(within("first.yaml", done.wait))
-            await asyncio.sleep(0)
-            with pytest.raises(cassette.CassetteError, match=r"is using .*first\.yaml"):
-                await within("second.yaml", done.wait)
-            done.set()
-            await first
-            await within("second.yaml", done.wait)
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(within, "first.yaml", done)
+                await anyio.wait_all_tasks_blocked()
+                done.set()
+                with pytest.raises(cassette.CassetteError, match=r"is using .*first\.yaml"):
+                    await within("second.yaml", done)
+            await within("second.yaml", done)
 
-    asyncio.run(main())
+    anyio.run(main, backend=backend)
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_a_block_that_is_cancelled_takes_its_tape_out(net, tape, backend):
+    async def main():
+        with anyio.CancelScope() as scope:
+            async with cassette.use(tape):
+                scope.cancel()
+                await anyio.sleep_forever()
+        assert "CASSETTE_URL" not in os.environ
+
+    anyio.run(main, backend=backend)
 
 
 def test_a_block_beside_another_threads_is_refused_unless_that_is_the_main_one(net, tape):

@@ -5,10 +5,12 @@ import json
 import os
 import warnings
 from collections.abc import Callable
+from functools import partial
 from types import TracebackType
 from typing import Any, NamedTuple, Self
 
 from cassette.api.overlap import Block
+from cassette.api.tasks import in_thread
 from cassette.http.messages import Record, Request, Tape
 from cassette.launch.embedded import embedded
 from cassette.log import Log, LogEntry
@@ -170,7 +172,7 @@ class Cassette:
         traceback: TracebackType | None,
     ) -> None:
         # A stream that is still being recorded may come from a server on this very loop.
-        await asyncio.to_thread(self.__exit__, kind, error, traceback)
+        await in_thread(partial(self.__exit__, kind, error, traceback))
 
     def insert(self) -> None:
         self._summary = None

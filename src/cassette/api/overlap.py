@@ -4,6 +4,7 @@ import asyncio
 import threading
 from contextvars import ContextVar
 
+from cassette.api.tasks import current_task
 from cassette.errors import CassetteError
 
 _open: list["Block"] = []
@@ -17,7 +18,7 @@ class Block:
     def __init__(self, file: str) -> None:
         self._file = file
         self._thread = threading.current_thread()
-        self._task = asyncio.current_task() if asyncio._get_running_loop() else None
+        self._task = current_task()
         with _lock:
             around = tuple(block for block in _around.get() if block in _open)
             for block in _open:
@@ -36,7 +37,9 @@ class Block:
 
     def _runs_beside(self, later: "Block") -> bool:
         # A fixture may open a block in a task that then ends, and close it in another.
+        if isinstance(self._task, asyncio.Task) and self._task.done():
+            return False
         if self._task:
-            return self._task is not later._task and not self._task.done()
+            return self._task is not later._task
         # A new thread inherits no context, so the main thread's blocks are taken to be around it.
         return self._thread not in (later._thread, threading.main_thread())
