@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Coroutine, Hashable, Iterable, MutableMapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cache
 from shutil import rmtree
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -26,11 +26,9 @@ from cassette.matching.decisions import Answer, refusal
 from cassette.proxy.guard import Guard
 from cassette.proxy.listener import Listener, bind, new_loop, upstream_client_for
 from cassette.proxy.trust import CA_BUNDLE_VARIABLES, TrustFiles, write_trust_files
-from cassette.redact import Redactor
 from cassette.session import Session
 from cassette.session.hosts import Hosts
 from cassette.session.options import SessionOptions
-from cassette.store.credentials import run_redactor
 from cassette.store.sources import Sources
 
 if TYPE_CHECKING:
@@ -53,11 +51,6 @@ class NoTape(Session):
         self.player = self.player_of(Sources())
         self.dummy_keys = dummy_keys
         self._advice = advice
-
-    @cached_property
-    def redactor(self) -> Redactor:  # type: ignore[override]
-        """Few of these sessions ever get a call to mask."""
-        return run_redactor(self.options.redact, self.options.keep)
 
     def renew(self) -> None:
         """Forget what came from the environment, so that this can be put in once more."""

@@ -11,6 +11,7 @@ the same verdict. A session knows no socket: it takes requests as values and ret
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Self
 
@@ -26,13 +27,14 @@ from cassette.http.messages import STDIO, Message, Record, Request, Response
 from cassette.log import Log, LogEntry
 from cassette.matching.decisions import Answer, Forward, Outcome, refusal
 from cassette.matching.diagnosis import Diagnosis
-from cassette.matching.grouping import NO_TAPE, CauseTally
 from cassette.matching.matcher import TapeMatcher
 from cassette.matching.message_match import MessageMiss
 from cassette.matching.player import TapePlayer
 from cassette.matching.playhead import test_id_of
 from cassette.matching.recording_plan import Mode
 from cassette.player import Player
+from cassette.redact import Redactor
+from cassette.session.causes import SessionCauses
 from cassette.session.hosts import Hosts
 from cassette.session.masked_credentials import MaskedCredentials
 from cassette.session.mocking import MockState, serving_options
@@ -49,10 +51,6 @@ from cassette.values.nesting import check_json_nesting
 if TYPE_CHECKING:
     from cassette.matching.accepting import AcceptingMatcher
 
-# To explain a call takes milliseconds on a long tape, and its request is kept until the run ends.
-_MOST_EXPLAINED = 100
-_NOT_EXPLAINED = f"no cause was sought, as only a tape's first {_MOST_EXPLAINED} new calls get one"
-
 
 class Session:
     """A run's sources and state. Make one with `open` to replay, or with `record`.
@@ -66,7 +64,6 @@ class Session:
     def __init__(self, options: SessionOptions, log: Log) -> None:
         self.options = options
         self.log = log
-        self.redactor = run_redactor(options.redact, options.keep)
         self.hosts = Hosts(options)
         self.mock = MockState(options)
         self.outcomes: Counter[Outcome] = Counter()
@@ -82,10 +79,6 @@ class Session:
         self._last_learned_from = 0
         #: Puts a miss's advice in the terms of an entry point other than the command line.
         self.reword: Callable[[Diagnosis], Diagnosis] | None = None
-        self._causes = CauseTally()
-        self._test = ""
-        # New calls are explained when the run ends, so that no client waits for it.
-        self._to_explain: list[tuple[Callable[[], Diagnosis], str]] = []
         self._accepting: AcceptingMatcher | None = None
 
     @classmethod
@@ -132,6 +125,15 @@ class Session:
         if self._recording:
             self._recording.close()
 
+    @cached_property
+    def redactor(self) -> Redactor:
+        """A replay's. A session that records sets its own before this is asked for."""
+        return run_redactor(self.options.redact, self.options.keep)
+
+    @cached_property
+    def _causes(self) -> SessionCauses:
+        return SessionCauses(self.redactor)
+
     @property
     def is_recording(self) -> bool:
         return self._recording is not None
@@ -173,11 +175,10 @@ class Session:
 
     def join(self, run: "Session", test: str) -> None:
         """Become one test of a larger run, which keeps the hosts, the journal and the misses."""
-        self._test = test
         self.hosts = run.hosts
         self.mock = run.mock
         self._misses_file = run._misses_file
-        self._causes = run._causes
+        self._causes.join(run._causes, test)
         self._warned = run._warned
 
     def save_misses_to(self, file: str) -> None:
@@ -195,7 +196,7 @@ class Session:
             if self._recording:
                 decision = self._forward(request, self._recording)
                 if isinstance(decision, Forward) and decision.pending:
-                    self._count_recording(request, test_id, self._recording)
+                    self._causes.add_recorded(request, self._recording.plan, self.player.tapes)
                 return decision
             answer = self._miss(request, test_id)
         elif answer.outcome == "miss":  # `mcpFakes` words its own
@@ -219,8 +220,7 @@ class Session:
         decision = self._forward(self.hosts.resolve(request), self._recording)
         if isinstance(decision, Forward):
             self._recording.plan.supersede_last_hit()
-            test = self.redactor.test_id(self._test or test_id_of(request))
-            self._causes.add_plain("an MCP session is live from its first new call on", test)
+            self._causes.add_plain(request, "an MCP session is live from its first new call on")
         return decision
 
     def diagnose(self, request: Request, top: int, cursor: int = 0) -> Diagnosis:
@@ -261,11 +261,12 @@ class Session:
         self.outcomes["miss"] += 1
         if self._misses_file:
             self._misses_file.add(masked)
-        test = self.redactor.test_id(test_id_of(masked))
         if miss.diagnosis.candidates:
-            self._causes.add(miss.diagnosis, test)
+            self._causes.add(masked, miss.diagnosis)
         else:
-            self._causes.add_plain("a message within a WebSocket or an MCP call has changed", test)
+            self._causes.add_plain(
+                masked, "a message within a WebSocket or an MCP call has changed"
+            )
         self.log(LogEntry("miss", miss.text))
 
     def fail(self, cause: str) -> str:
@@ -309,7 +310,7 @@ class Session:
         """
         for save in list(self.unsettled.values()):
             save()
-        if self._misses_file and not self._test:
+        if self._misses_file and not self._causes.test:
             self.learn_from_journal()
             self._misses_file.mask_again(self.redactor)
         summary = Summary(
@@ -333,10 +334,7 @@ class Session:
             summary.tape = self._prune_replayed_tape()
         if summary.tape and summary.tape.pruned:
             summary.unused_records = []
-        for explain, test in self._to_explain:
-            self._causes.add(explain(), test)
-        self._to_explain.clear()
-        summary.causes = self._causes.entries
+        summary.causes = self._causes.finish()
         return summary
 
     def _save_miss(self, request: Request) -> None:
@@ -352,23 +350,9 @@ class Session:
         answer = self.player.miss(request, diagnosis)
         advice = self.hosts.advice_on_miss(request)
         answer.log = [replace(entry, message=entry.message + advice) for entry in answer.log]
-        test = self.redactor.test_id(self._test or test_id)
-        if answer.outcome and not self._causes.add(diagnosis, test):
+        if answer.outcome and not self._causes.add(request, diagnosis):
             answer.log = [replace(entry, repeated=entry.level == "miss") for entry in answer.log]
         return answer
-
-    def _count_recording(self, request: Request, test_id: str, recording: Recording) -> None:
-        test = self.redactor.test_id(self._test or test_id)
-        why = recording.plan.why_again(request)
-        tapes = self.player.tapes
-        if why:
-            self._causes.add_plain(why, test)
-        elif not tapes.matcher.records:
-            self._causes.add_plain(NO_TAPE.place, test)
-        elif len(self._to_explain) < _MOST_EXPLAINED:
-            self._to_explain.append((tapes.explain_later(request, test_id), test))
-        else:
-            self._causes.add_plain(_NOT_EXPLAINED, test)
 
     def _forward(self, request: Request, recording: Recording) -> Answer | Forward:
         if request.method == STDIO:
