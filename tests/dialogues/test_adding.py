@@ -19,7 +19,7 @@ SECRET = "sk-proj-" + "a1B2c3D4" * 6
 def session(tmp_path):
     """Makes calls one by one. Each step is a method, or a tool and its argument."""
 
-    def run(*steps, command="record", flags=(), **env):
+    def run(*steps, command="record", flags=(), kill=False, **env):
         log = tmp_path / "basket.log"
         log.write_text("")
         stand_in = [*CASSETTE, command, "t.yaml", *flags, "--stdio", "--", *SERVER]
@@ -27,6 +27,8 @@ def session(tmp_path):
         options = {"cwd": tmp_path, "env": os.environ | env, "text": True}
         with subprocess.Popen(stand_in, **options, **pipes) as process:
             answers = [call(process, *step) for step in enumerate(("initialize", *steps))]
+            if kill:
+                process.kill()
             _, told = process.communicate(timeout=60)
         ran = log.read_text().split()
         return SimpleNamespace(last=answers[-1], ran=ran, told=told, status=process.returncode)
@@ -75,19 +77,48 @@ def test_the_calls_after_a_new_one_are_recorded_again_in_their_places(session):
     assert (replayed.status, replayed.last) == (0, ["milk", "tea"])
 
 
-def test_a_failed_run_keeps_a_copy_of_the_answers_that_it_replaced(session, tmp_path):
+@pytest.mark.parametrize("made", [1, 2])
+def test_a_killed_run_leaves_no_outdated_answer_behind_a_new_call(session, tmp_path, made):
     session("add milk", "list")
     before = (tmp_path / "t.yaml").read_text()
+    steps = ("add milk", "add tea", "list")
+    session(*steps[: 1 + made], kill=True)
+    assert (tmp_path / "t.yaml").read_text() == before
+    assert "tea" in (tmp_path / "t.yaml.partial").read_text()
+    assert session(*steps).last == ["milk", "tea"]
+    assert session(*steps, command="replay").last == ["milk", "tea"]
+    assert not (tmp_path / "t.yaml.partial").exists()
+
+
+def fail_after(folder, *tools):
+    """Records a command that calls these tools with no argument, and then fails."""
+    calls = [("tools/call", {"name": name, "arguments": {"it": ""}}) for name in tools]
     lines = [
-        {"id": 0, "method": "tools/call", "params": {"name": name, "arguments": {"it": ""}}}
-        for name in ("add", "list")
+        json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}) + "\n"
+        for number, (method, params) in enumerate([("initialize", {}), *calls])
     ]
-    (tmp_path / "in").write_text("".join(json.dumps({"jsonrpc": "2.0"} | x) + "\n" for x in lines))
-    stand_in = [*CASSETTE, "stdio", "--", *SERVER]
-    failing = ["sh", "-c", '"$@" < in; exit 3', "sh", *stand_in]
-    done = subprocess.run([*CASSETTE, "record", "t.yaml", "--", *failing], cwd=tmp_path, timeout=60)
+    (folder / "in").write_text("".join(lines))
+    failing = ["sh", "-c", '"$@" < in; exit 3', "sh", *CASSETTE, "stdio", "--", *SERVER]
+    command = [*CASSETTE, "record", "t.yaml", "--", *failing]
+    done = subprocess.run(command, cwd=folder, timeout=60, capture_output=True, text=True)
     assert done.returncode == 3
+    return done.stderr
+
+
+def test_a_failed_run_keeps_a_copy_of_the_answers_that_it_replaced(session, tmp_path):
+    session("list")
+    before = (tmp_path / "t.yaml").read_text()
+    fail_after(tmp_path, "add", "list")
     assert [copy.read_text() for copy in tmp_path.glob("t.yaml*.bak*")] == [before]
+    assert session("add", "list", command="replay").last == [""]
+
+
+def test_a_run_that_fails_before_an_old_call_does_not_outdate_it(session, tmp_path):
+    session("list")
+    before = (tmp_path / "t.yaml").read_text()
+    assert "t.yaml.partial" in fail_after(tmp_path, "add")
+    assert (tmp_path / "t.yaml").read_text() == before
+    assert session("add", "list").last == [""]
 
 
 def test_the_server_gets_the_secrets_that_the_tape_masks(session, tmp_path):

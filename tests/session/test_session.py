@@ -89,6 +89,11 @@ def test_a_tape_may_have_the_longest_name_that_a_file_can(tmp_path):
     with recording(tape) as server:
         server.send("GET", "/ask")
     assert statuses_on(tape) == [200]
+    before = tape.read_text()
+    with recording(tape, "--mode", "all") as server:
+        server.send("GET", "/another")
+    assert "/another" in tape.read_text()
+    assert [copy.read_text() for copy in tmp_path.glob("*.yaml.bak")] == [before]
 
 
 def test_fixtures_list_their_models_and_diagnose_agrees(tmp_path):

@@ -10,7 +10,7 @@ from cassette.errors import CassetteError
 from cassette.formats.detect import OtherKindError
 from cassette.render.output import say, warn
 from cassette.render.progress import busy, track
-from cassette.store.files import PARTIAL_SUFFIX
+from cassette.store.files import partial_of
 from cassette.store.sources import (
     Source,
     Sources,
@@ -85,7 +85,7 @@ def some_sources(files: Files, errors: list[CassetteError] | None = None) -> Ite
 def load(paths: list[str]) -> Sources:
     sources = gather(_each(open_for_calls, source_files(paths)))
     for tape in sources.tapes:
-        partial = tape.file + PARTIAL_SUFFIX
+        partial = partial_of(tape.file)
         if os.path.exists(partial):
             warn(f"{partial} holds the calls of a recording that did not finish")
     return sources

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from cassette.formats.accepted import is_accepted
 from cassette.http.dropped_headers import without_noise
+from cassette.http.mcp import read_rpc
 from cassette.http.messages import WEBSOCKET, Record, Request, Response
 from cassette.http.upstreams import without_needless_via
 from cassette.matching.decisions import PendingCall
@@ -125,6 +126,22 @@ class RecordingPlan:
 
     def superseded(self) -> list[int]:
         return [at for at, call in self._successors.items() if call.record]
+
+    def may_outdate(self, call: PendingCall) -> bool:
+        """Whether old answers could be wrong on a tape that had this call too."""
+        return call.stateful and bool(self._rpc_requests)
+
+    def leaves_outdated(self) -> bool:
+        """Whether the new calls may have outdated an old one that the run never came to."""
+        if not any(call.record and self.may_outdate(call) for call in self._pending):
+            return False
+        unanswered = [at for at, call in self._successors.items() if not call.record]
+        return not self._rpc_requests.isdisjoint([*self.unused(), *unanswered])
+
+    def withdraw_outdating(self) -> None:
+        """Go on as if the calls that may outdate old ones had not been answered."""
+        for call in filter(self.may_outdate, self._pending):
+            call.record = None
 
     def replayed(self, position: int) -> None:
         """Note a hit in `matcher`. The calls recorded since the last one go before it."""
@@ -268,6 +285,11 @@ class RecordingPlan:
     @cached_property
     def _by_request(self) -> dict[bytes, Record]:
         return {self._request_key(self.old[at]): self.old[at] for at in self._worth_retrying}
+
+    @cached_property
+    def _rpc_requests(self) -> set[int]:
+        said = (read_rpc(record.request.body) for record in self.old)
+        return {at for at, rpc in enumerate(said) if rpc and rpc.is_request}
 
     @cached_property
     def _marked_stages(self) -> set[Hashable]:

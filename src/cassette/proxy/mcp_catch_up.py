@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from cassette.errors import CassetteError
 from cassette.http.mcp import ACKNOWLEDGED, LISTEN, Rpc, empty_reply, read_rpc
-from cassette.http.messages import REDACTED, Message, Request, Response
+from cassette.http.messages import Message, Request, Response
 from cassette.log import LogEntry
 from cassette.matching.mcp_answers import (
     REQUEST_STATE,
@@ -23,12 +23,12 @@ from cassette.matching.mcp_answers import (
     result_in,
 )
 from cassette.matching.message_match import object_in
+from cassette.redact.masks import MASK
 from cassette.session import Session
 from cassette.values.json import Json
 
 _ANSWER_SECONDS = 300
 _AFRESH = "record the tape afresh, with --mode all"
-_MASK = REDACTED.encode()
 # Servers ask this when they please, so it is of no call, and a recording may have ended first.
 _ROOTS = "roots/list"
 
@@ -85,7 +85,7 @@ class CatchUp:
             said = read_rpc(message.data)
             if said is None:
                 continue
-            self._gave_a_mask |= _MASK in message.data
+            self._gave_a_mask |= MASK in message.data
             if message.sender == "client":
                 self.note_reply(message.data, said)
             elif said.is_request:
@@ -142,7 +142,7 @@ class CatchUp:
 
     def for_server(self, body: bytes) -> bytes:
         """A message of the client's as the live server has to get it."""
-        if self.has_state and self._gave_a_mask and _MASK in body:
+        if self.has_state and self._gave_a_mask and MASK in body:
             raise CassetteError(f"the client sends back a secret that the tape masks; {_AFRESH}")
         if not self._states:
             return body

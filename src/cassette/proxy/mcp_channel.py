@@ -69,10 +69,10 @@ class Channel:
 
     def decide(self, request: Request) -> Answer | Forward:
         decision = self._session.decide(request)
-        if isinstance(decision, Forward):
-            self.is_live = self.catch_up.has_state
-        elif self.is_live and decision.match:
-            return self._session.record_instead(request)
+        if self.is_live and isinstance(decision, Answer) and decision.match:
+            decision = self._session.record_instead(request)
+        if isinstance(decision, Forward) and decision.pending:
+            self.is_live = decision.pending.stateful = self.catch_up.has_state
         return decision
 
     def is_housekeeping(self, request: Request, rpc: Rpc | None) -> bool:

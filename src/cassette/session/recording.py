@@ -15,7 +15,7 @@ from cassette.matching.recording_plan import Mode, RecordingPlan
 from cassette.redact import Redactor
 from cassette.redact.unfinished import UnfinishedDialogue
 from cassette.session.summary import TapeChange
-from cassette.store.files import PARTIAL_SUFFIX, locked
+from cassette.store.files import locked, partial_of
 from cassette.store.tape_file import TapeFile
 from cassette.store.vcrpy_file import VcrpyFile, is_vcrpy_file
 
@@ -23,8 +23,8 @@ from cassette.store.vcrpy_file import VcrpyFile, is_vcrpy_file
 class Recording:
     """A tape that is open for recording, and locked until `close`.
 
-    New calls are appended to the tape. If they may replace old ones, or the run is `tentative`,
-    they wait in a file beside it until the run has gone well.
+    New calls are appended to the tape. If they may replace or outdate old ones, or the run is
+    `tentative`, they wait in a file beside it until the run has gone well.
     """
 
     def __init__(
@@ -33,9 +33,9 @@ class Recording:
         self._tentative = tentative
         self._existed = os.path.exists(file)
         self._redactor = redactor
-        # By a call's number on disk. The messages that it was first saved with are not masked.
-        self._first_messages: dict[int, tuple[Message, ...]] = {}
-        self._dialogues: dict[int, UnfinishedDialogue] = {}
+        # The messages that a call was first saved with are not masked.
+        self._first_messages: dict[PendingCall, tuple[Message, ...]] = {}
+        self._dialogues: dict[PendingCall, UnfinishedDialogue] = {}
         self.write_failed = False
         with ExitStack() as opened:
             opened.enter_context(locked(file))
@@ -43,11 +43,13 @@ class Recording:
             self._tape = VcrpyFile(file) if foreign else TapeFile(file, redactor)
             self.plan = RecordingPlan(self._tape.records, mode, rules, redactor, foreign=foreign)
             waits = self._tape.records and (tentative or mode != "missing")
+            self._partial = TapeFile(partial_of(file), redactor, like=file, afresh=True)
             if isinstance(self._tape, TapeFile) and not waits:
                 self._spool = self._tape
             else:
-                self._spool = self._partial_file()
+                self._spool = self._partial
             opened.callback(self._spool.close)
+            opened.callback(self._partial.close)
             self.close = opened.pop_all().close
 
     def save(self, call: PendingCall, request: Request, response: Response) -> None:
@@ -56,25 +58,25 @@ class Recording:
         record = self.plan.for_tape(Record(request, response, now, self._tape.file))
         if call.record is None:
             try:
-                call.number_on_disk = self._spool.append(record)
+                call.number_on_disk = self._spool_of(call).append(record)
             except CassetteError:
                 self.write_failed = True
                 raise
             if response.messages:
-                self._first_messages[call.number_on_disk] = response.messages
+                self._first_messages[call] = response.messages
         self.plan.fill(call, record)
 
     def extend(self, call: PendingCall, messages: Sequence[Message]) -> None:
         """Put more messages of a saved call on disk, and mask the secrets that they complete."""
-        number = call.number_on_disk
-        if number not in self._dialogues:
-            self._dialogues[number] = UnfinishedDialogue(self._redactor)
-            self._dialogues[number].add(self._first_messages.pop(number, ()))
-        masked, earlier = self._dialogues[number].add(messages)
+        if call not in self._dialogues:
+            self._dialogues[call] = UnfinishedDialogue(self._redactor)
+            self._dialogues[call].add(self._first_messages.pop(call, ()))
+        masked, earlier = self._dialogues[call].add(messages)
+        spool = self._spool_of(call)
         try:
             if earlier:
-                self._spool.amend(number, earlier)
-            self._spool.extend(number, masked)
+                spool.amend(call.number_on_disk, earlier)
+            spool.extend(call.number_on_disk, masked)
         except CassetteError:
             self.write_failed = True
             raise
@@ -108,28 +110,32 @@ class Recording:
             change.held_back = "the tape was changed by another program"
             self._set_aside(change)
             return change
-        if plan.mode == "all":
-            calls = plan.afresh()
-            drops_calls = sum(isinstance(call, int) for call in calls) < len(plan.old)
-        elif prune and not change.held_back:
-            calls = plan.merged(prune=True)
-            change.pruned = len(plan.unused())
-            drops_calls = change.pruned > 0
-        else:
-            calls = plan.merged(prune=False)
-            kept = sum(isinstance(call, int) for call in calls)
-            drops_calls = plan.mode == "stale" and kept < len(plan.old)
-            if failure and plan.superseded() and kept < len(plan.old):
-                change.backup = self._tape.back_up()
-        if backup and drops_calls and not change.backup:
+        if (failure or unrecorded) and plan.leaves_outdated():
+            change.held_back = failure or unrecorded[0]
+            self._set_aside(change)
+            plan.withdraw_outdating()
+            change.recorded = len(plan.fresh)
+        prune = prune and not change.held_back and plan.mode != "all"
+        calls = plan.afresh() if plan.mode == "all" else plan.merged(prune=prune)
+        change.pruned = len(plan.unused()) if prune else 0
+        drops_unasked = backup and (plan.mode != "missing" or change.pruned)
+        replaces_in_doubt = failure and plan.superseded()
+        kept = sum(isinstance(call, int) for call in calls)
+        if kept < len(plan.old) and (drops_unasked or replaces_in_doubt):
             change.backup = self._tape.back_up()
         self._tape.settle(calls)
-        if self._spool is not self._tape:
-            self._spool.remove()
-        elif self._tentative and plan.fresh:
-            # What a failed try has left is outdone.
-            self._partial_file().remove()
+        if not change.set_aside_in:
+            self._clear_partial()
         return change
+
+    def _clear_partial(self) -> None:
+        """The calls that waited are on the tape now, and what a failed try has left is outdone."""
+        is_retry = self._tentative and self.plan.fresh
+        if self._spool is self._partial or self._partial.has_calls or is_retry:
+            self._partial.remove()
+
+    def _spool_of(self, call: PendingCall) -> TapeFile:
+        return self._partial if self.plan.may_outdate(call) else self._spool
 
     def _leave_tape_as_it_was(self) -> None:
         if self._spool is not self._tape:
@@ -144,13 +150,8 @@ class Recording:
         fresh = self.plan.fresh
         if not fresh:
             return
-        partial = self._partial_file() if self._spool is self._tape else self._spool
-        partial.settle(fresh)
-        change.set_aside_in = partial.file
-
-    def _partial_file(self) -> TapeFile:
-        file = self._tape.file + PARTIAL_SUFFIX
-        return TapeFile(file, self._redactor, like=self._tape.file, afresh=True)
+        self._partial.settle(fresh)
+        change.set_aside_in = self._partial.file
 
     def _reason_to_doubt(self, unrecorded: list[str]) -> str:
         """Why this run's calls may be fewer or worse than a good run's. Empty if they are not."""

@@ -16,7 +16,7 @@ from cassette.matching.matcher import Hit
 from cassette.matching.recording_plan import RecordingPlan
 from cassette.session.summary import TapeChange
 from cassette.session.vcr import VcrSession
-from cassette.store.files import PARTIAL_SUFFIX, read_document
+from cassette.store.files import partial_of, read_document
 from cassette.vcrpy.cassette import Origin
 from cassette.vcrpy.messages import Interaction, VcrRequest, to_record, to_request
 
@@ -118,10 +118,10 @@ class RenewingVcrSession(VcrSession):
         if setback is None:
             return super().write(passed=passed)
         path = self.cassette.path
-        self._save(path + PARTIAL_SUFFIX, set())
+        self._save(partial_of(path), set())
         cause = f"{self.describe(setback.request)} got status {setback.response.status}"
         raise CassetteError(
-            f"it stays as it was, because {cause}. The new calls are in {path}{PARTIAL_SUFFIX}",
+            f"it stays as it was, because {cause}. The new calls are in {partial_of(path)}",
             path,
         )
 

@@ -17,10 +17,9 @@ from cassette.http.compression import compress
 from cassette.values.json import fingerprint
 
 STDIN = "-"
-# New calls wait in a tape of this ending until they may replace the old ones.
-PARTIAL_SUFFIX = ".partial"
+_PARTIAL_SUFFIX = ".partial"
 _BACKUP_SUFFIX = ".bak"
-_COPY_ENDING = rf"(\{PARTIAL_SUFFIX}|\{_BACKUP_SUFFIX}\d*)$"
+_COPY_ENDING = rf"(\{_PARTIAL_SUFFIX}|\{_BACKUP_SUFFIX}\d*)$"
 _LONGEST_NAME = 255
 DOCUMENT_SUFFIXES = (".json", ".yaml", ".yml", ".har", ".yaml.gz", ".yml.gz", ".json.gz")
 
@@ -109,7 +108,7 @@ def _may_be_toml_cassette(file: str) -> bool:
 def write_atomically(file: str, data: bytes, like: str | None = None) -> None:
     """Replace a file whole or not at all. It keeps its links, and its permissions or `like`'s."""
     target = os.path.realpath(file)
-    draft = _hidden_beside(target, f"{os.getpid()}.tmp")
+    draft = _beside(target, f".{os.getpid()}.tmp", ".")
     with reporting("write it", file):
         if os.path.exists(target) and not os.path.isfile(target):
             raise CassetteError("cannot write it: not a regular file", file)
@@ -127,13 +126,18 @@ def write_atomically(file: str, data: bytes, like: str | None = None) -> None:
                 os.unlink(draft)
 
 
+def partial_of(file: str) -> str:
+    """The file in which a tape's new calls wait until they may replace the old ones."""
+    return _beside(file, _PARTIAL_SUFFIX)
+
+
 def back_up(file: str, data: bytes) -> str:
     """Save a file's old content in a new file beside it, and give that one's name."""
-    backup = file + _BACKUP_SUFFIX
+    backup = _beside(file, _BACKUP_SUFFIX)
     number = 1
     while os.path.lexists(backup):
         number += 1
-        backup = f"{file}{_BACKUP_SUFFIX}{number}"
+        backup = _beside(file, f"{_BACKUP_SUFFIX}{number}")
     write_atomically(backup, data, file)
     return backup
 
@@ -163,15 +167,15 @@ def locked(file: str) -> Iterator[None]:
 
 
 def _lock_of(file: str) -> str:
-    return _hidden_beside(os.path.realpath(file), "lock")
+    return _beside(os.path.realpath(file), ".lock", ".")
 
 
-def _hidden_beside(file: str, ending: str) -> str:
-    """`.NAME.ending`, with a digest for a name that leaves no room, as pytest-recording's may."""
+def _beside(file: str, ending: str, start: str = "") -> str:
+    """A name made from a file's. One that leaves no room, as pytest-recording's may, is cut."""
     folder, name = os.path.split(file)
-    if len(os.fsencode(f".{name}.{ending}")) > _LONGEST_NAME:
-        name = f"{fingerprint(os.fsencode(name)):x}"
-    return os.path.join(folder, f".{name}.{ending}")
+    if len(os.fsencode(start + name + ending)) > _LONGEST_NAME:
+        name = f"{name[:40]}-{fingerprint(os.fsencode(name)):x}-{name[-10:]}"
+    return os.path.join(folder, start + name + ending)
 
 
 def check_unlocked(file: str) -> None:

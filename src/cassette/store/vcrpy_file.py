@@ -7,7 +7,7 @@ from cassette.errors import CassetteError
 from cassette.formats.detect import format_of, read_tape
 from cassette.formats.text.documents import parse_document
 from cassette.http.messages import Record
-from cassette.store.files import PARTIAL_SUFFIX, back_up, read_bytes, read_document, replace_text
+from cassette.store.files import back_up, partial_of, read_bytes, read_document, replace_text
 
 
 def is_vcrpy_file(file: str) -> bool:
@@ -44,5 +44,5 @@ class VcrpyFile:
         try:
             replace_text(self._document, with_calls(self._document, self.records, calls), {})
         except CassetteError as error:
-            cause = f"{error.cause}. The new calls are in {self.file}{PARTIAL_SUFFIX}"
+            cause = f"{error.cause}. The new calls are in {partial_of(self.file)}"
             raise CassetteError(cause, self.file) from None
