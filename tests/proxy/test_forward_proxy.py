@@ -300,6 +300,30 @@ def test_a_client_that_distrusts_the_ca_is_explained(net, tape):
     assert "may not trust cassette's certificate" in done.stderr
 
 
+def test_a_client_that_was_served_may_give_a_later_handshake_up(net, tape):
+    program = """
+import http.client, os, ssl
+proxy = os.environ["CASSETTE_URL"].removeprefix("http://")
+served, tunnel = http.client.HTTPSConnection(proxy), http.client.HTTPConnection(proxy)
+for connection in (served, tunnel):
+    connection.set_tunnel("api.example.test", 443)
+served.request("GET", "/")
+served.getresponse().read()
+tunnel.connect()
+hello = ssl.MemoryBIO()
+tls = ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), hello, False, "api.example.test")
+try:
+    tls.do_handshake()
+except ssl.SSLWantReadError:
+    tunnel.sock.sendall(hello.read())
+tunnel.sock.shutdown(1)
+while tunnel.sock.recv(65536):
+    pass
+"""
+    done = run("record", tape, *python(program), env=net.env)
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.parametrize("scheme", ["ws", "wss"])
 def test_a_websocket_that_the_tape_lacks_is_a_miss(tape, tmp_path, scheme):
     with serving("replay", tape, "--ca-dir", tmp_path) as server:

@@ -87,10 +87,10 @@ class Listener:
         self.saw_traffic = False
         # What a recording could not store, and the flag that a replay of it will need.
         self.passed_through: dict[str, None] = {}
-        # Whom the certificate was shown to, with what to say if they refuse it, and the programs
+        # Whom the certificate was shown to, with what to say if they refuse it, and the callers
         # that have sent a request.
         self.shown_certificate: dict[Caller, str] = {}
-        self.heard_from: set[str] = set()
+        self.heard_from: set[Caller] = set()
         self._bound = bound
         self._guard = guard
         self._ca_dir = ca_dir
@@ -203,8 +203,9 @@ class Listener:
 
         Some judge a certificate only after the handshake, as git and wget do, and just hang up.
         """
+        programs = {caller.program for caller in self.heard_from}
         for caller, cause in self.shown_certificate.items():
-            if caller.program not in self.heard_from:
+            if caller.program not in programs:
                 self.fail_connection(caller, cause)
 
     def note_passed_through(self, caller: Caller, protocol: str) -> None:

@@ -6,6 +6,7 @@ when recording, and fails a replay.
 
 import asyncio
 from collections.abc import Coroutine
+from ssl import SSLError
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -54,7 +55,7 @@ class CallersServer:
     def handle(
         self, request: Request, connection: Connection
     ) -> tuple[Answer | Responder, HeaderPairs]:
-        self._listener.heard_from.add(self._caller.program)
+        self._listener.heard_from.add(self._caller)
         answer, added = self._listener.handle(request, connection)
         if self._caller.one_call:
             added += CLOSE
@@ -62,7 +63,7 @@ class CallersServer:
 
     def refuse(self, status: int, cause: str) -> Response:
         caller = self._caller
-        self._listener.heard_from.add(caller.program)
+        self._listener.heard_from.add(caller)
         if caller.host:
             cause += f" ({_name_of(caller)} to {caller.host}; see --pass {caller.host})"
         return self._listener.refuse(status, cause)
@@ -185,8 +186,10 @@ class Tunnel:
             await self._client.hand_to_tls(self._connection("https"), context)
         except ValueError:
             self._fail(f"{host} is no host name")
-        except OSError:
-            self._fail(refused)
+        except OSError as error:
+            # A client that has trusted us, and now leaves without an alert, has cancelled its call.
+            if isinstance(error, SSLError) or self._caller not in self._listener.heard_from:
+                self._fail(refused)
 
     def _cannot_serve(self, protocol: str) -> None:
         caller = self._caller
