@@ -11,7 +11,7 @@ from cassette.errors import CassetteError
 from cassette.formats.packing import value_at
 from cassette.formats.text.documents import Document, looks_like_json
 from cassette.formats.text.json_positions import item_offsets
-from cassette.formats.text.yaml_lists import TOP_LEVEL_LINE, entry_offsets
+from cassette.formats.text.yaml_lists import TOP_LEVEL_LINE, entry_offsets, margin_at
 from cassette.http.messages import Record, Request, Response
 from cassette.values.json import Json
 from cassette.values.paths import Path, format_path
@@ -62,7 +62,7 @@ def _check_no_dash_is_missing(document: Document, offsets: Sequence[int]) -> Non
     text = document.text
     if not offsets:
         return
-    margin = text[offsets[0] : text.index("-", offsets[0])]
+    margin = margin_at(text, offsets[0])
     next_key = TOP_LEVEL_LINE.search(text, offsets[-1])
     end = next_key.start() if next_key else len(text)
     for key in ("request", "response"):

@@ -16,6 +16,8 @@ from cassette.formats.text.yaml_lists import (
     above_comments,
     closing_comments,
     entry_offsets,
+    margin_at,
+    newline_of,
 )
 from cassette.formats.text.yaml_reader import has_aliases
 from cassette.http.messages import Message, Record
@@ -33,7 +35,7 @@ class TapeLayout:
 
     def __init__(self, text: str, records: Sequence[Record]) -> None:
         self._records = records
-        self._newline = "\r\n" if text.endswith("\r", 0, text.find("\n")) else "\n"
+        self._newline = newline_of(text)
         self._has_aliases = has_aliases(text)
         self._indent = ""
         self._head = ""
@@ -48,7 +50,7 @@ class TapeLayout:
             self._head = text if self.appendable else _opened_for_calls(text, self._newline)
         elif len(starts) >= len(records):
             first = starts[0]
-            self._indent = text[first : text.index("-", first)]
+            self._indent = margin_at(text, first)
             if not ends_in_newline:
                 text += self._newline
             self._cut(text, starts)

@@ -18,7 +18,13 @@ from cassette.formats.messages import grouped_headers, utf8_text
 from cassette.formats.text.documents import Document, parse_document
 from cassette.formats.text.json_editing import written_like
 from cassette.formats.text.json_positions import JsonPositions
-from cassette.formats.text.yaml_lists import above_comments, closing_comments, entry_offsets
+from cassette.formats.text.yaml_lists import (
+    above_comments,
+    closing_comments,
+    entry_offsets,
+    margin_at,
+    newline_of,
+)
 from cassette.http.messages import Record, Request, Response
 from cassette.values.json import Json, embedded_json
 
@@ -82,10 +88,10 @@ def _in_json(text: str, count: int, entries: list[_Entry]) -> str:
 
 def _in_yaml(text: str, starts: list[int], entries: list[_Entry]) -> str:
     """A new entry takes over the comments above and below an old one that goes."""
-    newline = "\r\n" if text.endswith("\r", 0, text.find("\n")) else "\n"
+    newline = newline_of(text)
     if not text.endswith("\n"):
         text += newline
-    margin = text[starts[0] : text.index("-", starts[0])]
+    margin = margin_at(text, starts[0])
     next_key = _NEXT_KEY.search(text, starts[-1])
     assert next_key is not None
     edges = [above_comments(text, at, margin) for at in (*starts, next_key.start())]

@@ -15,6 +15,7 @@ from msgspec import Struct
 from rapidfuzz.distance import Indel
 
 from cassette.formats.text.splice import Span, respelled, spliced
+from cassette.formats.text.yaml_lists import newline_of
 from cassette.formats.text.yaml_writer import write_mapping
 from cassette.values.differences import same
 from cassette.values.json import Json, canonical_bytes
@@ -64,7 +65,7 @@ class _Editor:
     def __init__(self, text: str) -> None:
         self.replacements: dict[Span, str] = {}
         self._text = text
-        self._newline = "\r\n" if text.endswith("\r", 0, text.find("\n")) else "\n"
+        self._newline = newline_of(text)
 
     def change(self, entry: _Entry, old: Json, new: Json) -> None:
         if same(old, new):

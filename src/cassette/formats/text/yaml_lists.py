@@ -35,6 +35,16 @@ def entry_offsets(text: str, key: str) -> list[int]:
     return offsets
 
 
+def newline_of(text: str) -> str:
+    """The line break that ends the first line, for new lines to end in."""
+    return "\r\n" if text.endswith("\r", 0, text.find("\n")) else "\n"
+
+
+def margin_at(text: str, start: int) -> str:
+    """What stands before the dash of the item whose line has this `start`."""
+    return text[start : text.index("-", start)]
+
+
 def above_comments(text: str, start: int, margin: str) -> int:
     """Where the comments right above a line start. A `#` that is further in may be text."""
     while True:
