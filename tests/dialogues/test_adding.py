@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from support.command import CASSETTE
 
@@ -69,56 +70,65 @@ def test_a_tape_that_has_every_call_starts_no_server_even_for_a_ping(session):
     assert (again.status, again.ran, again.last["result"]) == (0, [], {})
 
 
-def test_the_calls_after_a_new_one_are_recorded_again_in_their_places(session):
+def test_a_session_with_a_new_call_in_its_middle_is_recorded_beside_the_old_one(session):
     session("list", "add milk", "list")
     steps = ("list", "add milk", "add tea", "list")
     assert session(*steps).last == ["milk", "tea"]
+    assert session(*steps, command="replay").last == ["milk", "tea"]
+    assert session("list", "add milk", "list", command="replay").last == ["milk"]
+    assert session(*steps, flags=["--prune"]).ran == []
     replayed = session(*steps, command="replay", flags=["--fail-unused"])
     assert (replayed.status, replayed.last) == (0, ["milk", "tea"])
 
 
-@pytest.mark.parametrize("made", [1, 2])
-def test_a_killed_run_leaves_no_outdated_answer_behind_a_new_call(session, tmp_path, made):
+def test_a_session_that_only_goes_on_leaves_nothing_unused(session):
+    session("add milk")
     session("add milk", "list")
-    before = (tmp_path / "t.yaml").read_text()
+    assert session("add milk", "list", command="replay", flags=["--fail-unused"]).status == 0
+
+
+def test_each_session_gets_its_own_answers_however_alike_they_begin(session):
+    scripts = [("list", "add milk", "add tea", "list"), ("list", "add rice", "list")]
+    for steps in scripts:
+        session(*steps)
+    assert [session(*steps, command="replay").last for steps in scripts] == [
+        ["milk", "tea"],
+        ["rice"],
+    ]
+
+
+def test_a_call_that_only_another_session_made_misses_unless_state_is_ignored(session):
+    session("add milk", "list")
+    session("add rice")
+    missed = session("add rice", "list", command="replay")
+    assert "its MCP session made other calls" in missed.last
+    cure = missed.last.split("add: ")[1].split()
+    assert session("add rice", "list", command="replay", flags=cure).last == ["milk"]
+    assert session("add rice", "list").last == ["rice"]
+
+
+def test_a_killed_run_leaves_no_outdated_answer_behind_a_new_call(session):
+    session("add milk", "list")
+    session("add milk", "add tea", kill=True)
     steps = ("add milk", "add tea", "list")
-    session(*steps[: 1 + made], kill=True)
-    assert (tmp_path / "t.yaml").read_text() == before
-    assert "tea" in (tmp_path / "t.yaml.partial").read_text()
+    assert session(*steps, command="replay").status == 1
     assert session(*steps).last == ["milk", "tea"]
     assert session(*steps, command="replay").last == ["milk", "tea"]
-    assert not (tmp_path / "t.yaml.partial").exists()
 
 
-def fail_after(folder, *tools):
-    """Records a command that calls these tools with no argument, and then fails."""
-    calls = [("tools/call", {"name": name, "arguments": {"it": ""}}) for name in tools]
-    lines = [
-        json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}) + "\n"
-        for number, (method, params) in enumerate([("initialize", {}), *calls])
-    ]
-    (folder / "in").write_text("".join(lines))
-    failing = ["sh", "-c", '"$@" < in; exit 3', "sh", *CASSETTE, "stdio", "--", *SERVER]
-    command = [*CASSETTE, "record", "t.yaml", "--", *failing]
-    done = subprocess.run(command, cwd=folder, timeout=60, capture_output=True, text=True)
-    assert done.returncode == 3
-    return done.stderr
-
-
-def test_a_failed_run_keeps_a_copy_of_the_answers_that_it_replaced(session, tmp_path):
-    session("list")
-    before = (tmp_path / "t.yaml").read_text()
-    fail_after(tmp_path, "add", "list")
-    assert [copy.read_text() for copy in tmp_path.glob("t.yaml*.bak*")] == [before]
-    assert session("add", "list", command="replay").last == [""]
-
-
-def test_a_run_that_fails_before_an_old_call_does_not_outdate_it(session, tmp_path):
-    session("list")
-    before = (tmp_path / "t.yaml").read_text()
-    assert "t.yaml.partial" in fail_after(tmp_path, "add")
-    assert (tmp_path / "t.yaml").read_text() == before
-    assert session("add", "list").last == [""]
+@pytest.mark.parametrize(
+    "ending", [{"id": 1, "error": {"code": -32000, "message": "closed"}}, None]
+)
+def test_a_call_that_was_interrupted_is_asked_again_in_its_place(session, tmp_path, ending):
+    steps = ("add milk", "list")
+    session(*steps)
+    tape = yaml.safe_load((tmp_path / "t.yaml").read_text())
+    answers = [{"from": "server", "json": {"jsonrpc": "2.0", **ending}}] if ending else []
+    tape["calls"][1]["response"]["messages"] = answers
+    (tmp_path / "t.yaml").write_text(yaml.safe_dump(tape))
+    assert session(*steps).ran == ["initialize", "add", "list"]
+    replayed = session(*steps, command="replay", flags=["--fail-unused"])
+    assert (replayed.status, replayed.last) == (0, ["milk"])
 
 
 def test_the_server_gets_the_secrets_that_the_tape_masks(session, tmp_path):

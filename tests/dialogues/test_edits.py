@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import sys
 import time
 from uuid import uuid4
 
@@ -85,6 +86,37 @@ def test_an_edit_after_the_models_words_is_recorded_in_one_run(tape):
     assert server.status == 0, server.stderr
     with serving("replay", tape) as server:
         assert converse(server, "Where is the Forum?", "Is it far?") == live
+
+
+def test_replies_from_two_recordings_of_one_conversation_are_pointed_out(tape):
+    with recording(tape, Realtime()) as server:
+        converse(server, "Where is the Forum?")
+    with serving("replay", tape) as server:
+        converse(server, "Where is the Forum?", "And then?")
+    assert "the model's earlier replies were those of" in server.stderr
+
+
+def breaking(socket):
+    socket.close(1011)
+
+
+@pytest.mark.parametrize(("model", "steps"), [(breaking, 0), (Realtime(), 1)])
+def test_a_failed_run_puts_no_broken_or_short_websocket_before_a_good_one(tape, model, steps):
+    client = f"""
+import json, os, sys
+from websockets.sync.client import connect
+with connect(os.environ["CASSETTE_URL"].replace("http", "ws") + "/v1/realtime?model=a") as socket:
+    socket.recv()
+    for _ in range({steps}):
+        session = {{"instructions": {BRIEF!r}}}
+        socket.send(json.dumps({{"type": "session.update", "session": session}}))
+sys.exit(1)
+"""
+    before = tape.read_text()
+    with upstream(model) as url:
+        done = run("record", tape, "--upstream", url, "--", sys.executable, "-c", client)
+    assert "t.yaml.partial" in done.stderr
+    assert tape.read_text() == before
 
 
 def test_record_asks_again_where_the_server_had_failed(tmp_path):

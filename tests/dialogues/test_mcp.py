@@ -72,7 +72,7 @@ def test_a_session_is_recorded_added_to_and_replayed_in_another_order(tmp_path, 
         first = drive(tmp_path, case, "record", "1,2", upstream, THEN_ADD="4")
         assert first.returncode == 0, first.stderr
         log.write_text("")
-        added = drive(tmp_path, case, "record", "2,1", upstream, THEN_ADD="3 4")
+        added = drive(tmp_path, case, "record", "2,1", [*upstream, "--prune"], THEN_ADD="3 4")
         assert added.returncode == 0, added.stderr
     for words in ("adding 3", "asked: Who is there?\ngreet", "hello Ada", "it said yes"):
         assert words in added.stdout

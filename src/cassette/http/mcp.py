@@ -4,10 +4,14 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from cassette.http.messages import Record, Request
 from cassette.values.json import UNPARSABLE, Json
 
 SESSION_HEADER = "mcp-session-id"
+# On a tape, it tells apart the sessions of servers that have state.
+SESSION_MARK = "x-cassette-mcp"
 LISTEN = "subscriptions/listen"
 ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 
@@ -84,6 +88,25 @@ def read_rpc(data: bytes) -> Rpc | None:
         return _decode(data)
     except UNPARSABLE:
         return None
+
+
+def is_a_call(request: Request) -> bool:
+    """Whether a request asks an MCP server for more than a handshake or a list."""
+    rpc = read_rpc(request.body)
+    if rpc is None or not rpc.is_request or rpc.is_opening:
+        return False
+    return rpc.method not in ("ping", "server/discover") and not rpc.method.endswith("/list")
+
+
+def mark_of(request: Request) -> str:
+    return request.headers.get(SESSION_MARK, "")
+
+
+def with_mark(record: Record, mark: str) -> Record:
+    if not mark:
+        return record
+    headers = record.request.headers | {SESSION_MARK: mark}
+    return replace(record, request=replace(record.request, headers=headers))
 
 
 def with_subscription_id(data: bytes, subscription: Json) -> bytes:

@@ -46,7 +46,8 @@ class Request(Struct, frozen=True, gc=False):
 
     `origin` (`https://host`) is empty where no host is named. `path` and `query` keep their
     percent-encoding. `via` is the path that the client asked the proxy for, where that is not
-    `path`: it has a `/~NAME` prefix, or lacks the upstream's base path.
+    `path`: it has a `/~NAME` prefix, or lacks the upstream's base path. `session` numbers the
+    running MCP session that sends it, if its server has state, and is not stored.
     """
 
     method: str
@@ -56,6 +57,7 @@ class Request(Struct, frozen=True, gc=False):
     body: bytes = b""
     origin: str = ""
     via: str = ""
+    session: int = 0
 
     @classmethod
     def from_url(

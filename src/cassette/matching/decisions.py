@@ -33,13 +33,13 @@ class PendingCall(Struct, eq=False):
     """A new call's place on the tape, taken when its request arrives.
 
     It goes `before` the old call at that position, or last. `record` is set once it is answered.
-    A call that is `stateful` may have changed what its MCP server answers to the old calls.
+    `mark` is that of its MCP session.
     """
 
     record: Record | None = None
     before: int | None = None
     number_on_disk: int = 0
-    stateful: bool = False
+    mark: str = ""
 
 
 class Forward(Struct, gc=False):

@@ -10,6 +10,7 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
+from cassette.errors import place
 from cassette.http.audio import audio_chunk
 from cassette.http.messages import Message, Record
 from cassette.log import LogEntry
@@ -272,7 +273,16 @@ class DialoguePlayer:
 
     def _change_to(self, attempt: _Attempt) -> None:
         """An acknowledgement may have crossed the client's next message in only one recording."""
+        from cassette.matching.socket_turns import as_reply
+
+        left = self._track.record
         self._track = attempt.track
+        if as_reply(self._given) != as_reply(attempt.passed):
+            warning = (
+                f"a WebSocket goes on as {place(self._track.record.file, self._track.record.line)} "
+                f"does, but the model's earlier replies were those of {place(left.file, left.line)}"
+            )
+            self._track.matcher.warnings.append(LogEntry("warning", warning))
         given = Counter(map(kind_of, self._given))
         self._owed = [message for message in attempt.passed if kind_of(message) not in given]
         for message in attempt.passed:

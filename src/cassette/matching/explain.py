@@ -8,11 +8,12 @@ from cassette.dialects.labels import describe
 from cassette.dialects.model import Conversation
 from cassette.dialects.registry import model_of, provider_of, read_conversation
 from cassette.errors import place
+from cassette.http.mcp import SESSION_MARK
 from cassette.http.messages import Record, Request
 from cassette.matching.causes import cause_of
 from cassette.matching.cures import find_cure
 from cassette.matching.diagnosis import Candidate, Diagnosis, Difference
-from cassette.matching.matcher import Decision, Exhausted, Hit, Swapped, TapeMatcher
+from cassette.matching.matcher import Decision, Elsewhere, Exhausted, Hit, Swapped, TapeMatcher
 from cassette.matching.phrases import sentence
 from cassette.matching.playhead import Playhead
 from cassette.matching.ranking import ExplainedChange, Neighbour, Ranker
@@ -51,6 +52,8 @@ class Explainer:
                 "The tool results are the recorded ones, but they answer each other's calls, "
                 "which no policy forgives. If that is right, record it with `cassette record`."
             )
+        elif isinstance(decision, Elsewhere):
+            self._explain_other_session(diagnosis, decision, request)
         elif matcher.records:
             self._explain_miss(diagnosis, request, playhead, top)
         else:
@@ -101,6 +104,19 @@ class Explainer:
         diagnosis.hint = (
             f"It matches {place(played.file, played.line)}, but each recording of it has been "
             "played. Record the extra call with `cassette record`, or leave out --no-repeat."
+        )
+
+    def _explain_other_session(
+        self, diagnosis: Diagnosis, decision: Elsewhere, request: Request
+    ) -> None:
+        other = self._candidate(Neighbour(decision.position, 0, []), request)
+        other.why = "its MCP session made other calls"
+        diagnosis.candidates = [other]
+        diagnosis.cure = ["--ignore", f"headers.{SESSION_MARK}"]
+        diagnosis.hint = (
+            f"It matches {place(other.file, other.line)}, but {other.why}, so the server may "
+            "answer this one otherwise. Record it with `cassette record`. If the server keeps no "
+            f"state, add: {shlex.join(diagnosis.cure)}"
         )
 
     def _explain_miss(

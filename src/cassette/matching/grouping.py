@@ -143,6 +143,8 @@ def _reasons(diagnosis: Diagnosis) -> tuple[Reason, ...]:
     nearest = diagnosis.candidates[0]
     if nearest.kind == "fixture":
         return (NO_FIXTURE,)
+    if nearest.why:
+        return (Reason(f"it is recorded, but {nearest.why}"),)
     if not nearest.differences:
         return (_USED_UP,)
     routes = [found for found in nearest.differences if found.cause == "route-changed"]

@@ -10,12 +10,14 @@ from msgspec.structs import replace
 
 from cassette.dialects.registry import dialect_for
 from cassette.errors import CassetteError
+from cassette.http.mcp import SESSION_MARK
 from cassette.http.messages import REDACTED, Record, Request
 from cassette.matching.anchors import Anchors
 from cassette.matching.chooser import Chooser
 from cassette.matching.diagnosis import Match
 from cassette.matching.fit import misfits, same_host
 from cassette.matching.index import Group, Index
+from cassette.matching.mcp_sessions import McpSessions
 from cassette.matching.placeholders import Template, may_have_placeholders, template_of
 from cassette.matching.playhead import Playhead, Series
 from cassette.matching.policies import Rules, View
@@ -61,8 +63,15 @@ class Swapped(Struct, gc=False):
     position: int
 
 
+class Elsewhere(Struct, gc=False):
+    """The record at `position` would answer, but it is of an MCP session with other calls."""
+
+    position: int
+
+
 Miss = Literal["miss"]
-Decision = Hit | Exhausted | Swapped | Miss
+_Found = Hit | Exhausted | Elsewhere | None
+Decision = Hit | Exhausted | Elsewhere | Swapped | Miss
 
 
 class TapeMatcher:
@@ -98,6 +107,8 @@ class TapeMatcher:
         for record in records:
             self._add(record)
         self.chooser = Chooser(self.records, self.view, foreign)
+        self.sessions = McpSessions(self.records)
+        self._sessions_count = self.view.counts(("headers", SESSION_MARK))
         self._swaps = Swaps(self.records, self.view)
         self.anchors: Anchors | None = None
         if rules.policy == "anchored":
@@ -163,6 +174,7 @@ class TapeMatcher:
         self._shared_playhead = Playhead(self._cursor)
         self._playheads.clear()
         self.chooser.forget_claims()
+        self.sessions = McpSessions(self.records)
 
     def unused(self) -> list[Record]:
         return [record for at, record in enumerate(self.records) if self.is_unused(at)]
@@ -187,6 +199,8 @@ class TapeMatcher:
         passed_over = hit.series.passed_over
         if passed_over and passed_over[0] not in self.played:
             self.played.update(passed_over)
+        if hit.request.session:
+            self.sessions.follow(hit.request.session, hit.position, (playhead.played, self.played))
         if test_id:
             self.chooser.claim(hit.position, test_id, playhead)
 
@@ -266,9 +280,7 @@ class TapeMatcher:
         headers = map(request.headers.get, self.view.headers)
         return request.path, request.via, request.query, request.body, *headers
 
-    def _equal_to(
-        self, request: Request, playhead: Playhead, *, paired: bool
-    ) -> Hit | Exhausted | None:
+    def _equal_to(self, request: Request, playhead: Playhead, *, paired: bool) -> _Found:
         for path in request.paths:
             group = self.index.find(canonical_bytes(self.view.of(request, path, paired)))
             if group is None:
@@ -278,9 +290,9 @@ class TapeMatcher:
                 return decision
         return None
 
-    def _filling_a_template(self, request: Request, playhead: Playhead) -> Hit | Exhausted | None:
+    def _filling_a_template(self, request: Request, playhead: Playhead) -> _Found:
         """Of the templates that the request fills, the first that has a record left to play."""
-        spent: Hit | Exhausted | None = None
+        spent: _Found = None
         for reading in self._readings(request):
             views = [self.view.of(reading, path) for path in reading.paths]
             for (group, template), view in product(self.templates.values(), views):
@@ -295,9 +307,7 @@ class TapeMatcher:
                 spent = spent or decision
         return spent
 
-    def _anchored_to(
-        self, request: Request, playhead: Playhead, anchors: Anchors
-    ) -> Hit | Exhausted | None:
+    def _anchored_to(self, request: Request, playhead: Playhead, anchors: Anchors) -> _Found:
         found = anchors.find(request, self.chooser.host_of(request))
         if found is None:
             return None
@@ -308,13 +318,16 @@ class TapeMatcher:
             decision.drift = drift
         return decision
 
-    def _choose_in(
-        self, group: Group, request: Request, playhead: Playhead
-    ) -> Hit | Exhausted | None:
+    def _choose_in(self, group: Group, request: Request, playhead: Playhead) -> _Found:
         """The group's next record for the request; None if none of them fits it."""
         series = self.chooser.choose(group, request, playhead)
         if series is None:
             return None
+        if request.session and self._sessions_count:
+            own = self.sessions.narrow(request.session, series, playhead.played)
+            if own is None:
+                return Elsewhere(series.positions[0])
+            series = own
         position = playhead.next_of(series)
         repeat = position is None
         if position is None:

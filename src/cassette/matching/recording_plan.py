@@ -3,13 +3,14 @@
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 from functools import cached_property
+from itertools import count
 from typing import Literal
 
 from msgspec.structs import replace
 
 from cassette.formats.accepted import is_accepted
 from cassette.http.dropped_headers import without_noise
-from cassette.http.mcp import read_rpc
+from cassette.http.mcp import mark_of, with_mark
 from cassette.http.messages import WEBSOCKET, Record, Request, Response
 from cassette.http.upstreams import without_needless_via
 from cassette.matching.decisions import PendingCall
@@ -21,7 +22,8 @@ from cassette.matching.playhead import test_id_of
 from cassette.matching.policies import Rules, View
 from cassette.matching.refiltering import Filters
 from cassette.matching.repeated_secrets import with_note
-from cassette.matching.retried_sockets import replaced_sockets
+from cassette.matching.retried_sessions import said_again, under_old_marks, was_interrupted
+from cassette.matching.retried_sockets import replaced_sockets, spoils
 from cassette.matching.sequels import sequels_of, stage_of
 from cassette.matching.varying import varying_values
 from cassette.redact import Redactor
@@ -61,8 +63,9 @@ class RecordingPlan:
         self._redactor = redactor
         self._pending: list[PendingCall] = []
         self._unplaced: list[PendingCall] = []
-        self._successors: dict[int, PendingCall] = {}
-        self._last_hit = -1
+        # The marks of the running MCP sessions that are live, and the copies that each begins with.
+        self._marks: dict[int, str] = {}
+        self._copies: dict[str, list[tuple[PendingCall, Record]]] = {}
         self._furthest = -1
         self._learned_at_first_save: int | None = None
         # A loose match would hide the very request that needs recording.
@@ -75,6 +78,8 @@ class RecordingPlan:
         if mode != "all":
             self._offered = [at for at in range(len(old)) if at not in self._worth_retrying]
         offered = [old[at] for at in self._offered]
+        taken = set() if mode == "all" else {mark_of(record.request) for record in old}
+        self._free_marks = (str(number) for number in count(1) if str(number) not in taken)
         files = {record.file for record in old} if foreign else ()
         self.matcher = TapeMatcher(offered, exact, redactor, repeat=False, foreign=files)
         self._filters = Filters(old, exact, redactor) if foreign else None
@@ -90,6 +95,8 @@ class RecordingPlan:
             return "everything is recorded afresh"
         if request.method == WEBSOCKET:
             return "a WebSocket is always recorded anew"
+        if self.old and self.matcher.sessions.is_live(request.session):
+            return "an MCP session is live from its first new call on"
         if not self._worth_retrying:
             return ""
         if self._filters:
@@ -112,43 +119,20 @@ class RecordingPlan:
                 found.setdefault(mask, format_path(path))
         return found
 
-    def reserve(self) -> PendingCall:
-        call = PendingCall()
-        self._pending.append(call)
-        self._unplaced.append(call)
-        return call
+    def reserve(self, request: Request | None = None) -> PendingCall:
+        if request and request.session:
+            return self._reserve(self._live_mark(request))
+        return self._reserve("")
 
-    def supersede_last_hit(self) -> None:
-        """Have the call that was last reserved replace the last hit, once it is answered."""
-        call = self._unplaced.pop()
-        call.before = self._last_hit
-        self._successors[self._last_hit] = call
-
-    def superseded(self) -> list[int]:
-        return [at for at, call in self._successors.items() if call.record]
-
-    def may_outdate(self, call: PendingCall) -> bool:
-        """Whether old answers could be wrong on a tape that had this call too."""
-        return call.stateful and bool(self._rpc_requests)
-
-    def leaves_outdated(self) -> bool:
-        """Whether the new calls may have outdated an old one that the run never came to."""
-        if not any(call.record and self.may_outdate(call) for call in self._pending):
-            return False
-        unanswered = [at for at, call in self._successors.items() if not call.record]
-        return not self._rpc_requests.isdisjoint([*self.unused(), *unanswered])
-
-    def withdraw_outdating(self) -> None:
-        """Go on as if the calls that may outdate old ones had not been answered."""
-        for call in filter(self.may_outdate, self._pending):
-            call.record = None
+    def take_copies(self, call: PendingCall) -> list[tuple[PendingCall, Record]]:
+        """The old calls that go before this one, if it is the first that its MCP session saves."""
+        return self._copies.pop(call.mark, [])
 
     def replayed(self, position: int) -> None:
         """Note a hit in `matcher`. The calls recorded since the last one go before it."""
-        self._last_hit = self._offered[position]
-        if self._last_hit <= self._furthest:
+        if self._offered[position] <= self._furthest:
             return
-        self._furthest = self._last_hit
+        self._furthest = self._offered[position]
         for call in self._unplaced:
             call.before = self._furthest
         self._unplaced = []
@@ -185,15 +169,23 @@ class RecordingPlan:
         on a replay of it.
         """
         for call in self._pending:
-            if call.record and call.record.response.left_open:
+            if call.record and (call.record.response.left_open or was_interrupted(call.record)):
                 response = replace(call.record.response, left_open=False, cut_off=True)
                 call.record = replace(call.record, response=response)
 
+    def spoilers(self) -> list[PendingCall]:
+        """The new WebSockets that would be replayed ahead of a better one."""
+        answered = [call for call in self._pending if call.record]
+        return [answered[at] for at in spoils(self.old, self.fresh, self._view)]
+
+    def drops_answers(self, calls: list[PlannedCall]) -> bool:
+        """Whether these calls lack an old one that had gone well."""
+        kept = {call for call in calls if isinstance(call, int)}
+        return not all(_failed(record) for at, record in enumerate(self.old) if at not in kept)
+
     def unused(self) -> list[int]:
         """The old calls that this run has neither replayed nor asked again."""
-        played = self.matcher.played
-        used = {at for position, at in enumerate(self._offered) if position in played}
-        used.update(self._retried())
+        used = self._played().union(self._retried())
         return [at for at in range(len(self.old)) if at not in used]
 
     def setback(self) -> Record | None:
@@ -220,13 +212,15 @@ class RecordingPlan:
 
     def merged(self, *, prune: bool) -> list[PlannedCall]:
         """The old calls that stay, with the new ones among them."""
-        retried = sorted([*self._retried(), *self.superseded()])
+        retried = self._retried()
         dropped = set(retried)
         if prune:
             dropped.update(self.unused())
         answered = [call for call in self._pending if call.record]
+        fresh = under_old_marks(self.old, self._played(), self.fresh, self._request_key)
+        planned_calls = self._fresh_or_same(fresh, retried)
         inserted: defaultdict[int | None, list[PlannedCall]] = defaultdict(list)
-        for call, planned in zip(answered, self._fresh_or_same(retried), strict=True):
+        for call, planned in zip(answered, planned_calls, strict=True):
             inserted[self._place_of(call)].append(planned)
         calls: list[PlannedCall] = []
         for at in range(len(self.old)):
@@ -237,7 +231,28 @@ class RecordingPlan:
 
     def afresh(self) -> list[PlannedCall]:
         """The new calls alone."""
-        return self._unless_only_reordered(self._fresh_or_same(range(len(self.old))))
+        return self._unless_only_reordered(self._fresh_or_same(self.fresh, range(len(self.old))))
+
+    def _reserve(self, mark: str) -> PendingCall:
+        call = PendingCall(mark=mark)
+        self._pending.append(call)
+        self._unplaced.append(call)
+        return call
+
+    def _live_mark(self, request: Request) -> str:
+        """The mark of the MCP session that has made this new call."""
+        if request.session not in self._marks:
+            played = self.matcher.playhead(test_id_of(request)).played, self.matcher.played
+            mark, replayed = self.matcher.sessions.go_live(request.session, played)
+            if mark is None:
+                mark = next(self._free_marks)
+            self._marks[request.session] = mark
+            old = (with_mark(self.old[self._offered[at]], mark) for at in replayed)
+            self._copies[mark] = [(self._reserve(mark), record) for record in old]
+        return self._marks[request.session]
+
+    def _played(self) -> set[int]:
+        return {self._offered[position] for position in self.matcher.played}
 
     def _place_of(self, call: PendingCall) -> int | None:
         """A new WebSocket goes before the old ones on its URL, as a replay starts on the first."""
@@ -250,18 +265,19 @@ class RecordingPlan:
     def _find_failures(self) -> set[int]:
         """The old calls that are worth another try.
 
-        Those are the cut-off streams, and the hang-ups, outages and refused keys that no answer
-        followed.
+        Those are the cut-off streams, and the hang-ups, outages, refused keys and interrupted MCP
+        calls that no answer followed.
         """
         failures = {at for at, record in enumerate(self.old) if _broke_midway(record)}
         # A WebSocket cannot be recorded in part, so it is always asked anew.
         failures.update(at for at, record in enumerate(self.old) if record.response.status == 101)
-        if not any(map(_is_outage, self.old)):
+        unanswered = [_is_outage(record) or was_interrupted(record) for record in self.old]
+        if not any(unanswered):
             return failures
         answered_later = set()
         for at in reversed(range(len(self.old))):
             key = self._retry_key(self.old[at])
-            if not _is_outage(self.old[at]):
+            if not unanswered[at]:
                 answered_later.add(key)
             elif key not in answered_later:
                 failures.add(at)
@@ -269,7 +285,7 @@ class RecordingPlan:
 
     def _retried(self) -> list[int]:
         """The old calls whose requests this run has sent again, and their stale sequels."""
-        if not self._worth_retrying:
+        if not (self._worth_retrying or (self.old and self._marks)):
             return []
         sent = set(map(self._request_key, self.fresh))
         retried = {at for at in self._worth_retrying if self._request_key(self.old[at]) in sent}
@@ -280,6 +296,7 @@ class RecordingPlan:
             sequels = sequels_of(self.old, retried, waiting)
             retried |= {at for at in sequels if stage_of(self.old[at]) in reached}
         retried |= replaced_sockets(self.old, self._worth_retrying, self.fresh, self._view)
+        retried |= said_again(self.old, self._played(), self.fresh, self._request_key)
         return sorted(retried)
 
     @cached_property
@@ -287,25 +304,20 @@ class RecordingPlan:
         return {self._request_key(self.old[at]): self.old[at] for at in self._worth_retrying}
 
     @cached_property
-    def _rpc_requests(self) -> set[int]:
-        said = (read_rpc(record.request.body) for record in self.old)
-        return {at for at, rpc in enumerate(said) if rpc and rpc.is_request}
-
-    @cached_property
     def _marked_stages(self) -> set[Hashable]:
         return {stage_of(record) for record in self.old if is_accepted(record)} - {None}
 
-    def _fresh_or_same(self, replaced: Iterable[int]) -> list[PlannedCall]:
+    def _fresh_or_same(self, fresh: list[Record], replaced: Iterable[int]) -> list[PlannedCall]:
         """The new calls. One that came out as a replaced call did stays as that was written."""
-        likeness = Likeness(self.fresh, self._request_key)
+        likeness = Likeness(fresh, self._request_key)
         twins: defaultdict[Hashable, deque[int]] = defaultdict(deque)
         for at in replaced:
             if not is_accepted(self.old[at]):  # whose mark has to go
                 twins[likeness.key(self.old[at])].append(at)
         if not twins:
-            return list(self.fresh)
+            return list(fresh)
         calls: list[PlannedCall] = []
-        for record in self.fresh:
+        for record in fresh:
             same = twins[likeness.key(record)]
             if same and self._is_fully_masked(self.old[same[0]]):
                 calls.append(same.popleft())

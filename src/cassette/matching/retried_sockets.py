@@ -68,6 +68,21 @@ def replaced_sockets(
     return replaced
 
 
+def spoils(old: Sequence[Record], fresh: Sequence[Record], view: View) -> list[int]:
+    """The new WebSockets that ended badly or early, where an old one on their URL went well."""
+    good = [at for at, record in enumerate(old) if not _ended_badly(record)]
+    known = _sockets(old, good, view).values()
+    if not known:
+        return []
+    worse = []
+    for at, new in _sockets(fresh, range(len(fresh)), view).items():
+        rivals = [socket.said for socket in known if socket.handshake == new.handshake]
+        is_short = new.said not in rivals and any(_begins_with(said, new.said) for said in rivals)
+        if is_short or (rivals and _ended_badly(fresh[at])):
+            worse.append(at)
+    return worse
+
+
 def _sockets(
     records: Sequence[Record], positions: Collection[int], view: View
 ) -> dict[int, _Socket]:

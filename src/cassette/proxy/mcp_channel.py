@@ -6,6 +6,7 @@ in any order, and a message on the standing stream comes with its cause.
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import count
 
 import msgspec
 from msgspec import Struct
@@ -24,6 +25,7 @@ from cassette.values.json import Json
 
 _MOST_UNDELIVERED = 10_000
 _LONGEST_PAUSE_MS = 100
+_NUMBERS = count(1)
 
 Write = Callable[[bytes], None]
 
@@ -57,7 +59,7 @@ class Channel:
         self.one_stream = one_stream
         self.log = CallLog()
         self.catch_up = CatchUp(session, has_state=one_stream)
-        self.is_live = False
+        self._number = next(_NUMBERS)
         self.outlets: list[Outlet] = []
         self._session = session
         self._undelivered: deque[bytes] = deque(maxlen=_MOST_UNDELIVERED)
@@ -67,13 +69,17 @@ class Channel:
     def is_sending(self) -> bool:
         return any(call.playback and call.playback.is_sending for call in self._open_calls)
 
+    @property
+    def is_live(self) -> bool:
+        return self._session.player.tapes.matcher.sessions.is_live(self._number)
+
+    def go_live(self) -> None:
+        self._session.player.tapes.matcher.sessions.go_live(self._number)
+
     def decide(self, request: Request) -> Answer | Forward:
-        decision = self._session.decide(request)
-        if self.is_live and isinstance(decision, Answer) and decision.match:
-            decision = self._session.record_instead(request)
-        if isinstance(decision, Forward) and decision.pending:
-            self.is_live = decision.pending.stateful = self.catch_up.has_state
-        return decision
+        if self.catch_up.has_state:
+            request = replace(request, session=self._number)
+        return self._session.decide(request)
 
     def is_housekeeping(self, request: Request, rpc: Rpc | None) -> bool:
         """Whether a message is one that clients send when they please, and the tape lacks it.

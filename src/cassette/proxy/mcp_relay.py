@@ -67,7 +67,7 @@ class McpTap(Tap):
         self._head = head
         opened = self._mcp.open_session(self._request, self._rpc, head)
         if opened:
-            opened.is_live = True
+            opened.go_live()
         if framing_of(head) == "sse" and self._forward.pending:
             self._splitter = EventSplitter("sse")
             if self._channel and may_stand(self._request, self._rpc):
@@ -84,7 +84,7 @@ class McpTap(Tap):
             elif name == "endpoint":
                 url = data.decode(errors="replace")
                 shown, channel = self._mcp.open_endpoint(self._request, self._forward.request, url)
-                channel.is_live = True
+                channel.go_live()
                 self._join(channel)
                 self._stand(channel, (event,))
                 chunk = chunk.replace(data, shown.encode(), 1)

@@ -70,6 +70,7 @@ class Masker:
             self.request_body(request.body, content_type, placeholders),
             request.origin,
             self.path(request.origin, request.via, request.path),
+            request.session,
         )
 
     def _path(self, origin: str, path: str, upstream_path: str) -> str:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from time import time
 
 from cassette.errors import CassetteError
+from cassette.http.mcp import with_mark
 from cassette.http.messages import Message, Record, Request, Response
 from cassette.matching.decisions import PendingCall
 from cassette.matching.policies import Rules
@@ -23,8 +24,8 @@ from cassette.store.vcrpy_file import VcrpyFile, is_vcrpy_file
 class Recording:
     """A tape that is open for recording, and locked until `close`.
 
-    New calls are appended to the tape. If they may replace or outdate old ones, or the run is
-    `tentative`, they wait in a file beside it until the run has gone well.
+    New calls are appended to the tape. If they may replace old ones, or the run is `tentative`,
+    they wait in a file beside it until the run has gone well.
     """
 
     def __init__(
@@ -49,21 +50,25 @@ class Recording:
             else:
                 self._spool = self._partial
             opened.callback(self._spool.close)
-            opened.callback(self._partial.close)
             self.close = opened.pop_all().close
 
     def save(self, call: PendingCall, request: Request, response: Response) -> None:
         """Put a call on disk. Saving it again amends it when the run ends."""
         now = _iso_time(int(time()))
         record = self.plan.for_tape(Record(request, response, now, self._tape.file))
+        for copy, replayed in self.plan.take_copies(call):
+            self._save(copy, replayed)
+        if call.record is None and response.messages:
+            self._first_messages[call] = response.messages
+        self._save(call, with_mark(record, call.mark))
+
+    def _save(self, call: PendingCall, record: Record) -> None:
         if call.record is None:
             try:
-                call.number_on_disk = self._spool_of(call).append(record)
+                call.number_on_disk = self._spool.append(record)
             except CassetteError:
                 self.write_failed = True
                 raise
-            if response.messages:
-                self._first_messages[call] = response.messages
         self.plan.fill(call, record)
 
     def extend(self, call: PendingCall, messages: Sequence[Message]) -> None:
@@ -72,11 +77,10 @@ class Recording:
             self._dialogues[call] = UnfinishedDialogue(self._redactor)
             self._dialogues[call].add(self._first_messages.pop(call, ()))
         masked, earlier = self._dialogues[call].add(messages)
-        spool = self._spool_of(call)
         try:
             if earlier:
-                spool.amend(call.number_on_disk, earlier)
-            spool.extend(call.number_on_disk, masked)
+                self._spool.amend(call.number_on_disk, earlier)
+            self._spool.extend(call.number_on_disk, masked)
         except CassetteError:
             self.write_failed = True
             raise
@@ -110,32 +114,24 @@ class Recording:
             change.held_back = "the tape was changed by another program"
             self._set_aside(change)
             return change
-        if (failure or unrecorded) and plan.leaves_outdated():
-            change.held_back = failure or unrecorded[0]
+        if failure and (spoilers := plan.spoilers()):
+            change.held_back = failure
             self._set_aside(change)
-            plan.withdraw_outdating()
+            for call in spoilers:
+                call.record = None
             change.recorded = len(plan.fresh)
         prune = prune and not change.held_back and plan.mode != "all"
         calls = plan.afresh() if plan.mode == "all" else plan.merged(prune=prune)
         change.pruned = len(plan.unused()) if prune else 0
         drops_unasked = backup and (plan.mode != "missing" or change.pruned)
-        replaces_in_doubt = failure and plan.superseded()
         kept = sum(isinstance(call, int) for call in calls)
-        if kept < len(plan.old) and (drops_unasked or replaces_in_doubt):
+        if (drops_unasked and kept < len(plan.old)) or (failure and plan.drops_answers(calls)):
             change.backup = self._tape.back_up()
         self._tape.settle(calls)
-        if not change.set_aside_in:
-            self._clear_partial()
-        return change
-
-    def _clear_partial(self) -> None:
-        """The calls that waited are on the tape now, and what a failed try has left is outdone."""
-        is_retry = self._tentative and self.plan.fresh
-        if self._spool is self._partial or self._partial.has_calls or is_retry:
+        # The calls that waited are on the tape now, and what a failed try has left is outdone.
+        if self._spool is self._partial or (self._tentative and plan.fresh):
             self._partial.remove()
-
-    def _spool_of(self, call: PendingCall) -> TapeFile:
-        return self._partial if self.plan.may_outdate(call) else self._spool
+        return change
 
     def _leave_tape_as_it_was(self) -> None:
         if self._spool is not self._tape:

@@ -31,7 +31,7 @@ from cassette.matching.matcher import TapeMatcher
 from cassette.matching.message_match import MessageMiss
 from cassette.matching.player import TapePlayer
 from cassette.matching.playhead import test_id_of
-from cassette.matching.recording_plan import Mode
+from cassette.matching.recording_plan import Mode, RecordingPlan
 from cassette.player import Player
 from cassette.redact import Redactor
 from cassette.session.causes import SessionCauses
@@ -194,10 +194,7 @@ class Session:
             # Only now, since all that has matched is as shallow as what it matched.
             check_json_nesting(request.body)
             if self._recording:
-                decision = self._forward(request, self._recording)
-                if isinstance(decision, Forward) and decision.pending:
-                    self._causes.add_recorded(request, self._recording.plan, self.player.tapes)
-                return decision
+                return self._forward(request, self._recording.plan)
             answer = self._miss(request, test_id)
         elif answer.outcome == "miss":  # `mcpFakes` words its own
             self._save_miss(request)
@@ -212,16 +209,6 @@ class Session:
             else:
                 self.masked_credentials.note(request, answer.response)
         return answer
-
-    def record_instead(self, request: Request) -> Answer | Forward:
-        """Forward a request after all, though `decide` has just found it on the tape."""
-        assert self._recording is not None
-        self.outcomes["hit"] -= 1
-        decision = self._forward(self.hosts.resolve(request), self._recording)
-        if isinstance(decision, Forward):
-            self._recording.plan.supersede_last_hit()
-            self._causes.add_plain(request, "an MCP session is live from its first new call on")
-        return decision
 
     def diagnose(self, request: Request, top: int, cursor: int = 0) -> Diagnosis:
         """What `decide` would do with a request as a test's first, and why.
@@ -354,13 +341,13 @@ class Session:
             answer.log = [replace(entry, repeated=entry.level == "miss") for entry in answer.log]
         return answer
 
-    def _forward(self, request: Request, recording: Recording) -> Answer | Forward:
-        if request.method == STDIO:
-            return Forward(request, recording.plan.reserve())
+    def _forward(self, request: Request, plan: RecordingPlan) -> Answer | Forward:
         try:
-            return Forward(self.hosts.outgoing(request), recording.plan.reserve())
+            sent = request if request.method == STDIO else self.hosts.outgoing(request)
         except CassetteError as error:
             return Answer(self.not_recorded(request, error.cause))
+        self._causes.add_recorded(request, plan, self.player.tapes)
+        return Forward(sent, plan.reserve(request))
 
     def _prune_replayed_tape(self) -> TapeChange | None:
         matcher = self.player.tapes.matcher

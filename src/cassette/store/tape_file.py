@@ -84,10 +84,6 @@ class TapeFile:
         self._entries: list[_Entry] = []
         self._message_counts: dict[int, int] = {}
 
-    @property
-    def has_calls(self) -> bool:
-        return bool(self._on_disk)
-
     def append(self, record: Record) -> int:
         """Returns the call's number on the tape."""
         number = len(self._on_disk)
