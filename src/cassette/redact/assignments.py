@@ -5,7 +5,6 @@ The sign after a name says where its value is, and how surely it is that name's.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from string import ascii_letters, digits
 from urllib.parse import unquote_plus
 
 from cassette.redact import looks, names, syntax
@@ -13,58 +12,11 @@ from cassette.redact.fields import in_block, in_value_field
 from cassette.redact.masks import MASK, Found, with_digest
 from cassette.redact.mentions import Link, Mention
 from cassette.redact.shapes import follows_encoded_data, is_in_binary_data
+from cassette.redact.spotting import mention_at
 from cassette.redact.tables import in_column, in_sql_column
 from cassette.redact.values import CONVERSION, in_expression, in_literal, strings_of, value_at
 from cassette.values.regexes import lazy_regex
 
-# Every name of a secret has one of these in it.
-NAME_WORDS = (
-    *(b"key", b"token", b"secret", b"password", b"passwd", b"passphrase", b"passcode", b"pass"),
-    *(b"pwd", b"cookie", b"auth", b"authorization", b"assertion", b"credential", b"creds"),
-    *(b"signature", b"verifier", b"keymaterial", b"mnemonic", b"phrase", b"_salt", b"api_hash"),
-    *(b"pincode", b"pin_code", b"pinnumber", b"pin_number"),
-    *(word.encode() for word in names.PASSWORD_IN_OTHER_LANGUAGES),
-)
-# Base64 and code are full of these, so they are only looked for with the sign that ends a name.
-SHORT_WORDS = (b"pw", b"psk", b"sig", b"jwt", b"code", b"pin", b"_pat", b"_sk")
-_TELLING = rb"(?i:(?<=password)|(?<=passwd)|(?<=pwd)|(?<=api_key)|(?<=apikey)|(?<=secret))"
-# A common word in a sentence that goes on with short words only.
-_IN_SENTENCE = (
-    rb"(?:(?<=[ _]key)|(?<=keys)|(?<=token)|(?<=tokens)|(?<=auth)|(?<=credentials)|(?<=credential))"
-    rb"(?<!api_key)(?<![_-]token)(?= [a-z]\S{0,15}+ [^/])(?> \S{1,15}+){2,24}+\n"
-)
-# The rest of a name, which may say whose secret it is, if a value could come after it. Most hits
-# end here, in the middle of another word or as a plain variable. `code` is a name only alone.
-NAME_END = lazy_regex(
-    rb"""(?<=code)(?<![a-mo-z_]code)(?=[\\"'=:&%%]| =)"""
-    rb"""|(?i:(?<!code)|(?<=passcode|pin_code)|(?<=pincode))(?i:[_-]?%(qualifier)s)?"""
-    rb"""(?!%(sentence)s)"""
-    rb"""(?:(?:%(telling)s|(?<=KEY)|(?<=TOKEN)|(?<=s_token))"""
-    rb"""(?:[_-][\w-]{1,32}+|(?<=[a-z])(?>[A-Z][a-z]{2,12}+){1,3}+))?"""
-    rb"""(?=[ \t\\"'`=:<>*?!\[{|&%%\x1b\xe2\xef]|\((?!\)[^ :]|self)|\][^\s,)]|\] ="""
-    rb"""|(?<=s)\]\r?\n"""
-    rb"""|(?<![a-z]pw)(?<!sig)/[\w-]{8}"""
-    rb"""|, ?["']|,\w"""
-    rb"""|(?:%(telling)s|(?<=_(?i:token))|(?<=_KEY)|(?<=_PASS))"""
-    rb"""(?:[,;)\r\n]|\.(?i:eq)|\Z))"""
-    % {b"qualifier": names.QUALIFIER.encode(), b"telling": _TELLING, b"sentence": _IN_SENTENCE}
-)
-
-_NAME_CHARACTERS = f"{ascii_letters}{digits}_-".encode()
-# In prose and in dotted names, the word before `key` or `token` is part of the name.
-_KINDS_OF_KEY = frozenset(
-    b"api access secret private auth client refresh bot license licence encryption signing master"
-    b" app subscription unseal recovery seed shared".split()
-)
-# Only a generated value counts under a doubtful name. It is on this line, or the line goes on.
-_MAY_HOLD_KEY = lazy_regex(
-    rb"[^\n]{0,96}?(?:(?<![\w+/-])(?=[\w+/.-]{16})[a-z_+/.-]{0,16}+[A-Z\d]|[\]:\[{(,>\"']\r?\n)"
-    rb"|[ \t]*+[|\t\r\n\xe2]|,\w|/"
-)
-_VERB_GOES_ON = lazy_regex(rb" (?:[\w`]|:\S)")
-_KIND_OF_PASS = lazy_regex(rb"(?i)\b(?:boarding|day|season|ski|travel|render|forward|backward) \Z")
-_WORD_FOLLOWS = lazy_regex(rb" [A-Z]?[a-z]++(?! / )[ \n.,]")
-_OTHER_LANGUAGES = tuple(word.encode().lower() for word in names.PASSWORD_IN_OTHER_LANGUAGES)
 # Outside a URL, a signature is a model's seal on its thoughts, which has to go back as it came.
 _SEAL = lazy_regex(r"(?i)sig(?:nature)?$")
 _IN_QUERY = lazy_regex(rb"(?:[?&]|&amp;)(?:\w{1,32}\[)?\Z")
@@ -110,7 +62,7 @@ def parameter_mask(name: str, value: str) -> bytes | None:
 
 def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Found]:
     """The secrets under the name that ends at `name_end`."""
-    mention = _mention_at(data, name_end)
+    mention = mention_at(data, name_end)
     if mention is None:
         return []
     if mention.sign != "equals" and _SEAL.search(mention.name):
@@ -130,36 +82,6 @@ def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Foun
     if follows_encoded_data(data, name_end) or is_in_binary_data(data, name_end):
         return []
     return secrets
-
-
-def _mention_at(data: bytes, end: int) -> Mention | None:
-    before = data[max(end - 64, 0) : end]
-    if before.lower().endswith(_OTHER_LANGUAGES):
-        return Mention(data, "pass", "likely password", end, end)
-    lead = before.rstrip(_NAME_CHARACTERS)
-    if lead.endswith((b" ", b".")):
-        earlier = lead[:-1].rstrip(_NAME_CHARACTERS)
-        if lead[len(earlier) : -1].lower() in _KINDS_OF_KEY:
-            lead = earlier
-    name = before[len(lead) :].decode()
-    if lead.endswith(b"\\") and name.startswith(("n", "t")):
-        name = name[1:]
-    kind = names.kind_of(name)
-    if kind is None:
-        return None
-    is_word_pass = name.lower() == "pass" and not lead.endswith(b"<")
-    if is_word_pass and (_VERB_GOES_ON.match(data, end) or _KIND_OF_PASS.search(lead[-10:])):
-        return None
-    if kind == "doubtful" and not _may_hold_secret(data, name, end):
-        return None
-    return Mention(data, name, kind, end - len(name), end)
-
-
-def _may_hold_secret(data: bytes, name: str, end: int) -> bool:
-    """A quick look ahead, which rules out most of the doubtful names."""
-    if data.startswith(b"=", end) or _MAY_HOLD_KEY.match(data, end):
-        return True
-    return not names.needs_key(name) and not _WORD_FOLLOWS.match(data, end)
 
 
 def _assigned(mention: Mention) -> Iterable[Found]:

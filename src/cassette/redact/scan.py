@@ -14,7 +14,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 from xxhash import xxh3_128_digest
 
 from cassette.redact import escapes
-from cassette.redact.assignments import NAME_END, NAME_WORDS, SHORT_WORDS, named_secrets
+from cassette.redact.assignments import named_secrets
 from cassette.redact.logins import may_end_login
 from cassette.redact.masks import Found, well_formed
 from cassette.redact.shapes import (
@@ -26,6 +26,7 @@ from cassette.redact.shapes import (
     private_key_pieces,
     secret_after,
 )
+from cassette.redact.spotting import NAME_END, NAME_WORDS, SHORT_WORDS
 from cassette.values.bounded import BoundedDict
 from cassette.values.regexes import lazy_regex
 
