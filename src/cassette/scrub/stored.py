@@ -21,7 +21,7 @@ from cassette.formats.packing import (
     value_at,
 )
 from cassette.formats.text.documents import Document
-from cassette.http.checksums import CHECKSUM_HEADERS, renewed_etag
+from cassette.http.checksums import for_changed_body
 from cassette.http.compression import compress
 from cassette.http.messages import REDACTED
 from cassette.redact.looks import is_placeholder
@@ -197,11 +197,8 @@ class MessageEdits:
     def _mend_checksums(self, old_body: bytes, body: bytes) -> None:
         """Renew an ETag, and mask the other checksums, which are then not served."""
         for name, old, at in self._headers:
-            new = _text(old)
-            if name == "etag":
-                new = renewed_etag(new, old_body, body)
-            elif name in CHECKSUM_HEADERS:
-                new = REDACTED
+            kept = for_changed_body(((name, _text(old)),), old_body, body)
+            new = dict(kept).get(name, REDACTED)
             if new != _text(old):
                 self._mend(at, old, new.encode("latin-1") if isinstance(old, bytes) else new)
 
