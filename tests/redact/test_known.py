@@ -56,12 +56,18 @@ def test_base64_loses_a_credential_and_can_still_be_decoded(encode):
         assert re.fullmatch(r"#* \w{0,2}REDACTED\*+\w{0,2} end", decoded)
 
 
-def test_a_key_within_one_of_bedrocks_wrapped_events_is_masked():
-    inner = json.dumps({"generation": f"It is sk-proj-{KEY}{KEY}"}).encode()
-    frame = encode_frame({}, json.dumps({"bytes": b64encode(inner).decode()}).encode())
+@pytest.mark.parametrize("pieces", [[f"It is sk-proj-{KEY}"], ["It is sk-pr", f"oj-{KEY}"]])
+def test_a_key_within_bedrocks_wrapped_events_is_masked(pieces):
+    frames = []
+    for piece in pieces:
+        inner = json.dumps({"generation": piece}).encode()
+        frames.append(encode_frame({}, json.dumps({"bytes": b64encode(inner).decode()}).encode()))
     headers = (("content-type", "application/vnd.amazon.eventstream"),)
-    _, payload = decode_frame(Redactor().response(Response(200, headers, (frame,))).body)
-    assert json.loads(b64decode(json.loads(payload)["bytes"])) == {"generation": "It is REDACTED"}
+    text = ""
+    for frame in Redactor().response(Response(200, headers, tuple(frames))).chunks:
+        _, payload = decode_frame(frame)
+        text += json.loads(b64decode(json.loads(payload)["bytes"]))["generation"]
+    assert text == "It is REDACTED"
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def mask_events(
     """
     payloads = [_payload(event, framing) for event in events]
     texts: defaultdict[Hashable, list[Piece]] = defaultdict(list)
-    for number, (tree, _) in enumerate(payloads):
+    for number, tree in enumerate(payloads):
         gather_strings(tree, (), number, texts)
     touched: set[int] = set()
     deltas: list[Piece] = []
@@ -43,7 +43,7 @@ def mask_events(
             deltas += pieces
     masked = list(events)
     for number in touched:
-        masked[number] = _rewritten(events[number], framing, *payloads[number])
+        masked[number] = _rewritten(events[number], framing, payloads[number])
     if mask_event is None:
         return tuple(masked)
     # A delta has been judged in its whole text. Alone, half an expression may pass for a secret.
@@ -53,7 +53,7 @@ def mask_events(
     for number, event in enumerate(masked):
         alone = mask_event(event)
         if alone != event and number in with_delta:
-            rest = _rewritten(event, framing, *payloads[number])
+            rest = _rewritten(event, framing, payloads[number])
             if mask_event(rest) == rest:
                 continue
         masked[number] = alone
@@ -69,38 +69,51 @@ def _is_delta(place: Hashable) -> bool:
     return False
 
 
-def _payload(event: bytes, framing: Framing) -> tuple[Json, bool]:
-    """An event's JSON, and whether Bedrock had wrapped it in base64."""
+def _payload(event: bytes, framing: Framing) -> Json:
+    """An event's JSON, or that of the event which Bedrock has wrapped in it."""
     try:
-        tree = msgspec.json.decode(event_data(event, framing)[1])
-        if framing == "aws" and isinstance(tree, dict) and isinstance(tree.get("bytes"), str):
-            return msgspec.json.decode(b64decode(tree["bytes"])), True
+        _, data = event_data(event, framing)
+        if framing == "aws":
+            data = _inner_event(data) or data
+        return msgspec.json.decode(data)
     except (*UNPARSABLE, ValueError):
-        return None, False
-    return tree, False
+        return None
+
+
+def _rewritten(event: bytes, framing: Framing, tree: Json) -> bytes:
+    _, old = event_data(event, framing)
+    new = msgspec.json.encode(tree)
+    if framing == "aws" and _inner_event(old):
+        new = _wrapped(new, old)
+    return with_event_data(event, framing, new)
+
+
+def _inner_event(data: bytes) -> bytes | None:
+    """The JSON that Bedrock has wrapped in base64 within a payload."""
+    if b'"bytes"' not in data:
+        return None
+    try:
+        inner = b64decode(msgspec.json.decode(data, type=dict)["bytes"])
+        msgspec.json.decode(inner)
+    except (*UNPARSABLE, KeyError, TypeError, ValueError):
+        return None
+    return inner
 
 
 def with_inner_event(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
     """A payload with `change` applied to the event that Bedrock has wrapped in it, if any."""
-    if b'"bytes"' not in data:
-        return data
-    try:
-        tree = msgspec.json.decode(data, type=dict)
-        inner = b64decode(tree["bytes"])
-        msgspec.json.decode(inner)
-    except (*UNPARSABLE, KeyError, TypeError, ValueError):
+    inner = _inner_event(data)
+    if inner is None:
         return data
     changed = change(inner)
     if changed == inner:
         return data
-    return msgspec.json.encode(tree | {"bytes": b64encode(changed).decode()})
+    return _wrapped(changed, data)
 
 
-def _rewritten(event: bytes, framing: Framing, tree: Json, wrapped: bool) -> bytes:
-    data = msgspec.json.encode(tree)
-    if wrapped:
-        data = b'{"bytes":"%s"}' % b64encode(data)
-    return with_event_data(event, framing, data)
+def _wrapped(inner: bytes, data: bytes) -> bytes:
+    """Bedrock's payload with another event in it."""
+    return msgspec.json.encode(msgspec.json.decode(data) | {"bytes": b64encode(inner).decode()})
 
 
 def gather_strings(
