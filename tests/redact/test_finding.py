@@ -111,6 +111,16 @@ def test_a_seed_phrase_is_masked_whole(form):
     assert Redactor().text(form.format(words)) == form.format("REDACTED")
 
 
+@pytest.mark.parametrize("password", ["Bright-Falcon-82", "mountain-river-stone-42"])
+@pytest.mark.parametrize("form", ["The new password is {}.", "JWT_SECRET_KEY = '{}'"])
+def test_words_with_a_number_are_a_password_and_no_models_name(form, password):
+    assert Redactor().text(form.format(password)) == form.format("REDACTED")
+
+
+def test_a_token_of_two_parts_is_masked_whole():
+    assert Redactor().text(f"token: kubeconfig-u-x7k2p:{KEY}") == "token: REDACTED"
+
+
 @pytest.mark.parametrize("escaped", [True, False])
 @pytest.mark.parametrize(
     "value",

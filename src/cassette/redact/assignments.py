@@ -240,15 +240,16 @@ def _after_space(mention: Mention) -> Iterable[Found]:
     if value is None:
         return ()
     is_last = _ENDS_STATEMENT.match(data, value.end()) is not None
+    if _COMMAND_BEFORE.search(mention.lead) and (is_last or value.lastgroup):
+        return value_at(mention, start)
     if mention.kind == "doubtful":
-        if is_last and mention.name in ("AUTH", "secret") and _is_directive(mention):
+        is_directive = mention.starts_line or mention.lead.endswith(b"> ")
+        if is_last and is_directive and mention.name in ("AUTH", "secret"):
             return value_at(mention, start)
         is_key = len(value[0]) >= 16 and mention.name.lower() != "key"
         if not is_key or looks.is_uuid(value[0].decode(errors="replace")):
             return ()
         return value_at(mention, start, "near")
-    if _COMMAND_BEFORE.search(mention.lead) and (is_last or value.lastgroup):
-        return value_at(mention, start)
     if value.lastgroup:
         is_declared = mention.name.isupper() or _DECLARATION_BEFORE.search(mention.lead)
         if is_declared or (is_last and mention.starts_line):
@@ -260,13 +261,6 @@ def _after_space(mention: Mention) -> Iterable[Found]:
     if mention.kind == "password" and word.isalpha() and looks.is_joined_passphrase(word):
         return value_at(mention, start, "implied")
     return value_at(mention, start, "near")
-
-
-def _is_directive(mention: Mention) -> bool:
-    """Whether the name starts a line, follows a prompt, or goes on a command such as `enable`."""
-    if mention.starts_line or mention.lead.endswith(b"> "):
-        return True
-    return _COMMAND_BEFORE.search(mention.lead) is not None
 
 
 def _in_login_pair(mention: Mention) -> Iterator[Found]:

@@ -39,6 +39,7 @@ _PLACE = lazy_regex(
     r"(?:~|\.{0,2})/(?>(?:[a-z._-]|[A-Z][a-z]{2})[\w.-]*+/?)++$|/(?:home|Users)/|[A-Z]:\\|[a-z+]+://"
 )
 _JOINED_WORDS = lazy_regex(r"(?:[A-Z][a-z]{2,12}){3,8}|[a-z]{3,12}(?:-[a-z]{3,12}){2,7}")
+_NUMBERED_WORDS = lazy_regex(r"(?:(?:[A-Z][a-z]{2,12}-){2,}|(?:[a-z]{3,12}-){3,})[1-9]\d{1,3}")
 _DIGIT = lazy_regex(r"\d")
 _SAYS_SECRET = lazy_regex(r"(?i)secret|token|key|pass|pwd?\b|auth|cred|private")
 _SAYS_DUMMY = lazy_regex(
@@ -257,7 +258,7 @@ def _is_unlike_a_word(value: str) -> bool:
         if len(pieces[-1]) == 1 and _TERMS.issuperset(map(str.lower, pieces[:-1])):
             return False  # as `password2`
         if value.count("-") >= 2 and reads_as_data(value):
-            return False  # as a model's name
+            return _NUMBERED_WORDS.fullmatch(value) is not None  # or else a model's name
         return "_" not in value or not (value.islower() or value.isupper())
     if not _TERMS.isdisjoint(map(str.lower, pieces)):
         return False

@@ -28,7 +28,7 @@ _PASSWORD = lazy_regex(
     r"(?:password|passwd|passphrase|passcode|(?<!old)pwd|psk|keymaterial"
     r"|(?:db|database|sql|pg|redis|mongo|smtp|mail|ftp|ssh|proxy|user|admin|root|auth|store"
     r"|default|require|become|bind|login|ldap|wifi|mqtt|rabbit(?:mq)?|key|dest|src)(?:pass|pw)"
-    r"|(?:pre)?sharedphrase|(?:seed|recovery)phrase)$"
+    r"|(?:pre)?sharedphrase|(?:seed|recovery)phrase|(?:recovery|backup)codes)$"
 )
 _SHORT_FOR_PASSWORD = lazy_regex(r"(?:^|[_-])(?i:pass|pw)$|[a-z](?:Pass|P[wW])$|[A-Z]PASS$")
 _OWNED_PASSWORD = lazy_regex(r"password(?:db|database|admin|root|smtp|mail|ftp|redis|(?:my)?sql)$")

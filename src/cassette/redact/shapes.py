@@ -86,6 +86,11 @@ _KEY_IN_PATH = (
         b"hc-ping.com/",
     ),
 )
+# The arguments of a browser's tool: which field it types into, and what.
+_TYPED_PASSWORD = (
+    rb' ?"(?:[^"\\]|\\.){0,80}?(?i:password)(?>[^"\\]|\\.){0,80}+",'
+    rb'(?: ?"\w{1,16}": ?"?[\w-]{1,32}"?,){0,2} ?"(?:text|value)": ?"([^"\\]{1,256}+)"'
+)
 _PLACES: dict[bytes, Place] = {
     **COMMANDS,
     b"bearer": (rb"""(?: +| ?["'] ?[+.,] ?["'])([\w.~+/-]{11,}[\w~+/-]=*)""", looks.is_token),
@@ -108,6 +113,7 @@ _PLACES: dict[bytes, Place] = {
     b":thin:": (rb"\w{1,64}/([^\s@]{1,128})@", looks.could_be_password),
     b":5432:": (rb"(?m)[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,128})$", looks.could_be_password),  # .pgpass
     b"-b ": (rb"""["']?\w{0,32}(?i:session|sid|token)\w{0,32}=([\w.%-]{16,})""", looks.is_token),
+    **dict.fromkeys((b'"selector":', b'"element":'), (_TYPED_PASSWORD, looks.looks_chosen)),
     # OpenWeather's name for its key.
     b"appid=": (rb"(?<=[?&]appid=)([0-9a-f]{32})\b", looks.is_token),
 }

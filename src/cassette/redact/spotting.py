@@ -11,7 +11,8 @@ NAME_WORDS = (
     *(b"key", b"token", b"secret", b"password", b"passwd", b"passphrase", b"passcode", b"pass"),
     *(b"pwd", b"cookie", b"auth", b"authorization", b"assertion", b"credential", b"creds"),
     *(b"signature", b"verifier", b"keymaterial", b"mnemonic", b"phrase", b"_salt", b"api_hash"),
-    *(b"pincode", b"pin_code", b"pinnumber", b"pin_number"),
+    *(b"pincode", b"pin_code", b"pinnumber", b"pin_number", b"recovery_codes", b"backup_codes"),
+    *(b"recoverycodes", b"backupcodes"),
     *(word.encode() for word in names.PASSWORD_IN_OTHER_LANGUAGES),
 )
 # Base64 and code are full of these, so they are only looked for with the sign that ends a name.
@@ -31,7 +32,7 @@ NAME_END = lazy_regex(
     rb"""(?:(?:%(telling)s|(?<=KEY)|(?<=TOKEN)|(?<=s_token))"""
     rb"""(?:[_-][\w-]{1,32}+|(?<=[a-z])(?>[A-Z][a-z]{2,12}+){1,3}+))?"""
     rb"""(?=[ \t\\"'`=:<>*?!\[{|&%%\x1b\xe2\xef]|\((?!\)[^ :]|self)|\][^\s,)]|\] ="""
-    rb"""|(?<=s)\]\r?\n"""
+    rb"""|(?:(?<=s)\]|(?i:(?<=[ ,]key)|(?<=[ ,]token)))\r?\n"""
     rb"""|(?<![a-z]pw)(?<!sig)/[\w-]{8}"""
     rb"""|, ?["']|,\w"""
     rb"""|(?:%(telling)s|(?<=_(?i:token))|(?<=_KEY)|(?<=_PASS))"""

@@ -45,12 +45,13 @@ _ATTRIBUTES = rb"""(?: [\w:-]{1,32}+=(?:"[^"<>]{0,160}"|'[^'<>]{0,160}')){0,4}""
 _INLINE_TAGS = rb"(?:\s{0,32}+</?(?:t[dh]|d[dt]|b|strong|code|span|em)\b[^<>]{0,80}>){1,4}"
 # Whose it is, as in `the password for ann@db` and `API key (staging)`.
 _OWNER = (
-    rb"(?: \([^()\n]{1,32}\)| \d\d?(?=:)"
-    rb"|(?: (?:is|was) \w{3,9}ed)? (?:for|of|on|in|to|I|we|you)(?: [\w@.'/:-]{1,48}?){1,5}?)"
+    rb"(?:%(remark)s| \d\d?(?=:)|(?: (?:is|was) \w{3,9}ed)?"
+    rb" (?:for|of|on|in|to|I|we|you)(?: [\w@.'/:-]{1,48}?){1,5}?%(remark)s?)"
+    % {b"remark": rb"(?: \([^()\n]{1,80}+\))"}
 )
 _IS = (
-    rb" (?:is|was|will be|should be|remains|(?:is |was |has been )?(?:(?:re)?set|changed) to|to)"
-    rb"(?: now| still| just)?"
+    rb" (?:is|was|will be|should be|remains|(?:is |was |has been )?(?:(?:re)?set|changed) to|to"
+    rb"|ist|lautet|est?|\xc3[\xa8\xa9]|\xc3\xa4r)(?: now| still| just)?"
 )
 SIGN = lazy_regex(
     rb"""(?P<member>"\s*+:\s*+)"""
@@ -95,7 +96,8 @@ SHELL_DEFAULT = lazy_regex(rb"(?::[-=]?+|[=-])([^\s?+$}][^\s}]{0,256}+)\}")
 PART_TEXT = lazy_regex(rb"[^\r]++(?=\r\n--)")
 PARAMETER = lazy_regex(rb"""(?>[^\s&#"'`<>\\?)]++|\)(?!\]))++""")
 SEGMENT = lazy_regex(rb"[\w-]++(?![+=]|\.\w)")
-TOKEN = lazy_regex(rb"[\w+/.~%-]++={0,2}")
+# Some tokens are an id and a secret with a colon between them, unlike a cache's `session:…`.
+TOKEN = lazy_regex(rb"[\w+/.~%-]++(?:(?<=[\w-]{16}):[\w-]{16,}+)?={0,2}")
 # A word, up to where the next setting, a closing quote or a closing tag starts.
 WORD = lazy_regex(
     rb"""(?>[^\s&;,"'`<\\\x1b]++|&(?![A-Za-z_][\w.-]{0,32}=|["'`])|["'`](?=\w)|<(?!/|br)"""
