@@ -121,6 +121,11 @@ def test_a_token_of_two_parts_is_masked_whole():
     assert Redactor().text(f"token: kubeconfig-u-x7k2p:{KEY}") == "token: REDACTED"
 
 
+@pytest.mark.parametrize("form", ["It's {{'api_key': '{}'}}", "f(a='b=', api_key='{}')"])
+def test_a_key_may_start_with_a_sign_that_also_follows_strings(form):
+    assert Redactor().text(form.format(f"+{KEY}")) == form.format("REDACTED")
+
+
 @pytest.mark.parametrize("escaped", [True, False])
 @pytest.mark.parametrize(
     "value",

@@ -88,6 +88,8 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
     is_parameter = mention.sign == "colon" and data.startswith((b",", b")", b";"), end)
     if is_parameter and word.isalpha() and (mention.starts_line or _TWO_WORDS.fullmatch(word)):
         return True  # or its type
+    if is_parameter and looks.is_made_of_terms(word):
+        return True
     if _NO_VARIABLE.fullmatch(word) and looks.looks_chosen(word):
         return False
     if _CODE_BEFORE.search(lead) or data.startswith((b",", b")"), end):

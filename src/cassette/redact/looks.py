@@ -13,7 +13,7 @@ _PLACEHOLDER = lazy_regex(
 _TEMPLATE = lazy_regex(
     r"\$\(|\[[\w -]+\]$|\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$|%+(?:\w+%+|\(\w+\)s)$|<%|__\w+__$"
     r"|@[\w.]+@$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%env\(|\.[*+]"
-    r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm):"
+    r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm):|os\.environ/|@\w+\.\w+\("
 )
 # The same, or a pattern, anywhere in a value.
 # Each branch starts with a literal character, which lets the search skip ahead.
@@ -36,8 +36,9 @@ _WORDS = lazy_regex(
     r"(?>(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,8}|[A-Za-z]?\d{1,3}[A-Za-z]?)(?:[-_./:@]++|$))++"
 )
 _PLACE = lazy_regex(
-    r"(?:~|\.{0,2})/(?>(?:[a-z._-]|[A-Z][a-z]{2})[\w.-]*+/?)++$|/(?:home|Users)/|[A-Z]:\\|[a-z+]+://"
+    r"(?:~|\.{0,2})/(?>(?:[a-z._:-]|[A-Z][a-z]{2})[\w.-]*+/?)++$|/(?:home|Users)/|[A-Z]:\\|[a-z+]+://"
 )
+_FILE = lazy_regex(r"[\w./~-]{1,256}\.(?:json|ya?ml|txt|pem|p8|p12|pfx|jks|gpg)")
 _JOINED_WORDS = lazy_regex(r"(?:[A-Z][a-z]{2,12}){3,8}|[a-z]{3,12}(?:-[a-z]{3,12}){2,7}")
 _NUMBERED_WORDS = lazy_regex(r"(?:(?:[A-Z][a-z]{2,12}-){2,}|(?:[a-z]{3,12}-){3,})[1-9]\d{1,3}")
 _DIGIT = lazy_regex(r"\d")
@@ -74,13 +75,14 @@ _NAME = lazy_regex(r"[A-Za-z_][A-Za-z\d_./-]*")
 _CLASS_NAME = lazy_regex(r"[A-Z]\w*(?:Key|Token|Secret|Credential)s?")
 _ENDS_LIKE_NAME = lazy_regex(
     r"(?:[_./-](?i:password|passwd|pass|pwd?|key|token|secret)|[a-z](?:Password|Key|Token|Secret))"
-    r"(?:[_.-]?[A-Za-z]+|_?[vV]\d|_\d|(?<=[a-z]Key)\d)?$|^(?i:password)[_.-][A-Za-z_]+$"
+    r"(?:[_.-]?[A-Za-z]+|_?[vV]\d|_\d|(?<=[a-z]Key)\d)?$|^(?i:password)[_.-](?:[A-Za-z_]+|v\d)$"
 )
 _TECHNICAL = lazy_regex(
     r"(?i)(?:[a-z]+[-_])*(?:sha|md|base|utf|aes|rsa|[her]s|ed|iso|pkcs|pbkdf|argon|oauth|u?int"
     r"|float|latin|cp|windows|http|tls|n?(?:var)?char|rfc|v|e)[-_(]?\d+(?:id|\)|[-_.]\w+)*"
     r"|[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.(?:[a-z]{2,3}|(?-i:[a-z]+|[A-Z]+))|[a-z\d][\w-]*(?:\.[\w-]+)*\.[a-z]{2,8}(?::\d+)?(?:/\S*)?"
     r"|[\d.:/,+TZ-]+|\d+(?:(?-i:[-a-z]{1,12})|[a-z]{1,4})|[a-z]+:[\d,]+|[\w.-]+(?:/[\w.-]*)+|\w+=\w*|\w+\(\)"
+    r"|[a-z]+[\[<][a-z\[\]]+[\]>]"
 )
 # The endings of the words that say what a password is like, or what became of it.
 _EVERYDAY_WORD = lazy_regex(
@@ -141,6 +143,8 @@ def _letters_in_terms(pieces: list[str]) -> int:
 
 def reads_as_data(value: str) -> bool:
     """Whether a value is plain words, such as `report.pdf` or `claude-3-5-sonnet`, or a path."""
+    if _FILE.fullmatch(value):
+        return True
     if _PLACE.match(value):
         return "://" in value or not is_random(value)
     return _WORDS.fullmatch(value) is not None and not _UUID.search(value)

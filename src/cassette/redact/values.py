@@ -36,6 +36,8 @@ _ITEM = lazy_regex(rb"[\[{,]\s*\Z")
 _BARE_ITEM = lazy_regex(rb"[\[,] ?([\w+/=-]{16,}+)(?= ?[,\]])")
 # A string that is only the pattern or the first part of a value.
 _GOES_ON = lazy_regex(rb" ?[+%.] ?[A-Za-z_$(](?!o_|oChar|etBytes|ncode|nto|reeze)")
+_IN_STRING = lazy_regex(rb"(?<![^\s(\[+,=])'(?![\s,)])[^'\n]*+\Z")
+_AFTER_STRING = lazy_regex(rb"'[\s,.+)\]]")
 # The `s/old/new/g` of `sed`, whose last signs are no part of the value.
 _SUBSTITUTION = lazy_regex(rb"""(?<![^\s"'])s([/|#])""")
 _REPLACEMENT_END = lazy_regex(rb"([/|#])g?\Z")
@@ -63,6 +65,8 @@ def value_at(mention: Mention, start: int, link: Link = "stated") -> Iterator[Fo
 def in_literal(mention: Mention, literal: re.Match[bytes], link: Link) -> Iterator[Found]:
     if mention.sign == "equals" and b" " in (literal["ticks"] or b""):
         return iter(())  # a shell's command
+    if _is_between_strings(mention, literal):
+        return iter(())
     if (
         link == "stated"
         and mention.sign == "spaced"
@@ -70,6 +74,14 @@ def in_literal(mention: Mention, literal: re.Match[bytes], link: Link) -> Iterat
     ):
         link = "near"
     return mention.secrets_in(*literal.span(literal.lastgroup or 0), link)
+
+
+def _is_between_strings(mention: Mention, literal: re.Match[bytes]) -> bool:
+    """Whether the quote after the sign ends the name's own string, as in `grep 'key=' 'a.py'`."""
+    if not _AFTER_STRING.match(literal[0]):
+        return False
+    before = mention.lead + mention.data[mention.start : literal.start()]
+    return _IN_STRING.search(before) is not None
 
 
 def in_expression(mention: Mention, start: int) -> Iterator[Found]:
