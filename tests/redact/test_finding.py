@@ -117,8 +117,9 @@ def test_words_with_a_number_are_a_password_and_no_models_name(form, password):
     assert Redactor().text(form.format(password)) == form.format("REDACTED")
 
 
-def test_a_token_of_two_parts_is_masked_whole():
-    assert Redactor().text(f"token: kubeconfig-u-x7k2p:{KEY}") == "token: REDACTED"
+@pytest.mark.parametrize("token", [f"kubeconfig-u-x7k2p:{KEY}", "ys8u2v.iz85nab6umxt1ush"])
+def test_a_token_of_two_parts_is_masked_whole(token):
+    assert Redactor().text(f"token: {token}") == "token: REDACTED"
 
 
 @pytest.mark.parametrize("form", ["It's {{'api_key': '{}'}}", "f(a='b=', api_key='{}')"])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import unquote_plus
 
 from cassette.redact import looks, names, syntax
-from cassette.redact.fields import in_block, in_value_field
+from cassette.redact.fields import in_block, in_output, in_value_field
 from cassette.redact.masks import MASK, Found, with_digest
 from cassette.redact.mentions import Link, Mention
 from cassette.redact.shapes import follows_encoded_data, is_in_binary_data
@@ -71,7 +71,7 @@ def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Foun
     if mention.sign == "colon":
         secrets += [*in_value_field(mention), *in_block(mention)]
     elif mention.sign not in ("equals", "spaced", "call", "prose"):
-        for read in (in_value_field, in_block, in_sql_column, in_column):
+        for read in (in_value_field, in_block, in_sql_column, in_column, in_output):
             secrets += read(mention)
     if names.holds_login(mention.name):
         secrets += _in_login_pair(mention)

@@ -39,7 +39,8 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
         return True
     expression = _EXPRESSION.match(value)
     if expression and not _NO_EXPRESSION.match(value):
-        return not looks.is_random(expression[expression.lastindex or 0])
+        has_random_start = looks.is_random(expression[expression.lastindex or 0])
+        return not has_random_start and not looks.is_unreadable(value.rpartition(".")[2])
     if mention.name.startswith("-") or mention.sign == "space":
         return value.startswith("-") or _is_help_text(mention, value, end)
     if looks.is_random(value) or looks.is_made_of_scraps(value):

@@ -13,9 +13,11 @@ from cassette.values.regexes import lazy_regex
 
 _MOST_LINES = 64
 _SCALAR = rb"""(?:"[^"\n]{0,256}+"|'[^'\n]{0,256}+'|[^\s"'<>{}\[\],;]{1,256}+)"""
+_LIST = rb"\[[^\[\]{}]{0,256}+\]"
 _FIELD = (
-    rb"""(?:["']?[\w.:-]{1,32}["']?[ \t]*+(?:=>?|:)[ \t]*+%s|--[\w-]{1,32}+(?:[ =](?!-)%s)?"""
-    rb"""|<\w{1,32}+>[^<]{0,256}+</\w{1,32}+>|required|readonly|disabled)""" % (_SCALAR, _SCALAR)
+    rb"""(?:["']?[\w.:-]{1,32}["']?[ \t]*+(?:=>?|:)[ \t]*+(?:%s|%s)|--[\w-]{1,32}+(?:[ =](?!-)%s)?"""
+    rb"""|<\w{1,32}+>[^<]{0,256}+</\w{1,32}+>|required|readonly|disabled)"""
+    % (_SCALAR, _LIST, _SCALAR)
 )
 _BETWEEN = rb"[,;]?(?>\s{0,64}+# [^\n]{0,128}+){0,2}+%s" % syntax.BLANK
 _VALUE_FIELD = (
@@ -44,6 +46,9 @@ _LINE = lazy_regex(
     rb"""%s(?P<content>(?P<dash>- ++)?(?:["']?(?P<field>[\w.@-]{1,64}+)["']?(?::(?!\S)| ?=) *+)?)"""
     rb"""(?P<rest>[^\r\n]{0,1024}+)""" % syntax.NEXT_LINE
 )
+
+_PRINTS = lazy_regex(rb"[$#%] (?:cat|echo|printenv) \S*\Z")
+_OUTPUT = lazy_regex(rb'"?\r?\n(\S{1,4096}+)(?=\r?\n|\Z)')
 
 
 def in_value_field(mention: Mention) -> Iterator[Found]:
@@ -107,3 +112,10 @@ def _link_of_line(mention: Mention, dash: bytes, field: bytes, rest: bytes) -> L
     if b" " in rest.partition(b" #")[0].rstrip() and not rest.startswith((b'"', b"'")):
         return None  # a description
     return "implied"
+
+
+def in_output(mention: Mention) -> Iterator[Found]:
+    """The secret that a shell printed, below a command such as `$ echo $API_KEY`."""
+    output = _OUTPUT.match(mention.data, mention.end)
+    if output and _PRINTS.search(mention.lead):
+        yield from mention.secrets_in(*output.span(1), "implied")

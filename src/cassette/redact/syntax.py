@@ -50,8 +50,8 @@ _OWNER = (
     % {b"remark": rb"(?: \([^()\n]{1,80}+\))"}
 )
 _IS = (
-    rb" (?:is|was|will be|should be|remains|(?:is |was |has been )?(?:(?:re)?set|changed) to|to"
-    rb"|ist|lautet|est?|\xc3[\xa8\xa9]|\xc3\xa4r)(?: now| still| just)?"
+    rb" (?:is|are|was|will be|should be|remains|(?:is |was |has been )?(?:(?:re)?set|changed) to"
+    rb"|to|ist|lautet|est?|\xc3[\xa8\xa9]|\xc3\xa4r)(?: now| still| just)?"
 )
 SIGN = lazy_regex(
     rb"""(?P<member>"\s*+:\s*+)"""
@@ -78,7 +78,7 @@ SIGN = lazy_regex(
     rb"""|(?P<colon>(?:[ \t]*+:(?!:)|\xef\xbc\x9a)(?:\*\*)?[ \t]*+(?:[|>][+-]?%(next_line)s)?)"""
     rb"""|(?P<cell>[ \t]++(?:\||\xe2\x94\x82)[ \t]*+(?!\|))"""
     rb"""|(?P<prose>(?:%(owner)s:|%(owner)s?%(is)s:?"""
-    rb"""| (?:-|->|\xe2\x80\x94|\xe2\x86\x92))\s{1,4}+))"""
+    rb"""| (?:-|->|\xe2\x80[\x93\x94]|\xe2\x86\x92))\s{1,4}+(?:%(tags)s)?|\xe6\x98\xaf ?))"""
     rb"""|(?P<call>(?=[({]))|(?P<space>[ \t]++(?:\\%(next_line)s)?|%(next_line)s- )|(?P<slash>/)"""
     % {
         b"attributes": _ATTRIBUTES,
@@ -98,9 +98,10 @@ PARAMETER = lazy_regex(rb"""(?>[^\s&#"'`<>\\?)]++|\)(?!\]))++""")
 SEGMENT = lazy_regex(rb"[\w-]++(?![+=]|\.\w)")
 # Some tokens are an id and a secret with a colon between them, unlike a cache's `session:…`.
 TOKEN = lazy_regex(rb"[\w+/.~%-]++(?:(?<=[\w-]{16}):[\w-]{16,}+)?={0,2}")
-# A word, up to where the next setting, a closing quote or a closing tag starts.
+# A word, up to where the next setting, a closing quote, a closing tag or a CJK sign starts.
 WORD = lazy_regex(
-    rb"""(?>[^\s&;,"'`<\\\x1b]++|&(?![A-Za-z_][\w.-]{0,32}=|["'`])|["'`](?=\w)|<(?!/|br)"""
+    rb"""(?>(?>[^\s&;,"'`<\\\x1b\xe3\xef]++|(?!\xe3\x80|\xef\xbc)[\xe3\xef])++"""
+    rb"""|&(?![A-Za-z_][\w.-]{0,32}=|["'`])|["'`](?=\w)|<(?!/|br)"""
     rb"""|,(?![A-Za-z_][\w.-]{0,32}=|[a-z]{3}\w{0,32}:|["'`])"""
     rb"""|;(?![A-Za-z_][\w .-]{0,32}=|["'`])|\\(?![nrt"'])){1,16}+"""
 )
