@@ -22,6 +22,8 @@ _SEAL = lazy_regex(r"(?i)sig(?:nature)?$")
 _IN_QUERY = lazy_regex(rb"(?:[?&]|&amp;)(?:\w{1,32}\[)?\Z")
 _IN_RESOURCE_NAME = lazy_regex(rb"[au]rn:[\w:-]*:\Z")
 _IN_SUBSTITUTION = lazy_regex(rb"\$\{[\w.]*\Z")
+# In a template of Vue or Angular, such an attribute holds an expression.
+_IN_BINDING = lazy_regex(rb"<\w[^<>]*\s(?:[#:@]|v-\w+:)\Z")
 _OPENING_TAG = lazy_regex(rb"""<[\w:.]*\Z|\b(?:name|key)=["'][\w.:]*\Z""")
 _QUOTED_NAME = lazy_regex(rb"""(?:(?P<callee>[\w-]*+)(?:\(\s*|(?<=\w) )|)["'][#\w.:]{0,64}\Z""")
 _SETS = lazy_regex(rb"(?i)env|set|put|defin|fill|type|property")
@@ -96,6 +98,8 @@ def _assigned(mention: Mention) -> Iterable[Found]:
         return value_at(mention, mention.at, "implied") if mention.lead.endswith(b" /") else ()
     if data.startswith(b"://", mention.end) or _IN_RESOURCE_NAME.search(mention.lead):
         return ()
+    if _IN_BINDING.search(mention.lead):
+        return value_at(mention, mention.at, "near")
     literal = syntax.LITERAL.match(data, mention.at)
     if literal is None:
         return value_at(mention, mention.at)

@@ -20,7 +20,7 @@ _TEMPLATE = lazy_regex(
 _GAP = lazy_regex(
     r"\$\{[\w.:? -]*\}|#\{[\w.:? -]*\}|\{\{.*\}\}|\{[a-zA-Z_][\w.\[\]'\"()]*\}|<[\w -]+>"
     r"|\.\.\.|…|\*\*\*|•••|x[xX]{5}|X[xX]{5}|&lt;\w+&gt|&#x3C;\w"
-    r"|\[[^\[\]]{0,24}(?:a-z|A-Z|0-9)"
+    r"|\[[^\[\]]{0,24}(?:a-z|A-Z|0-9)|\\[Swd][+*{]"
 )
 _PIECE = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _VOWEL = lazy_regex(r"(?i)[aeiou]")

@@ -32,6 +32,7 @@ _ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cach
 _CHAIN_ADDRESS = lazy_regex(r"0x[\da-fA-F]+")
 _RESOURCE_NAME = lazy_regex(r"[a-z\d]++(?>[-./][a-z\d]++)++")
 _IN_TAG = lazy_regex(rb"<\w[^<>]*\Z")
+_GPG_KEY_ID = lazy_regex(r"[\dA-F]{16}|[\dA-F]{40}")
 _PIN = lazy_regex(r"[0-9]{4,12}")
 _SIGNED_THINGS = (b"jwt", b"session", b"cookie", b"hmac")
 _ADDRESS_WORDS = (b"address", b"city", b"district", b"street", b"postal", b"india")
@@ -109,6 +110,8 @@ class Mention:
             return self._is_pin(value, link)
         if self.kind == "seed":
             return value.count(" ") >= 11 and looks.is_passphrase(value)
+        if self.name == "signingkey" and _GPG_KEY_ID.fullmatch(value):
+            return False  # in git's settings
         if value == self.name and value.isalpha() and not value.islower():
             return False
         if self.kind == "likely password" and link == "stated" and _USER_BEFORE.search(self.lead):
