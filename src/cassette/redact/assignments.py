@@ -17,6 +17,7 @@ from cassette.redact.tables import in_column, in_sql_column
 from cassette.redact.values import CONVERSION, in_expression, in_literal, strings_of, value_at
 from cassette.values.regexes import lazy_regex
 
+_LONGEST_WORD = 256
 # Outside a URL, a signature is a model's seal on its thoughts, which has to go back as it came.
 _SEAL = lazy_regex(r"(?i)sig(?:nature)?$")
 _IN_QUERY = lazy_regex(rb"(?:[?&]|&amp;)(?:\w{1,32}\[)?\Z")
@@ -305,7 +306,9 @@ def _in_prose(mention: Mention) -> Iterable[Found]:
     start = mention.at
     if data.startswith(b"**", start):
         start += 2
-    value = syntax.LITERAL.match(data, start) or syntax.WORD.match(data, start)
+    # Chinese has no spaces, so a whole text could be read as one word for each name in it.
+    word = syntax.WORD.match(data, start, start + _LONGEST_WORD)
+    value = syntax.LITERAL.match(data, start) or word
     if value is None:
         return ()
     if mention.kind in ("key", "doubtful"):

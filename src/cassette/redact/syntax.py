@@ -98,9 +98,9 @@ PARAMETER = lazy_regex(rb"""(?>[^\s&#"'`<>\\?)]++|\)(?!\]))++""")
 SEGMENT = lazy_regex(rb"[\w-]++(?![+=]|\.\w)")
 # Some tokens are an id and a secret with a colon between them, unlike a cache's `session:…`.
 TOKEN = lazy_regex(rb"[\w+/.~%-]++(?:(?<=[\w-]{16}):[\w-]{16,}+)?={0,2}")
-# A word, up to where the next setting, a closing quote, a closing tag or a CJK sign starts.
+# A word, up to where the next setting, a closing quote or tag, or a CJK comma or full stop starts.
 WORD = lazy_regex(
-    rb"""(?>(?>[^\s&;,"'`<\\\x1b\xe3\xef]++|(?!\xe3\x80|\xef\xbc)[\xe3\xef])++"""
+    rb"""(?>(?>[^\s&;,"'`<\\\x1b\xe3\xef]++|(?!\xe3\x80\x82|\xef\xbc\x8c)[\xe3\xef])++"""
     rb"""|&(?![A-Za-z_][\w.-]{0,32}=|["'`])|["'`](?=\w)|<(?!/|br)"""
     rb"""|,(?![A-Za-z_][\w.-]{0,32}=|[a-z]{3}\w{0,32}:|["'`])"""
     rb"""|;(?![A-Za-z_][\w .-]{0,32}=|["'`])|\\(?![nrt"'])){1,16}+"""
