@@ -61,7 +61,7 @@ _NO_VALUE = lazy_regex(
     r"(?i)str(?:ing[!?]?)?|text|bytes|int(?:eger)?|number|bool(?:ean)?|any|object|secretstr(?:ing)?"
     r"|varchar|none|null|nil|undefined|true|false|yes|no|n/a|required|optional|missing|empty|unset"
     r"|(?:in)?correct|wrong|(?:un)?changed|expired|weak|strong|value|field|input|include|omit"
-    r"|same-origin|password:?|passwd|passphrase|pass|pwd"
+    r"|same-origin|password:?|passwd|passphrase|pass|pwd|token"
     r"|confirm[a-z]{0,5}|repeat|show|hide|reset|change|nothing|localhost|plaintext|\**deprecated|re-?(?:enter|type)|tbd|unknown|default|hash|always|never|on_create|hashed|encrypted"
     r"|(?:input)?[#.](?:[a-z]+[-_])?(?:password|passwd|pass|pwd?)"
     # An icon, a package's version, and a validator's rules.
