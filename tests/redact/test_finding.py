@@ -127,6 +127,11 @@ def test_a_key_may_start_with_a_sign_that_also_follows_strings(form):
     assert Redactor().text(form.format(f"+{KEY}")) == form.format("REDACTED")
 
 
+@pytest.mark.parametrize("form", ["creds are ann / {}, thanks", "密码是{}\N{FULLWIDTH COMMA}谢谢"])
+def test_a_short_password_is_found_before_a_comma(form):
+    assert Redactor().text(form.replace("{}", "Otter#2031x")) == form.replace("{}", "REDACTED")
+
+
 @pytest.mark.parametrize("escaped", [True, False])
 @pytest.mark.parametrize(
     "value",

@@ -40,7 +40,9 @@ _DECLARATION_BEFORE = lazy_regex(
     rb"(?i)(?:[(,] ?|[:@]|\((?:def\w*|setq) |(?:with|login|encrypted) )\Z"
 )
 _KIND_OF_ENCODING = lazy_regex(rb"""[07] (?=\S)|(?i:by) (?=["'])""")
-_ENDS_STATEMENT = lazy_regex(rb"""[.,;)]?[ \t]*+(?:\Z|[\r\n#|]|\xe2\x94|\\n)|[.,] | and """)
+_ENDS_STATEMENT = lazy_regex(
+    rb"""[.,;)]?[ \t]*+(?:\Z|[\r\n#|]|\xe2\x94|\\n)|[.,] | and |%s""" % syntax.CJK_STOP
+)
 _ABOUT_USER = lazy_regex(rb"(?i)\b(?:user|account|id|request|name|hash|file)s?:\s+\Z| to \S+ ")
 _VALUE_FIRST = lazy_regex(
     rb"""["']([^\s"']{6,}+)["'](?:(?P<compared>\.(?i:equals)\(| [!=]==? )[\w.$]*"""

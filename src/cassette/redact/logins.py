@@ -148,6 +148,7 @@ CALLS: dict[bytes, Callable[[str], bool]] = {
         (b"connect(", b"jwt.sign(", b"jwt.verify(", b"jwt.encode(", b"jwt.decode(", b"hmac("),
         looks.looks_made_up,
     ),
+    **dict.fromkeys((b"create_user(", b"create_superuser("), looks.looks_made_up),
     **dict.fromkeys(
         (
             b"client(",

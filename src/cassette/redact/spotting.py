@@ -53,7 +53,7 @@ _MAY_HOLD_KEY = lazy_regex(
 )
 _VERB_GOES_ON = lazy_regex(rb" (?:[\w`]|:\S)")
 _KIND_OF_PASS = lazy_regex(rb"(?i)\b(?:boarding|day|season|ski|travel|render|forward|backward) \Z")
-_WORD_FOLLOWS = lazy_regex(rb" [A-Z]?[a-z]++(?! / )[ \n.,]")
+_WORD_FOLLOWS = lazy_regex(rb" [A-Z]?[a-z]++(?!(?: \S{1,64}+)? / )[ \n.,]")
 _OTHER_LANGUAGES = tuple(word.encode().lower() for word in names.PASSWORD_IN_OTHER_LANGUAGES)
 
 

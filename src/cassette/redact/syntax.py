@@ -98,12 +98,13 @@ PARAMETER = lazy_regex(rb"""(?>[^\s&#"'`<>\\?)]++|\)(?!\]))++""")
 SEGMENT = lazy_regex(rb"[\w-]++(?![+=]|\.\w)")
 # Some tokens are an id and a secret with a colon between them, unlike a cache's `session:…`.
 TOKEN = lazy_regex(rb"[\w+/.~%-]++(?:(?<=[\w-]{16}):[\w-]{16,}+)?={0,2}")
+CJK_STOP = "\N{IDEOGRAPHIC FULL STOP}|\N{FULLWIDTH COMMA}".encode()
 # A word, up to where the next setting, a closing quote or tag, or a CJK comma or full stop starts.
 WORD = lazy_regex(
-    rb"""(?>(?>[^\s&;,"'`<\\\x1b\xe3\xef]++|(?!\xe3\x80\x82|\xef\xbc\x8c)[\xe3\xef])++"""
+    rb"""(?>(?>[^\s&;,"'`<\\\x1b\xe3\xef]++|(?!%s)[\xe3\xef])++"""
     rb"""|&(?![A-Za-z_][\w.-]{0,32}=|["'`])|["'`](?=\w)|<(?!/|br)"""
     rb"""|,(?![A-Za-z_][\w.-]{0,32}=|[a-z]{3}\w{0,32}:|["'`])"""
-    rb"""|;(?![A-Za-z_][\w .-]{0,32}=|["'`])|\\(?![nrt"'])){1,16}+"""
+    rb"""|;(?![A-Za-z_][\w .-]{0,32}=|["'`])|\\(?![nrt"'])){1,16}+""" % CJK_STOP
 )
 PHRASE = lazy_regex(rb"[A-Za-z]{2,16}+(?> [A-Za-z]{2,16}+){2,23}+(?=;|\r?\n|\Z)")
 SCHEME = lazy_regex(
