@@ -111,6 +111,27 @@ def test_a_seed_phrase_is_masked_whole(form):
     assert Redactor().text(form.format(words)) == form.format("REDACTED")
 
 
+@pytest.mark.parametrize("password", ["Bright-Falcon-82", "mountain-river-stone-42"])
+@pytest.mark.parametrize("form", ["The new password is {}.", "JWT_SECRET_KEY = '{}'"])
+def test_words_with_a_number_are_a_password_and_no_models_name(form, password):
+    assert Redactor().text(form.format(password)) == form.format("REDACTED")
+
+
+@pytest.mark.parametrize("token", [f"kubeconfig-u-x7k2p:{KEY}", "ys8u2v.iz85nab6umxt1ush"])
+def test_a_token_of_two_parts_is_masked_whole(token):
+    assert Redactor().text(f"token: {token}") == "token: REDACTED"
+
+
+@pytest.mark.parametrize("form", ["It's {{'api_key': '{}'}}", "f(a='b=', api_key='{}')"])
+def test_a_key_may_start_with_a_sign_that_also_follows_strings(form):
+    assert Redactor().text(form.format(f"+{KEY}")) == form.format("REDACTED")
+
+
+@pytest.mark.parametrize("form", ["creds are ann / {}, thanks", "密码是{}\N{FULLWIDTH COMMA}谢谢"])
+def test_a_short_password_is_found_before_a_comma(form):
+    assert Redactor().text(form.replace("{}", "Otter#2031x")) == form.replace("{}", "REDACTED")
+
+
 @pytest.mark.parametrize("escaped", [True, False])
 @pytest.mark.parametrize(
     "value",

@@ -5,71 +5,26 @@ The sign after a name says where its value is, and how surely it is that name's.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from string import ascii_letters, digits
 from urllib.parse import unquote_plus
 
 from cassette.redact import looks, names, syntax
-from cassette.redact.fields import in_block, in_value_field
+from cassette.redact.fields import in_block, in_output, in_value_field
 from cassette.redact.masks import MASK, Found, with_digest
 from cassette.redact.mentions import Link, Mention
 from cassette.redact.shapes import follows_encoded_data, is_in_binary_data
+from cassette.redact.spotting import mention_at
 from cassette.redact.tables import in_column, in_sql_column
 from cassette.redact.values import CONVERSION, in_expression, in_literal, strings_of, value_at
 from cassette.values.regexes import lazy_regex
 
-# Every name of a secret has one of these in it.
-NAME_WORDS = (
-    *(b"key", b"token", b"secret", b"password", b"passwd", b"passphrase", b"passcode", b"pass"),
-    *(b"pwd", b"cookie", b"auth", b"authorization", b"assertion", b"credential", b"creds"),
-    *(b"signature", b"verifier", b"keymaterial", b"mnemonic", b"phrase", b"_salt", b"api_hash"),
-    *(b"pincode", b"pin_code", b"pinnumber", b"pin_number"),
-    *(word.encode() for word in names.PASSWORD_IN_OTHER_LANGUAGES),
-)
-# Base64 and code are full of these, so they are only looked for with the sign that ends a name.
-SHORT_WORDS = (b"pw", b"psk", b"sig", b"jwt", b"code", b"pin", b"_pat", b"_sk")
-_TELLING = rb"(?i:(?<=password)|(?<=passwd)|(?<=pwd)|(?<=api_key)|(?<=apikey)|(?<=secret))"
-# A common word in a sentence that goes on with short words only.
-_IN_SENTENCE = (
-    rb"(?:(?<=[ _]key)|(?<=keys)|(?<=token)|(?<=tokens)|(?<=auth)|(?<=credentials)|(?<=credential))"
-    rb"(?<!api_key)(?<![_-]token)(?= [a-z]\S{0,15}+ [^/])(?> \S{1,15}+){2,24}+\n"
-)
-# The rest of a name, which may say whose secret it is, if a value could come after it. Most hits
-# end here, in the middle of another word or as a plain variable. `code` is a name only alone.
-NAME_END = lazy_regex(
-    rb"""(?<=code)(?<![a-mo-z_]code)(?=[\\"'=:&%%]| =)"""
-    rb"""|(?i:(?<!code)|(?<=passcode|pin_code)|(?<=pincode))(?i:[_-]?%(qualifier)s)?"""
-    rb"""(?!%(sentence)s)"""
-    rb"""(?:(?:%(telling)s|(?<=KEY)|(?<=TOKEN)|(?<=s_token))"""
-    rb"""(?:[_-][\w-]{1,32}+|(?<=[a-z])(?>[A-Z][a-z]{2,12}+){1,3}+))?"""
-    rb"""(?=[ \t\\"'`=:<>*?!\[{|&%%\x1b\xe2\xef]|\((?!\)[^ :]|self)|\][^\s,)]|\] ="""
-    rb"""|(?<=s)\]\r?\n"""
-    rb"""|(?<![a-z]pw)(?<!sig)/[\w-]{8}"""
-    rb"""|, ?["']|,\w"""
-    rb"""|(?:%(telling)s|(?<=_(?i:token))|(?<=_KEY)|(?<=_PASS))"""
-    rb"""(?:[,;)\r\n]|\.(?i:eq)|\Z))"""
-    % {b"qualifier": names.QUALIFIER.encode(), b"telling": _TELLING, b"sentence": _IN_SENTENCE}
-)
-
-_NAME_CHARACTERS = f"{ascii_letters}{digits}_-".encode()
-# In prose and in dotted names, the word before `key` or `token` is part of the name.
-_KINDS_OF_KEY = frozenset(
-    b"api access secret private auth client refresh bot license licence encryption signing master"
-    b" app subscription unseal recovery seed shared".split()
-)
-# Only a generated value counts under a doubtful name. It is on this line, or the line goes on.
-_MAY_HOLD_KEY = lazy_regex(
-    rb"[^\n]{0,96}?(?:(?<![\w+/-])(?=[\w+/.-]{16})[a-z_+/.-]{0,16}+[A-Z\d]|[\]:\[{(,>\"']\r?\n)"
-    rb"|[ \t]*+[|\t\r\n\xe2]|,\w|/"
-)
-_VERB_GOES_ON = lazy_regex(rb" (?:[\w`]|:\S)")
-_KIND_OF_PASS = lazy_regex(rb"(?i)\b(?:boarding|day|season|ski|travel|render|forward|backward) \Z")
-_WORD_FOLLOWS = lazy_regex(rb" [A-Z]?[a-z]++(?! / )[ \n.,]")
-_OTHER_LANGUAGES = tuple(word.encode().lower() for word in names.PASSWORD_IN_OTHER_LANGUAGES)
+_LONGEST_WORD = 256
 # Outside a URL, a signature is a model's seal on its thoughts, which has to go back as it came.
 _SEAL = lazy_regex(r"(?i)sig(?:nature)?$")
 _IN_QUERY = lazy_regex(rb"(?:[?&]|&amp;)(?:\w{1,32}\[)?\Z")
 _IN_RESOURCE_NAME = lazy_regex(rb"[au]rn:[\w:-]*:\Z")
 _IN_SUBSTITUTION = lazy_regex(rb"\$\{[\w.]*\Z")
+# In a template of Vue or Angular, such an attribute holds an expression.
+_IN_BINDING = lazy_regex(rb"<\w[^<>]*\s(?:[#:@]|v-\w+:)\Z")
 _OPENING_TAG = lazy_regex(rb"""<[\w:.]*\Z|\b(?:name|key)=["'][\w.:]*\Z""")
 _QUOTED_NAME = lazy_regex(rb"""(?:(?P<callee>[\w-]*+)(?:\(\s*|(?<=\w) )|)["'][#\w.:]{0,64}\Z""")
 _SETS = lazy_regex(rb"(?i)env|set|put|defin|fill|type|property")
@@ -85,7 +40,9 @@ _DECLARATION_BEFORE = lazy_regex(
     rb"(?i)(?:[(,] ?|[:@]|\((?:def\w*|setq) |(?:with|login|encrypted) )\Z"
 )
 _KIND_OF_ENCODING = lazy_regex(rb"""[07] (?=\S)|(?i:by) (?=["'])""")
-_ENDS_STATEMENT = lazy_regex(rb"""[.,;)]?[ \t]*+(?:\Z|[\r\n#|]|\xe2\x94|\\n)|[.,] | and """)
+_ENDS_STATEMENT = lazy_regex(
+    rb"""[.,;)]?[ \t]*+(?:\Z|[\r\n#|]|\xe2\x94|\\n)|[.,] | and |%s""" % syntax.CJK_STOP
+)
 _ABOUT_USER = lazy_regex(rb"(?i)\b(?:user|account|id|request|name|hash|file)s?:\s+\Z| to \S+ ")
 _VALUE_FIRST = lazy_regex(
     rb"""["']([^\s"']{6,}+)["'](?:(?P<compared>\.(?i:equals)\(| [!=]==? )[\w.$]*"""
@@ -110,7 +67,7 @@ def parameter_mask(name: str, value: str) -> bytes | None:
 
 def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Found]:
     """The secrets under the name that ends at `name_end`."""
-    mention = _mention_at(data, name_end)
+    mention = mention_at(data, name_end)
     if mention is None:
         return []
     if mention.sign != "equals" and _SEAL.search(mention.name):
@@ -119,7 +76,7 @@ def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Foun
     if mention.sign == "colon":
         secrets += [*in_value_field(mention), *in_block(mention)]
     elif mention.sign not in ("equals", "spaced", "call", "prose"):
-        for read in (in_value_field, in_block, in_sql_column, in_column):
+        for read in (in_value_field, in_block, in_sql_column, in_column, in_output):
             secrets += read(mention)
     if names.holds_login(mention.name):
         secrets += _in_login_pair(mention)
@@ -130,36 +87,6 @@ def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Foun
     if follows_encoded_data(data, name_end) or is_in_binary_data(data, name_end):
         return []
     return secrets
-
-
-def _mention_at(data: bytes, end: int) -> Mention | None:
-    before = data[max(end - 64, 0) : end]
-    if before.lower().endswith(_OTHER_LANGUAGES):
-        return Mention(data, "pass", "likely password", end, end)
-    lead = before.rstrip(_NAME_CHARACTERS)
-    if lead.endswith((b" ", b".")):
-        earlier = lead[:-1].rstrip(_NAME_CHARACTERS)
-        if lead[len(earlier) : -1].lower() in _KINDS_OF_KEY:
-            lead = earlier
-    name = before[len(lead) :].decode()
-    if lead.endswith(b"\\") and name.startswith(("n", "t")):
-        name = name[1:]
-    kind = names.kind_of(name)
-    if kind is None:
-        return None
-    is_word_pass = name.lower() == "pass" and not lead.endswith(b"<")
-    if is_word_pass and (_VERB_GOES_ON.match(data, end) or _KIND_OF_PASS.search(lead[-10:])):
-        return None
-    if kind == "doubtful" and not _may_hold_secret(data, name, end):
-        return None
-    return Mention(data, name, kind, end - len(name), end)
-
-
-def _may_hold_secret(data: bytes, name: str, end: int) -> bool:
-    """A quick look ahead, which rules out most of the doubtful names."""
-    if data.startswith(b"=", end) or _MAY_HOLD_KEY.match(data, end):
-        return True
-    return not names.needs_key(name) and not _WORD_FOLLOWS.match(data, end)
 
 
 def _assigned(mention: Mention) -> Iterable[Found]:
@@ -174,6 +101,8 @@ def _assigned(mention: Mention) -> Iterable[Found]:
         return value_at(mention, mention.at, "implied") if mention.lead.endswith(b" /") else ()
     if data.startswith(b"://", mention.end) or _IN_RESOURCE_NAME.search(mention.lead):
         return ()
+    if _IN_BINDING.search(mention.lead):
+        return value_at(mention, mention.at, "near")
     literal = syntax.LITERAL.match(data, mention.at)
     if literal is None:
         return value_at(mention, mention.at)
@@ -318,15 +247,16 @@ def _after_space(mention: Mention) -> Iterable[Found]:
     if value is None:
         return ()
     is_last = _ENDS_STATEMENT.match(data, value.end()) is not None
+    if _COMMAND_BEFORE.search(mention.lead) and (is_last or value.lastgroup):
+        return value_at(mention, start)
     if mention.kind == "doubtful":
-        if is_last and mention.name in ("AUTH", "secret") and _is_directive(mention):
+        is_directive = mention.starts_line or mention.lead.endswith(b"> ")
+        if is_last and is_directive and mention.name in ("AUTH", "secret"):
             return value_at(mention, start)
         is_key = len(value[0]) >= 16 and mention.name.lower() != "key"
         if not is_key or looks.is_uuid(value[0].decode(errors="replace")):
             return ()
         return value_at(mention, start, "near")
-    if _COMMAND_BEFORE.search(mention.lead) and (is_last or value.lastgroup):
-        return value_at(mention, start)
     if value.lastgroup:
         is_declared = mention.name.isupper() or _DECLARATION_BEFORE.search(mention.lead)
         if is_declared or (is_last and mention.starts_line):
@@ -338,13 +268,6 @@ def _after_space(mention: Mention) -> Iterable[Found]:
     if mention.kind == "password" and word.isalpha() and looks.is_joined_passphrase(word):
         return value_at(mention, start, "implied")
     return value_at(mention, start, "near")
-
-
-def _is_directive(mention: Mention) -> bool:
-    """Whether the name starts a line, follows a prompt, or goes on a command such as `enable`."""
-    if mention.starts_line or mention.lead.endswith(b"> "):
-        return True
-    return _COMMAND_BEFORE.search(mention.lead) is not None
 
 
 def _in_login_pair(mention: Mention) -> Iterator[Found]:
@@ -385,7 +308,9 @@ def _in_prose(mention: Mention) -> Iterable[Found]:
     start = mention.at
     if data.startswith(b"**", start):
         start += 2
-    value = syntax.LITERAL.match(data, start) or syntax.WORD.match(data, start)
+    # Chinese has no spaces, so a whole text could be read as one word for each name in it.
+    word = syntax.WORD.match(data, start, start + _LONGEST_WORD)
+    value = syntax.LITERAL.match(data, start) or word
     if value is None:
         return ()
     if mention.kind in ("key", "doubtful"):

@@ -39,7 +39,8 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
         return True
     expression = _EXPRESSION.match(value)
     if expression and not _NO_EXPRESSION.match(value):
-        return not looks.is_random(expression[expression.lastindex or 0])
+        has_random_start = looks.is_random(expression[expression.lastindex or 0])
+        return not has_random_start and not looks.is_unreadable(value.rpartition(".")[2])
     if mention.name.startswith("-") or mention.sign == "space":
         return value.startswith("-") or _is_help_text(mention, value, end)
     if looks.is_random(value) or looks.is_made_of_scraps(value):
@@ -88,6 +89,8 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
     is_parameter = mention.sign == "colon" and data.startswith((b",", b")", b";"), end)
     if is_parameter and word.isalpha() and (mention.starts_line or _TWO_WORDS.fullmatch(word)):
         return True  # or its type
+    if is_parameter and looks.is_made_of_terms(word):
+        return True
     if _NO_VARIABLE.fullmatch(word) and looks.looks_chosen(word):
         return False
     if _CODE_BEFORE.search(lead) or data.startswith((b",", b")"), end):

@@ -13,14 +13,14 @@ _PLACEHOLDER = lazy_regex(
 _TEMPLATE = lazy_regex(
     r"\$\(|\[[\w -]+\]$|\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$|%+(?:\w+%+|\(\w+\)s)$|<%|__\w+__$"
     r"|@[\w.]+@$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%env\(|\.[*+]"
-    r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm):"
+    r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm):|os\.environ/|@\w+\.\w+\("
 )
 # The same, or a pattern, anywhere in a value.
 # Each branch starts with a literal character, which lets the search skip ahead.
 _GAP = lazy_regex(
     r"\$\{[\w.:? -]*\}|#\{[\w.:? -]*\}|\{\{.*\}\}|\{[a-zA-Z_][\w.\[\]'\"()]*\}|<[\w -]+>"
     r"|\.\.\.|…|\*\*\*|•••|x[xX]{5}|X[xX]{5}|&lt;\w+&gt|&#x3C;\w"
-    r"|\[[^\[\]]{0,24}(?:a-z|A-Z|0-9)"
+    r"|\[[^\[\]]{0,24}(?:a-z|A-Z|0-9)|\\[Swd][+*{]"
 )
 _PIECE = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _VOWEL = lazy_regex(r"(?i)[aeiou]")
@@ -36,9 +36,11 @@ _WORDS = lazy_regex(
     r"(?>(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,8}|[A-Za-z]?\d{1,3}[A-Za-z]?)(?:[-_./:@]++|$))++"
 )
 _PLACE = lazy_regex(
-    r"(?:~|\.{0,2})/(?>(?:[a-z._-]|[A-Z][a-z]{2})[\w.-]*+/?)++$|/(?:home|Users)/|[A-Z]:\\|[a-z+]+://"
+    r"(?:~|\.{0,2})/(?>(?:[a-z._:-]|[A-Z][a-z]{2})[\w.-]*+/?)++$|/(?:home|Users)/|[A-Z]:\\|[a-z+]+://"
 )
+_FILE = lazy_regex(r"[\w./~-]{1,256}\.(?:json|ya?ml|txt|pem|p8|p12|pfx|jks|gpg)")
 _JOINED_WORDS = lazy_regex(r"(?:[A-Z][a-z]{2,12}){3,8}|[a-z]{3,12}(?:-[a-z]{3,12}){2,7}")
+_NUMBERED_WORDS = lazy_regex(r"(?:(?:[A-Z][a-z]{2,12}-){2,}|(?:[a-z]{3,12}-){3,})[1-9]\d{1,3}")
 _DIGIT = lazy_regex(r"\d")
 _SAYS_SECRET = lazy_regex(r"(?i)secret|token|key|pass|pwd?\b|auth|cred|private")
 _SAYS_DUMMY = lazy_regex(
@@ -59,7 +61,7 @@ _NO_VALUE = lazy_regex(
     r"(?i)str(?:ing[!?]?)?|text|bytes|int(?:eger)?|number|bool(?:ean)?|any|object|secretstr(?:ing)?"
     r"|varchar|none|null|nil|undefined|true|false|yes|no|n/a|required|optional|missing|empty|unset"
     r"|(?:in)?correct|wrong|(?:un)?changed|expired|weak|strong|value|field|input|include|omit"
-    r"|same-origin|password:?|passwd|passphrase|pass|pwd"
+    r"|same-origin|password:?|passwd|passphrase|pass|pwd|token"
     r"|confirm[a-z]{0,5}|repeat|show|hide|reset|change|nothing|localhost|plaintext|\**deprecated|re-?(?:enter|type)|tbd|unknown|default|hash|always|never|on_create|hashed|encrypted"
     r"|(?:input)?[#.](?:[a-z]+[-_])?(?:password|passwd|pass|pwd?)"
     # An icon, a package's version, and a validator's rules.
@@ -73,13 +75,14 @@ _NAME = lazy_regex(r"[A-Za-z_][A-Za-z\d_./-]*")
 _CLASS_NAME = lazy_regex(r"[A-Z]\w*(?:Key|Token|Secret|Credential)s?")
 _ENDS_LIKE_NAME = lazy_regex(
     r"(?:[_./-](?i:password|passwd|pass|pwd?|key|token|secret)|[a-z](?:Password|Key|Token|Secret))"
-    r"(?:[_.-]?[A-Za-z]+|_?[vV]\d|_\d|(?<=[a-z]Key)\d)?$|^(?i:password)[_.-][A-Za-z_]+$"
+    r"(?:[_.-]?[A-Za-z]+|_?[vV]\d|_\d|(?<=[a-z]Key)\d)?$|^(?i:password)[_.-](?:[A-Za-z_]+|v\d)$"
 )
 _TECHNICAL = lazy_regex(
     r"(?i)(?:[a-z]+[-_])*(?:sha|md|base|utf|aes|rsa|[her]s|ed|iso|pkcs|pbkdf|argon|oauth|u?int"
     r"|float|latin|cp|windows|http|tls|n?(?:var)?char|rfc|v|e)[-_(]?\d+(?:id|\)|[-_.]\w+)*"
     r"|[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.(?:[a-z]{2,3}|(?-i:[a-z]+|[A-Z]+))|[a-z\d][\w-]*(?:\.[\w-]+)*\.[a-z]{2,8}(?::\d+)?(?:/\S*)?"
     r"|[\d.:/,+TZ-]+|\d+(?:(?-i:[-a-z]{1,12})|[a-z]{1,4})|[a-z]+:[\d,]+|[\w.-]+(?:/[\w.-]*)+|\w+=\w*|\w+\(\)"
+    r"|[a-z]+[\[<][a-z\[\]]+[\]>]"
 )
 # The endings of the words that say what a password is like, or what became of it.
 _EVERYDAY_WORD = lazy_regex(
@@ -140,6 +143,8 @@ def _letters_in_terms(pieces: list[str]) -> int:
 
 def reads_as_data(value: str) -> bool:
     """Whether a value is plain words, such as `report.pdf` or `claude-3-5-sonnet`, or a path."""
+    if _FILE.fullmatch(value):
+        return True
     if _PLACE.match(value):
         return "://" in value or not is_random(value)
     return _WORDS.fullmatch(value) is not None and not _UUID.search(value)
@@ -257,7 +262,7 @@ def _is_unlike_a_word(value: str) -> bool:
         if len(pieces[-1]) == 1 and _TERMS.issuperset(map(str.lower, pieces[:-1])):
             return False  # as `password2`
         if value.count("-") >= 2 and reads_as_data(value):
-            return False  # as a model's name
+            return _NUMBERED_WORDS.fullmatch(value) is not None  # or else a model's name
         return "_" not in value or not (value.islower() or value.isupper())
     if not _TERMS.isdisjoint(map(str.lower, pieces)):
         return False

@@ -28,7 +28,7 @@ _PASSWORD = lazy_regex(
     r"(?:password|passwd|passphrase|passcode|(?<!old)pwd|psk|keymaterial"
     r"|(?:db|database|sql|pg|redis|mongo|smtp|mail|ftp|ssh|proxy|user|admin|root|auth|store"
     r"|default|require|become|bind|login|ldap|wifi|mqtt|rabbit(?:mq)?|key|dest|src)(?:pass|pw)"
-    r"|(?:pre)?sharedphrase|(?:seed|recovery)phrase)$"
+    r"|(?:pre)?sharedphrase|(?:seed|recovery)phrase|(?:recovery|backup)codes)$"
 )
 _SHORT_FOR_PASSWORD = lazy_regex(r"(?:^|[_-])(?i:pass|pw)$|[a-z](?:Pass|P[wW])$|[A-Z]PASS$")
 _OWNED_PASSWORD = lazy_regex(r"password(?:db|database|admin|root|smtp|mail|ftp|redis|(?:my)?sql)$")
@@ -93,7 +93,8 @@ _HARMLESS = lazy_regex(
     r"|primary|foreign|row|gpg|host|site|dedupe?|s3|file|issue|project|recv"
     r"|kms|shard|lock|hash|range|lookup|group|unique|entity|node|item|message|translation)key$"
     r"|(?:page|paging|pagination|next|continuation|sync|cursor|resume|request|client|delta|skip"
-    r"|per|lock|forward|backward|progress|idempotency|publickey)token$|^accesscontrol|^x?ratelimit"
+    r"|per|lock|forward|backward|progress|idempotency|publickey|prev(?:ious)?)token$"
+    r"|^accesscontrol|^x?ratelimit|existing\w*secret$"
 )
 _LOGIN_NAMES = ("auth", "cred", "creds", "credential", "credentials", "userpwd", "userpass")
 _FLAG = lazy_regex(r"(?:is|has|show|hide|use|forgot|requires?|needs?|enable|allow)password$")

@@ -45,12 +45,13 @@ _ATTRIBUTES = rb"""(?: [\w:-]{1,32}+=(?:"[^"<>]{0,160}"|'[^'<>]{0,160}')){0,4}""
 _INLINE_TAGS = rb"(?:\s{0,32}+</?(?:t[dh]|d[dt]|b|strong|code|span|em)\b[^<>]{0,80}>){1,4}"
 # Whose it is, as in `the password for ann@db` and `API key (staging)`.
 _OWNER = (
-    rb"(?: \([^()\n]{1,32}\)| \d\d?(?=:)"
-    rb"|(?: (?:is|was) \w{3,9}ed)? (?:for|of|on|in|to|I|we|you)(?: [\w@.'/:-]{1,48}?){1,5}?)"
+    rb"(?:%(remark)s| \d\d?(?=:)|(?: (?:is|was) \w{3,9}ed)?"
+    rb" (?:for|of|on|in|to|I|we|you)(?: [\w@.'/:-]{1,48}?){1,5}?%(remark)s?)"
+    % {b"remark": rb"(?: \([^()\n]{1,80}+\))"}
 )
 _IS = (
-    rb" (?:is|was|will be|should be|remains|(?:is |was |has been )?(?:(?:re)?set|changed) to|to)"
-    rb"(?: now| still| just)?"
+    rb" (?:is|are|was|will be|should be|remains|(?:is |was |has been )?(?:(?:re)?set|changed) to"
+    rb"|to|ist|lautet|est?|\xc3[\xa8\xa9]|\xc3\xa4r)(?: now| still| just)?"
 )
 SIGN = lazy_regex(
     rb"""(?P<member>"\s*+:\s*+)"""
@@ -77,7 +78,7 @@ SIGN = lazy_regex(
     rb"""|(?P<colon>(?:[ \t]*+:(?!:)|\xef\xbc\x9a)(?:\*\*)?[ \t]*+(?:[|>][+-]?%(next_line)s)?)"""
     rb"""|(?P<cell>[ \t]++(?:\||\xe2\x94\x82)[ \t]*+(?!\|))"""
     rb"""|(?P<prose>(?:%(owner)s:|%(owner)s?%(is)s:?"""
-    rb"""| (?:-|->|\xe2\x80\x94|\xe2\x86\x92))\s{1,4}+))"""
+    rb"""| (?:-|->|\xe2\x80[\x93\x94]|\xe2\x86\x92))\s{1,4}+(?:%(tags)s)?|\xe6\x98\xaf ?))"""
     rb"""|(?P<call>(?=[({]))|(?P<space>[ \t]++(?:\\%(next_line)s)?|%(next_line)s- )|(?P<slash>/)"""
     % {
         b"attributes": _ATTRIBUTES,
@@ -95,12 +96,15 @@ SHELL_DEFAULT = lazy_regex(rb"(?::[-=]?+|[=-])([^\s?+$}][^\s}]{0,256}+)\}")
 PART_TEXT = lazy_regex(rb"[^\r]++(?=\r\n--)")
 PARAMETER = lazy_regex(rb"""(?>[^\s&#"'`<>\\?)]++|\)(?!\]))++""")
 SEGMENT = lazy_regex(rb"[\w-]++(?![+=]|\.\w)")
-TOKEN = lazy_regex(rb"[\w+/.~%-]++={0,2}")
-# A word, up to where the next setting, a closing quote or a closing tag starts.
+# Some tokens are an id and a secret with a colon between them, unlike a cache's `session:…`.
+TOKEN = lazy_regex(rb"[\w+/.~%-]++(?:(?<=[\w-]{16}):[\w-]{16,}+)?={0,2}")
+CJK_STOP = "\N{IDEOGRAPHIC FULL STOP}|\N{FULLWIDTH COMMA}".encode()
+# A word, up to where the next setting, a closing quote or tag, or a CJK comma or full stop starts.
 WORD = lazy_regex(
-    rb"""(?>[^\s&;,"'`<\\\x1b]++|&(?![A-Za-z_][\w.-]{0,32}=|["'`])|["'`](?=\w)|<(?!/|br)"""
+    rb"""(?>(?>[^\s&;,"'`<\\\x1b\xe3\xef]++|(?!%s)[\xe3\xef])++"""
+    rb"""|&(?![A-Za-z_][\w.-]{0,32}=|["'`])|["'`](?=\w)|<(?!/|br)"""
     rb"""|,(?![A-Za-z_][\w.-]{0,32}=|[a-z]{3}\w{0,32}:|["'`])"""
-    rb"""|;(?![A-Za-z_][\w .-]{0,32}=|["'`])|\\(?![nrt"'])){1,16}+"""
+    rb"""|;(?![A-Za-z_][\w .-]{0,32}=|["'`])|\\(?![nrt"'])){1,16}+""" % CJK_STOP
 )
 PHRASE = lazy_regex(rb"[A-Za-z]{2,16}+(?> [A-Za-z]{2,16}+){2,23}+(?=;|\r?\n|\Z)")
 SCHEME = lazy_regex(
