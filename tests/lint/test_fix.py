@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -51,6 +52,21 @@ def test_diff_previews_and_changes_nothing(tmp_path):
     added = [line for line in done.stdout.split("\n") if line.startswith("+{")]
     assert (done.returncode, len(added), file.read_bytes()) == (1, 1, before)
     assert '"turnIndex": 0, "hasToolResult": false}' in added[0]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("size", [3, 1_200])
+def test_the_patch_makes_the_same_edits_as_the_fix(tmp_path, indent, size):
+    entries = []
+    for text in (f"<{number}>" for number in range(size)):
+        entries += [calls("c", userMessage=text), says(userMessage=text, toolCallId="c")]
+    for name in ("patched.json", "fixed.json"):
+        (tmp_path / name).write_text(json.dumps({"fixtures": entries}, indent=indent))
+    patch = run("lint", "patched.json", "--diff", cwd=tmp_path).stdout
+    subprocess.run(["git", "apply", "-p0"], input=patch, text=True, cwd=tmp_path, check=True)
+    run("lint", "fixed.json", "--fix", cwd=tmp_path)
+    assert (tmp_path / "patched.json").read_text() == (tmp_path / "fixed.json").read_text()
+    assert patch.count("\n-") == (size if indent else 1)
 
 
 def test_a_cure_may_take_several_edits(tmp_path):

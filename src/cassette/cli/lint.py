@@ -21,7 +21,8 @@ from cassette.lint.baseline import Baseline, baseline_text, read_baseline
 from cassette.lint.registry import RULES, choose_rules
 from cassette.lint.run import LintReport, LintRun, TapeLintOptions
 from cassette.redact import Redactor
-from cassette.render.lint import print_diff, print_report
+from cassette.render.lint import print_report
+from cassette.render.lint_patch import print_patch
 from cassette.render.output import count, say, warn
 from cassette.render.progress import track
 from cassette.store.credentials import run_redactor
@@ -142,7 +143,7 @@ def command(
 
     if diff:
         for before, after in run.fix(_track_fixing):
-            print_diff(before.file, before.text, after.text)
+            print_patch(before.file, before.text, after.text)
     elif fix:
         for before, after in run.fix(_track_fixing):
             rewrite(before, after.text, {})

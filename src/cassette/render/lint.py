@@ -133,28 +133,3 @@ def _print_lines(lines: list[Line]) -> None:
         shown = "".join(f"{' ' * indent}{row}\n" for row in rows)
         segments.append(Segment(shown, terminal.get_style(style or "none")))
     terminal.print(Segments(segments), crop=False, end="")
-
-
-def print_diff(file: str, old: str, new: str) -> None:
-    """Prints a patch. Control characters are spelled out only on a terminal."""
-    from difflib import unified_diff
-
-    on_terminal = sys.stdout.isatty()
-    for line in unified_diff(_lines_of(old), _lines_of(new), file, file):
-        if not line.endswith("\n"):
-            line += "\n\\ No newline at end of file\n"
-        if on_terminal:
-            style = {"+": "green", "-": "red", "@": "cyan"}.get(line[0])
-            shown = visible(line.replace("\r\n", "\n").expandtabs())
-            console().out(shown, style=style, end="")
-        else:
-            sys.stdout.write(line)
-
-
-def _lines_of(text: str) -> list[str]:
-    """The lines with their endings. `splitlines` would also split at a U+2028 in a string."""
-    *whole, last = text.split("\n")
-    lines = [f"{line}\n" for line in whole]
-    if last:
-        lines.append(last)
-    return lines
