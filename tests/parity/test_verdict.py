@@ -1,5 +1,6 @@
 """Statuses and suspects, through the real command and users' own backends."""
 
+import json
 from importlib import import_module
 from pathlib import Path
 
@@ -141,15 +142,23 @@ def test_reopening_spares_a_backend_that_lives_in_memory(parity):
 
 def test_what_a_backend_lacks_is_never_a_match(parity):
     cases = parity.cases(
+        plain=["hello"],
         memory=["hello", STORE, SEARCH],
         summary=["hello", {"op": "create_summary"}],
         state=[{"op": "update_state", "state_delta": {"a": 1}}],
     )
     status, report = parity.report(cases, on=["Files:a", "Files:b", "Minimal"])
     assert (status, report["totals"]["not_applicable"]) == (0, 3)
-    for case in report["cases"]:
+    for case in report["cases"][1:]:
         assert [c["status"] for c in case["comparisons"]] == ["match", "not_applicable"]
-    assert report["backend_statuses"][2]["status"] == "not_applicable"
+
+
+def test_a_run_in_which_no_case_applies_does_not_pass(parity):
+    cases = parity.cases(plain=["hello"], memory=["hello", STORE, SEARCH])
+    done = parity.run(cases, "--case", "memory", "--format", "json", on=["Files:a", "Minimal"])
+    assert done.returncode == 2
+    assert "no case was played on every backend" in done.stderr
+    assert json.loads(done.stdout)["backend_statuses"][1]["status"] == "not_applicable"
 
 
 def test_one_backend_is_still_checked_against_what_was_written(parity):

@@ -136,6 +136,8 @@ def command(
         print_json([report])
     else:
         _print(report, [connection.spec.short_name for connection in connections], bool(scripts))
+    if report.is_empty:
+        raise CassetteError("no case was played on every backend; give cases that they all support")
     if report.failed:
         raise Exit(EXIT_FOUND)
 

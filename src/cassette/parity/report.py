@@ -141,6 +141,13 @@ class ParityReport(Struct, kw_only=True):
     exploration: Exploration | UnsetType = UNSET
 
     @property
+    def is_empty(self) -> bool:
+        """Whether nothing was played on every backend, so that there is no verdict."""
+        if self.self_test or self.exploration:
+            return False
+        return not any(case.status in ("match", "mismatch") for case in self.cases)
+
+    @property
     def failed(self) -> bool:
         """Whether the run fails. A self-test judges the comparison, and not the backends."""
         if self.self_test:
