@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from cassette.cli.options import EXIT_FOUND, Ignore, Keep, Mask, Redact
+from cassette.cli.options import EXIT_FOUND, FullReading, Ignore, Keep, Mask, Redact
 from cassette.cli.reading import each_source
 from cassette.errors import CassetteError
 from cassette.fixtures.model import Fixture
@@ -37,7 +37,7 @@ from cassette.store.files import (
 from cassette.store.sources import Source, load_sources, source_files
 
 if TYPE_CHECKING:
-    from cassette.fixtures.requests import FixtureRequest
+    from cassette.lint.traffic import Traffic
 
 EXAMPLE = "cassette lint fixtures/"
 
@@ -83,6 +83,7 @@ def command(
             help="Put the requests of this tape or JSON Lines file to the fixtures.",
         ),
     ] = None,
+    full_reading: FullReading = False,
     max_age: Annotated[
         str | None,
         Option("--max-age", metavar="AGE", help="Report calls older than this: 90d, 6w, 12h."),
@@ -131,7 +132,7 @@ def command(
     )
     redactor = run_redactor(redact, keep)
     accepted = _load_baseline(baseline, update_baseline)
-    traffic = _read_traffic(requests)
+    traffic = _read_traffic(requests, run_redactor(redact, keep), full_reading)
     run = LintRun(rules, tape_options)
     for source in _read_sources(paths, run.broken):
         if source.tape is None:
@@ -208,23 +209,22 @@ def _is_first_sight(file: str, seen: set[tuple[int, int]]) -> bool:
     return True
 
 
-def _read_traffic(file: str | None) -> list["FixtureRequest"]:
+def _read_traffic(file: str | None, redactor: Redactor, full_reading: bool) -> "Traffic | None":
     """The chat and embedding requests in the file that `--requests` names."""
     if file is None:
-        return []
+        return None
 
     from cassette.fixtures.requests import FixtureRequest, read_request
-    from cassette.matching.playhead import test_id_of
+    from cassette.lint.traffic import Traffic
 
     requests = _requests_in(file)
-    read = (read_request(request, test_id_of(request)) for request in requests)
-    traffic = [request for request in read if isinstance(request, FixtureRequest)]
-    if not traffic:
+    readable = [each for each in requests if isinstance(read_request(each, ""), FixtureRequest)]
+    if not readable:
         raise CassetteError("--requests found no chat or embedding request in it", file)
-    others = len(requests) - len(traffic)
+    others = len(requests) - len(readable)
     if others:
         warn(f"{file}: {count(others, 'request')} left out, being neither chat nor embedding")
-    return traffic
+    return Traffic(readable, redactor, full_reading)
 
 
 def _requests_in(file: str) -> list[Request]:

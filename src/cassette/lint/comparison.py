@@ -1,16 +1,12 @@
 """The strict-versus-relaxed table: what relaxing `turnIndex` does to a set of requests."""
 
-from collections.abc import Iterable
-from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Literal
+from functools import lru_cache
+from typing import Literal
 
 from msgspec import Struct, field
 
-from cassette.fixtures.index import FixtureIndex, Selection
+from cassette.fixtures.index import Selection
 from cassette.lint.simulation import FixtureCase
-
-if TYPE_CHECKING:
-    from cassette.fixtures.requests import FixtureRequest
 
 _OFFSETS = (-2, -1, 1, 2)
 
@@ -54,50 +50,16 @@ class TurnRuleComparison(Struct):
         if own is None:
             return
         self.own_turn.add(own.strict, own.relaxed)
-        for turn in _other_turns(own.query.conversation.kind, own.turn, case.first_turn):
+        for turn in other_turns(own.query.conversation.kind, own.turn, case.first_turn):
             step = own
             if own.query.turn_matters:
                 step = case.step(own.query, turn)
             self.off_turn.add(step.strict, step.relaxed)
 
 
-def compare_traffic(
-    index: FixtureIndex, traffic: Iterable["FixtureRequest"]
-) -> tuple[TurnRuleComparison, list[Selection]]:
-    """Plays the traffic in order, with sequence counters of its own for each rule.
-
-    Returns the table, and what the relaxed rule served.
-    """
-    served = []
-    comparison = TurnRuleComparison("requests")
-    for sent in traffic:
-        conversation = sent.conversation
-        groups = index.matching(index.vocabulary.met_by(conversation, sent.context))
-        strict_test = f"strict {sent.test_id}"
-        relaxed_test = f"relaxed {sent.test_id}"
-        select_strict = partial(index.select_among, groups, strict=True)
-        select_relaxed = partial(index.select_among, groups, strict=False)
-
-        first_turn = 1 if conversation.tool_results else 0
-        for turn in _other_turns(conversation.kind, conversation.turn, first_turn):
-            strict = select_strict(turn, index.counter(strict_test))
-            relaxed = select_relaxed(turn, index.counter(relaxed_test))
-            comparison.off_turn.add(strict, relaxed)
-
-        # Only the request as it was sent moves a sequence on.
-        strict = select_strict(conversation.turn, index.counter(strict_test))
-        relaxed = select_relaxed(conversation.turn, index.counter(relaxed_test))
-        comparison.own_turn.add(strict, relaxed)
-        if strict:
-            index.count(strict.fixture, strict_test)
-        if relaxed:
-            index.count(relaxed.fixture, relaxed_test)
-            served.append(relaxed)
-    return comparison, served
-
-
 @lru_cache(maxsize=64)
-def _other_turns(kind: str, turn: int, first_turn: int) -> list[int]:
+def other_turns(kind: str, turn: int, first_turn: int) -> list[int]:
+    """The turns near this one at which a request could come as well."""
     if kind != "chat":
         return []
     return [turn + offset for offset in _OFFSETS if turn + offset >= first_turn]

@@ -4,7 +4,7 @@ The caller reads the files and hands them in. A tape is linted at once, so that 
 memory. Fixtures wait until all are there, since any of them may hide another.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from cassette.errors import CassetteError
 from cassette.formats.text.documents import Document, parse_json_text
 from cassette.http.messages import Tape
 from cassette.lint.baseline import Baseline, new_findings
-from cassette.lint.comparison import TurnRuleComparison, compare_traffic
+from cassette.lint.comparison import TurnRuleComparison
 from cassette.lint.finding import SEVERITIES, Finding
 from cassette.lint.fixture_set import FixtureSet, Progress
 from cassette.lint.registry import BROKEN_FILE, RULES, WRONG_TURN, is_excused, load_rule
@@ -23,7 +23,7 @@ from cassette.lint.repair import edited_texts, find_repairs
 from cassette.redact import Redactor
 
 if TYPE_CHECKING:
-    from cassette.fixtures.requests import FixtureRequest
+    from cassette.lint.traffic import Traffic
 
 
 class TapeLintOptions(Struct, frozen=True):
@@ -123,14 +123,14 @@ class LintRun:
         pairs = zip(originals, self.documents, strict=True)
         return [(before, after) for before, after in pairs if before != after]
 
-    def finish(self, progress: Progress = iter, traffic: Sequence["FixtureRequest"] = ()) -> None:
+    def finish(self, progress: Progress = iter, traffic: "Traffic | None" = None) -> None:
         """Lints the fixtures, puts any traffic to them, and completes the report."""
         report = self.report
         fixture_set = FixtureSet(self.documents)
         findings, comparison = fixture_set.lint(self._rules, progress)
         report.findings += findings
         if traffic:
-            comparison, served = compare_traffic(fixture_set.simulator.index, traffic)
+            comparison, served = traffic.play(fixture_set.fixtures)
             if WRONG_TURN in self._rules:
                 rule = load_rule(WRONG_TURN)
                 served = [each for each in served if not is_excused(each.fixture, WRONG_TURN)]
