@@ -22,7 +22,7 @@ def spelled_alike(a: Json, b: Json) -> tuple[Json, Json]:
     """Two sessions or lists of events, both in snake case if only one was."""
     if _is_camel(a) == _is_camel(b):
         return a, b
-    return _in_snake_case(in_full(a)), _in_snake_case(in_full(b))
+    return in_snake_case(in_full(a)), in_snake_case(in_full(b))
 
 
 def _is_camel(value: Json) -> bool:
@@ -31,18 +31,19 @@ def _is_camel(value: Json) -> bool:
     return spelling_of(value) != Spelling()
 
 
-def _in_snake_case(value: Json) -> Json:
+def in_snake_case(value: Json) -> Json:
+    """An export as the frameworks' own classes spell it, without the fields that are null."""
     if isinstance(value, list):
-        return [_in_snake_case(item) for item in value]
+        return [in_snake_case(item) for item in value]
     if not isinstance(value, dict):
         return value
     spelled = {}
     for key, member in value.items():
         name = _CAPITAL.sub(lambda capital: "_" + capital[0].lower(), key)
         if name in _BY_ID and isinstance(member, dict):
-            member = {call: _in_snake_case(request) for call, request in member.items()}
+            member = {call: in_snake_case(request) for call, request in member.items()}
         elif name not in _DATA:
-            member = _in_snake_case(member)
+            member = in_snake_case(member)
         if member is not None:
             spelled[name if name not in spelled else key] = member
     return spelled

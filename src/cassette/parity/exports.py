@@ -1,17 +1,21 @@
 """Makes a case of what was stored: a snapshot, ADK's export, a list of items, or a thread."""
 
 import json
-import re
 
 from cassette.compare.snapshots import EVENT_LISTS
+from cassette.compare.spelling import in_snake_case
 from cassette.errors import CassetteError
 from cassette.parity.portable import portable_part
 from cassette.values.json import Json
+from cassette.values.paths import edit
 
 _SCOPES = ("app_name", "user_id")
-# These hold the user's data, whose keys keep their spelling.
-_PAYLOADS = ("args", "response", "state", "state_delta", "part_metadata")
-_BASE64 = ("data", "thought_signature")
+# Where a part holds bytes, which the frameworks write back in URL-safe base64.
+_BASE64 = (
+    ("thought_signature",),
+    ("inline_data", "data"),
+    ("function_response", "parts", None, "inline_data", "data"),
+)
 
 
 def is_export(value: Json) -> bool:
@@ -46,7 +50,7 @@ def _operations(export: Json) -> list[Json]:
         return [{"op": "put_item", **place, "value": export["value"]}, {"op": "get_item", **place}]
     if "items" in export:
         return [{"op": "create_session"}, *_item_operations(export["items"])]
-    return _session_operations(_in_snake_case(export))
+    return _session_operations(in_snake_case(export))
 
 
 def _thread_operations(history: list[Json]) -> list[Json]:
@@ -78,7 +82,7 @@ def _append(event: Json) -> Json:
         "op": "append_event",
         "author": event.get("author"),
         "role": content.get("role"),
-        "parts": [portable_part(part) for part in content.get("parts") or []],
+        "parts": [_part(part) for part in content.get("parts") or []],
         "state_delta": (event.get("actions") or {}).get("state_delta") or {},
         "event_id": event.get("id"),
         "invocation_id": event.get("invocation_id") or None,
@@ -86,22 +90,14 @@ def _append(event: Json) -> Json:
     }
 
 
-def _in_snake_case(value: Json) -> Json:
-    """An export as the frameworks' own classes spell it. ADK's server writes camel case."""
-    if isinstance(value, list):
-        return [_in_snake_case(member) for member in value]
-    if not isinstance(value, dict):
-        return value
-    spelled = {}
-    for key, member in value.items():
-        name = re.sub("[A-Z]", r"_\g<0>", key).lower()
-        if name in _BASE64 and isinstance(member, str):
-            spelled[name] = member.replace("+", "-").replace("/", "_")
-        elif name in _PAYLOADS:
-            spelled[name] = member
-        else:
-            spelled[name] = _in_snake_case(member)
-    return spelled
+def _part(part: Json) -> Json:
+    for pattern in _BASE64:
+        part = edit(part, pattern, _url_safe)
+    return portable_part(part)
+
+
+def _url_safe(digits: str) -> str:
+    return digits.replace("+", "-").replace("/", "_")
 
 
 def _item_operations(items: list[Json]) -> list[Json]:
