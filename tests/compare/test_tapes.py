@@ -252,3 +252,14 @@ def test_a_signed_url_may_differ_where_it_is_given_and_where_it_is_used(differen
     assert not differences(download("1"), download("2"))
     assert differences(download("1"), download("2"), "--exact")
     assert "calls[0].response.body.url" in differences(download("1"), download("2", "other"))
+
+
+def test_a_stream_that_was_stored_without_headers_is_assembled(differences):
+    def tape(run_id, text, pieces):
+        streamed = call([], {"content": text}, run_id=run_id, pieces=pieces)
+        streamed["response"]["headers"] = {}
+        return [streamed]
+
+    assert differences(tape("a", "Any time.", 2), tape("bb", "Any time.", 3)) == {}
+    changed = differences(tape("a", "Any time.", 2), tape("bb", "Never.", 3))
+    assert list(changed) == ["calls[0].response.text"]

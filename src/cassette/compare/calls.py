@@ -15,6 +15,7 @@ from cassette.compare.shapes import Place, generated_places, is_providers_id
 from cassette.compare.verdict import DiffOptions
 from cassette.dialects.model import Conversation, Failure, Reply
 from cassette.dialects.registry import read_conversation, read_reply
+from cassette.formats.foreign import with_content_type
 from cassette.http.messages import REDACTED, Record, Request, Response
 from cassette.http.streams import framing_of, media_type
 from cassette.matching.canonical import request_tree
@@ -88,7 +89,7 @@ def read_calls(
     """The calls of one tape, whose secrets are masked already."""
     blanker = Blanker(options.correspond, options.masker(), signed_urls=not options.exact)
     answers = _Answers(blanker.known)
-    for position, record in enumerate(records):
+    for position, record in enumerate(map(_with_response_type, records)):
         request = request_tree(record.request, record.request.path, _REQUEST_HEADERS)
         if hosts:
             request["host"] = record.request.host
@@ -118,6 +119,15 @@ def has_plain_mask(request: Request, path: Path) -> bool:
     )
     tree = request_tree(marked, request.path, _REQUEST_HEADERS)
     return any(value == stand_in for _, value in find(tree, path))
+
+
+def _with_response_type(record: Record) -> Record:
+    """Many vcrpy suites store no headers, and a stream is known by its content type."""
+    response = record.response
+    if response.header("content-type"):
+        return record
+    headers, _ = with_content_type(list(response.headers), response.body)
+    return replace(record, response=replace(response, headers=tuple(headers)))
 
 
 def _pruned(view: Json, options: DiffOptions) -> Json:
