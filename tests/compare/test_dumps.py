@@ -83,6 +83,15 @@ def subgraph_history(order="order-1"):
     return states
 
 
+def stored_thread(order="order-1"):
+    states = history(order)
+    for step, state in enumerate(states):
+        version = f"{step:032}.0.{uuid4().int}"
+        state["channel_versions"] = {"messages": version}
+        state["versions_seen"] = {"agent": {"messages": version}}
+    return states
+
+
 def test_another_subgraph_is_a_difference():
     renamed = json.loads(json.dumps(subgraph_history()).replace("inner:", "other:"))
     assert "[0].config.configurable.checkpoint_ns" in told(subgraph_history(), renamed)
@@ -96,6 +105,7 @@ DUMPS = {
     "converse": converse,
     "wrapped": lambda *a: {"id": "chat-1", "messages": anthropic(*a)},
     "history": history,
+    "stored thread": stored_thread,
     "history of a subgraph": subgraph_history,
     "history of tuples": lambda *a: [list(state.values()) for state in history(*a)],
 }
@@ -107,6 +117,24 @@ def test_two_runs_match_but_an_id_that_a_tool_was_given_counts(dump):
     assert told(dump(), dump(), exact=True)
     found = told(dump(), dump("order-2"))
     assert found and all(path.endswith(("args.id", "input.id")) for path in found)
+
+
+@pytest.mark.parametrize("form", ["{}", "AIMessage({})"])
+def test_a_message_as_text_may_have_another_id(form):
+    def dump(text):
+        return {"last": form.format(f"content='{text}', additional_kwargs={{}}, id='{fresh()}'")}
+
+    assert told(dump("yes"), dump("yes")) == []
+    assert told(dump("yes"), dump("no")) == ["last"]
+
+
+@pytest.mark.parametrize("key", ["input", "output"])
+def test_a_tools_payload_in_a_vercel_message_is_data(key):
+    def dump(name):
+        part = {"toolCallId": fresh(), "toolName": "stop", key: {"container": {"id": name}}}
+        return [{"role": "assistant", "content": [part]}]
+
+    assert told(dump("web-1"), dump("web-2")) == [f"[0].content[0].{key}.container.id"]
 
 
 def test_links_must_hold():

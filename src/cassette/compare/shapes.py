@@ -31,6 +31,7 @@ _SIGNATURES = frozenset(
     | {"encrypted_content", "encrypted_index"}
 )
 _REASONING = re.compile("thinking|reasoning|signature_delta")
+_MESSAGE_AS_TEXT = re.compile(r"(?:\w{2,8}Message(?:Chunk)?\()?content=")
 
 _Fields = tuple[tuple[Pattern, Generated], ...]
 
@@ -56,12 +57,14 @@ _PYDANTIC_AI_MESSAGE = _fields(
     time="timestamp request_timestamp parts[*].timestamp provider_details.timestamp",
     noise="duration",
 )
-# LangGraph's state snapshots and checkpoint tuples. JSON turns a named tuple into a list.
+# LangGraph's state snapshots and checkpoint tuples, and what `cassette snapshot` writes of them.
+# JSON turns a named tuple into a list.
 _CHECKPOINT = _fields(
     id="checkpoint.id tasks[*].id tasks[*][0] pending_writes[*][0] metadata.run_id "
     "metadata.parents.* interrupts[*].id tasks[*].interrupts[*].id tasks[*][4][*].id",
     time="created_at checkpoint.ts",
-    version="checkpoint.channel_versions.* checkpoint.versions_seen.*.*",
+    version="checkpoint.channel_versions.* checkpoint.versions_seen.*.* "
+    "channel_versions.* versions_seen.*.*",
 )
 _STATE_AS_LIST = _fields(id="[3].run_id [3].parents.* [6][*][0] [6][*][4][*].id", time="[4]")
 _CHECKPOINT_AS_LIST = _fields(
@@ -111,8 +114,8 @@ def _at_fields(value: Json, fields: _Fields, at: Path) -> Iterator[Place]:
 
 
 def _is_repr(text: str) -> bool:
-    """Whether `json.dump(..., default=str)` made this of a LangChain message or an interrupt."""
-    if text.startswith("content="):
+    """Whether `str` or `repr` made this of a LangChain message or an interrupt."""
+    if _MESSAGE_AS_TEXT.match(text):
         return " additional_kwargs={" in text or " tool_call_id='" in text
     return text.startswith("Interrupt(value=")
 
@@ -168,6 +171,8 @@ def _is_config(value: Json) -> bool:
 
 def _is_payload(holder: dict[str, Json], key: str) -> bool:
     """Whether a member of a message is what a tool was given, or gave back."""
+    if key in ("input", "output") and "toolCallId" in holder:
+        return True
     if key in _ARGUMENTS:
         return "name" in holder or key in ("args", "arguments")
     if key == "content":
