@@ -72,6 +72,14 @@ def test_ids_stay_apart_off_the_tape_and_a_dummy_key_hits(form):
     assert hits == [None, 1, 0, None, 0]
 
 
+def test_a_token_in_a_path_replays_where_the_host_is_not_known():
+    recorded = Redactor().request(request({}, f"https://api.acme.io/v1/token/{KEY}/status"))
+    assert KEY not in repr(recorded)
+    deck = deck_of(recorded)
+    assert served(deck, request({}, f"/v1/token/{KEY[::-1]}/status")) is None
+    assert served(deck, request({}, f"/v1/token/{KEY}/status")) == 0
+
+
 @pytest.mark.parametrize(
     ("on_tape", "live"),
     [

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from cassette.http.compression import decompressed
 from cassette.http.messages import REDACTED, Record, Request
 from cassette.redact import looks, names
-from cassette.redact.masks import ANY_MASK, MASK
+from cassette.redact.masks import ANY_MASK, MASK, with_digest
 from cassette.values.json import UNPARSABLE, Json, canonical_bytes, is_form, parse_json
 
 # What kind of text it is, and the name that it stands under.
@@ -147,7 +147,8 @@ def _may_hide(mask: str, value: str, credentials: Collection[str]) -> bool:
         return True
     if mask != REDACTED:
         # It may be an id, which only itself or a dummy key can stand for.
-        return looks.is_dummy(value) and REDACTED not in value
+        is_itself = with_digest(value).decode() == mask
+        return is_itself or (looks.is_dummy(value) and REDACTED not in value)
     if ANY_MASK.fullmatch(value) or value.startswith("-----BEGIN"):
         return True
     is_word = value.isalpha() and looks.reads_as_data(value)
