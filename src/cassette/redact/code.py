@@ -27,6 +27,7 @@ _MACRO = lazy_regex(rb"# *define[ \t]+\Z")
 _NUMBER = lazy_regex(r"\d{1,3}|0x[\da-fA-F]{1,8}|1<<\d+")
 _TYPE_NAME = lazy_regex(r"(?:[A-Z][a-z]+){2,}\$?")
 _NEXT_WORD = lazy_regex(rb",? (?![\w-]+ ?[:=])[A-Za-z]")
+_AFTER_USER = lazy_regex(rb" (?:-u|--user(?:name)?)[ =](?!with|-)\S+ \Z")
 _PLAIN_WORD = lazy_regex(r"[^\W\d]+(-\w+)?|\d{1,2}[-+]\d{0,3}")
 
 
@@ -38,7 +39,7 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
     if _is_constant(mention, value, end):
         return True
     expression = _EXPRESSION.match(value)
-    if expression and not _NO_EXPRESSION.match(value):
+    if expression and not _NO_EXPRESSION.match(value) and not _is_dotted_secret(mention, value):
         has_random_start = looks.is_random(expression[expression.lastindex or 0])
         return not has_random_start and not looks.is_unreadable(value.rpartition(".")[2])
     if mention.name.startswith("-") or mention.sign == "space":
@@ -54,6 +55,15 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
             return False
         return _NEXT_WORD.match(mention.data, end) is not None or not looks.looks_chosen(value)
     return False
+
+
+def _is_dotted_secret(mention: Mention, value: str) -> bool:
+    """Whether `W3b.Config` stands in an option or a connection string, which hold no code."""
+    is_setting = mention.sign == "equals" and mention.lead.endswith(b";")
+    if not is_setting and not mention.name.startswith("-"):
+        return False
+    is_dotted = value.replace(".", "").isalnum()
+    return is_dotted and looks.looks_chosen(value) and not looks.says_secret(value)
 
 
 def _is_constant(mention: Mention, value: str, end: int) -> bool:
@@ -78,6 +88,8 @@ def _is_help_text(mention: Mention, value: str, end: int) -> bool:
     # In PostgreSQL's programs the option takes no value, so a database's name may follow.
     if re.search(rb"\b(?:psql|pg_\w+) ", mention.lead):
         return True
+    if _AFTER_USER.search(mention.lead):
+        return False
     return not re.match(rb"$|\r?\n| [-\\]", mention.data[end : end + 2])
 
 

@@ -107,8 +107,8 @@ COMMANDS: dict[bytes, Place] = {
     ),
     # WordPress' keys and salts, which hold spaces and every sign.
     b"define(": (
-        rb" ?'[A-Z_]{1,24}_(?:KEY|SALT)', {0,16}'([^'\n]{64})'",
-        lambda value: len(set(value)) >= 32,
+        rb" ?'[A-Z_]{1,24}_(?:KEY|SALT)', {0,16}'([^'\n]{32,128}+)'",
+        lambda value: len(set(value)) >= 32 and len(set(re.findall(r"\W", value))) >= 6,
     ),
     **dict.fromkeys(
         (b"identified by '", b'identified by "'),

@@ -80,7 +80,8 @@ _ENDS_LIKE_NAME = lazy_regex(
 _TECHNICAL = lazy_regex(
     r"(?i)(?:[a-z]+[-_])*(?:sha|md|base|utf|aes|rsa|[her]s|ed|iso|pkcs|pbkdf|argon|oauth|u?int"
     r"|float|latin|cp|windows|http|tls|n?(?:var)?char|rfc|v|e)[-_(]?\d+(?:id|\)|[-_.]\w+)*"
-    r"|[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.(?:[a-z]{2,3}|(?-i:[a-z]+|[A-Z]+))|[a-z\d][\w-]*(?:\.[\w-]+)*\.[a-z]{2,8}(?::\d+)?(?:/\S*)?"
+    r"|[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.(?:[a-z]{2,3}|(?-i:[a-z]+|[A-Z]+))"
+    r"|[a-z\d][\w-]*(?:\.[\w-]+)*\.(?-i:[a-z]{2,8}|[A-Z]{2,8})(?::\d+)?(?:/\S*)?"
     r"|[\d.:/,+TZ-]+|\d+(?:(?-i:[-a-z]{1,12})|[a-z]{1,4})|[a-z]+:[\d,]+|[\w.-]+(?:/[\w.-]*)+|\w+=\w*|\w+\(\)"
     r"|[a-z]+[\[<][a-z\[\]]+[\]>]"
 )

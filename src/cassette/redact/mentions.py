@@ -118,6 +118,8 @@ class Mention:
             return len(value) >= 6 and " " not in value and looks.could_be_password(value)
         if self.kind == "likely password" and link == "stated" and names.is_qualified(self.name):
             link = "implied"
+        if link == "stated" and self._is_sentence_as_passphrase(value):
+            return True
         if (self.kind, link) in _PASSWORD_TESTS:
             return _PASSWORD_TESTS[self.kind, link](value)
         if link == "stated" and self._is_chosen_secret(value):
@@ -145,6 +147,12 @@ class Mention:
         if len(value) == 6:
             return "code" not in self.name.lower() and not self.stands_near(_ADDRESS_WORDS, _LEAD)
         return True
+
+    def _is_sentence_as_passphrase(self, value: str) -> bool:
+        """Whether a variable is set to a passphrase, which unlike a password may be a sentence."""
+        if self.sign != "equals" or not self.name.endswith("PASSPHRASE") or value.count(" ") < 3:
+            return False
+        return not looks.says_secret(value) and not looks.is_example(value)
 
     def _is_chosen_secret(self, value: str) -> bool:
         """Whether a value is a secret that a person made up, and not the name of a stored one."""

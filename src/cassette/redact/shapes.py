@@ -36,6 +36,8 @@ _SHAPES = {
     b"hvs.": _RUN + rb"{24,}",
     b"dapi": rb"[0-9a-f]{32}",
     b"pypi-AgE": _RUN + rb"{50,}",
+    b"ATATT3x": _RUN + rb"{100,}+=[0-9A-F]{8}",
+    b"tskey-": rb"[a-z]{3,8}-%s{8,}+-%s{20,}" % (_ALNUM, _ALNUM),
     b"AGE-SECRET-KEY-1": rb"[A-Z0-9]{58}",
     b"eyJ": rb"%s{8,}+\.(?:eyJ%s{4,}+|e30)\.%s*+" % (_RUN, _RUN, _RUN),
     **dict.fromkeys((b"glpat-", b"GOCSPX-"), _RUN + rb"{20,}"),

@@ -34,7 +34,7 @@ NAME_END = lazy_regex(
     rb"""(?=[ \t\\"'`=:<>*?!\[{|&%%\x1b\xe2\xe6\xef]|\((?!\)[^ :]|self)|\][^\s,)]|\] ="""
     rb"""|(?:(?<=s)\]|(?i:(?<=[ ,]key)|(?<=[ ,]token)))\r?\n"""
     rb"""|(?<![a-z]pw)(?<!sig)/[\w-]{8}"""
-    rb"""|, ?["']|,\w"""
+    rb"""|, ?["']|,\w|\r?\n {0,32}+- """
     rb"""|(?:%(telling)s|(?<=_(?i:token))|(?<=_KEY)|(?<=_PASS))"""
     rb"""(?:[,;)\r\n]|\.(?i:eq)|\Z))"""
     % {b"qualifier": names.QUALIFIER.encode(), b"telling": _TELLING, b"sentence": _IN_SENTENCE}

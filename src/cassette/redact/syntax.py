@@ -16,7 +16,8 @@ NEXT_LINE = rb"\r?\n%s[ \t]*+" % GUTTER
 # Between two parts of a statement, which may go on in the next line.
 BLANK = rb"[ \t]*+(?:\\?%s)?" % NEXT_LINE
 STRING = (
-    rb"""(?:(?:[rbufLN@$]|rb|br|u8|r#)?(?:(?:"{3}|'{3})\n?(?P<long>[^\n"']{1,4096}+)"""
+    rb"""(?:(?:[rbufLN@$]|rb|br|u8|r#)?(?:(?:"{3}|'{3})\n?"""
+    rb"""(?P<long>[^\n"']{1,4096}+(?>["']\w[^\n"']{0,256}+){0,4}+)"""
     rb"""|"(?P<double>[^"\\\n]*+(?>\\.[^"\\\n]*+)*+)(?:"|\Z)"""
     rb"""|'(?P<single>[^'\\\n]*+(?>(?:\\.|'')[^'\\\n]*+)*+)')|`(?P<ticks>[^`\n]*+)`"""
     rb"""|\xe2\x80[\x98\x9c](?P<curly>[^\n\xe2]{1,256}+)\xe2\x80[\x99\x9d])"""
@@ -29,7 +30,9 @@ _WRAPPER = (
 )
 LITERAL = lazy_regex(_WRAPPER + b"?" + STRING)
 # The quotes of ODBC, Lua, Perl and Ruby, which templates and lists use as well.
-BRACKETED = lazy_regex(rb"(?:(?<=(?i:pwd)=)\{|\[\[|%?q[{(])([^\s{}()\[\],]{1,256}+)[})\]]")
+BRACKETED = lazy_regex(
+    rb"(?:(?<=(?i:pwd)=)\{|\[\[|%?q[{(])((?>[^\s{}()\[\],]|\}\}(?=[\w}])){1,256}+)[})\]]"
+)
 YAML_ANCHOR = lazy_regex(rb"(?:&[\w-]{1,64}|!!str|!!binary|!unsafe) ++(?=[^\s#])")
 NEXT_ITEM = lazy_regex(rb"\s*+,\s*+" + STRING)
 NUMBER = lazy_regex(rb"\d{4,}+(?=\s*[,}])")
