@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from cassette.errors import CassetteError
+from cassette.formats.detect import is_fixture_file
 from cassette.pytest_plugin import tape_folder
 from cassette.store.files import read_document
 from cassette.store.tape_names import cassette_stem, is_converted, name_in
@@ -57,8 +58,7 @@ def can_record_to(source: Path) -> bool:
         return True
     if not source.is_file():
         return False
-    document = read_document(str(source))
-    return not (document.has("fixtures") or document.has("mcpFakes"))
+    return not is_fixture_file(read_document(str(source)))
 
 
 def tape_of(item: pytest.Item) -> str:
