@@ -17,6 +17,7 @@ from cassette.matching.recording_plan import Mode
 from cassette.pytest_plugin import wants_tape
 from cassette.pytest_plugin.accepting import has_marks
 from cassette.pytest_plugin.advice import WORDING
+from cassette.pytest_plugin.printing import printable
 from cassette.pytest_plugin.summary import SuiteSummary
 from cassette.pytest_plugin.tapes import can_record_to, named_tape, own_tape
 from cassette.pytest_plugin.unused import UnusedReport
@@ -191,6 +192,7 @@ class Runner:
     def _check(self, error: BaseException | None) -> None:
         with in_plain_words():
             if self._tape:
+                self._tape.misses[:] = map(printable, self._tape.misses)
                 self._tape.check(error)
             raise_or_note(self._refused, error)
 
@@ -201,4 +203,4 @@ def in_plain_words() -> Iterator[None]:
     try:
         yield
     except (CassetteError, MissError) as error:
-        raise pytest.fail.Exception(str(error), pytrace=False) from None
+        raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None

@@ -1,6 +1,5 @@
 """The one summary of a suite's calls: gathered in each process, and told by the first."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 
@@ -11,8 +10,8 @@ from msgspec import Struct
 from cassette.matching.decisions import Claim
 from cassette.matching.grouping import AlikeCalls, CauseTally
 from cassette.pytest_plugin.accepting import save_suite, tests_by_tape
+from cassette.pytest_plugin.printing import write_section
 from cassette.render.causes import accepted_lines, as_marker, miss_lines, recorded_lines
-from cassette.render.output import visible
 from cassette.render.summaries import sent_again_lines, spending_lines
 from cassette.session.summary import Spending, Summary, spending_on
 
@@ -91,12 +90,8 @@ class SuiteSummary:
             self._accept(session)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if not self._lines:
-            return
-        here = os.path.join(self._config.invocation_params.dir, "")
-        terminalreporter.section("cassette: calls by cause")
-        for line in self._lines:
-            terminalreporter.line(visible(line.replace(f" {here}", " ")))
+        if self._lines:
+            write_section(terminalreporter, "cassette: calls by cause", self._lines)
 
     def _misses(self) -> Iterator[str]:
         missed = _together([(calls.test, calls.missed) for calls in self._found.tests])

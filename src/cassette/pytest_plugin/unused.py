@@ -13,8 +13,8 @@ from cassette.errors import CassetteError, place
 from cassette.pytest_plugin import COLLECTED, FOLDER, wants_tape
 from cassette.pytest_plugin.advice import backup_lines, listed
 from cassette.pytest_plugin.orphans import possible_orphans, saw_whole_modules
+from cassette.pytest_plugin.printing import write_section
 from cassette.pytest_plugin.tapes import tape_of
-from cassette.render.output import visible
 from cassette.render.summaries import why_held_back
 
 if TYPE_CHECKING:
@@ -128,10 +128,7 @@ class UnusedReport:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._lines:
-            here = os.path.join(self._config.invocation_params.dir, "")
-            terminalreporter.section("cassette")
-            for line in self._lines:
-                terminalreporter.line(visible(line.replace(f" {here}", " ")))
+            write_section(terminalreporter, "cassette", self._lines)
 
     def _report_remarks(self) -> None:
         uses = sorted(self._found.uses, key=lambda use: use.file)

@@ -22,6 +22,7 @@ from cassette.session.summary import TapeChange
 from cassette.store.credentials import environment_secrets, run_redactor
 from cassette.store.files import back_up, read_bytes, reporting
 from cassette.store.sources import Sources
+from cassette.store.tape_names import with_names_masked
 from cassette.store.vcr_files import CassetteFiles, Stored
 from cassette.vcrpy.cassette import Origin, VcrCassette
 from cassette.vcrpy.messages import (
@@ -245,7 +246,7 @@ class VcrSession(Session):
         origin = Origin(cassette.path, position)
         if position < len(cassette.origins):
             origin = cassette.origins[position]
-        record = to_record(call, self._shown(origin.file), origin.number)
+        record = to_record(call, with_names_masked(origin.file, self.redactor), origin.number)
         rules = self.options.rules
         change = body_change(to_request(live), record, rules, self.redactor)
         if change and self._files.has_own_serializer:
@@ -253,15 +254,10 @@ class VcrSession(Session):
             change = body_change(to_request(stored.request), record, rules, self.redactor)
         return change() if change else None
 
-    def _shown(self, file: str) -> str:
-        """vcrpy's files are named after their tests, secret parameters and all."""
-        folder, name = os.path.split(file)
-        return os.path.join(folder, self.redactor.test_id(name))
-
     def _why_no_match(self, live: VcrRequest) -> str:
         cassette = self.cassette
         url = self.redactor.url(live.uri)
-        file = self._shown(cassette.path)
+        file = with_names_masked(cassette.path, self.redactor)
         lines = [f"cassette: no match for {live.method} {url} in {file}."]
         if not cassette.data:
             lines.append("It has no calls. To record it, run pytest with --record-mode=once.")

@@ -27,6 +27,9 @@ LONGEST_VCR_STEM = 255 - len(".yaml")
 # Marks a tape that is named after a cassette. Only such a tape serves a test of another name.
 _CONVERTED_NOTE = "\n_named_after_cassette: true"
 
+# In a message: a file's name, or a test's parameters, which may have spaces.
+_NAME_IN_TEXT = re.compile(r"(?<![^\s/])[^\s/]+\.(?:yaml|json)|\w\[.*?\](?![\w\]-])")
+
 
 def tape_name(test: str) -> str:
     """The file name for `Class.test[parameters]`.
@@ -61,6 +64,11 @@ def name_in(folder: str | Path, test: str, suffix: str = ".yaml") -> str:
 @cache
 def _redactor() -> Redactor:
     return run_redactor()
+
+
+def with_names_masked(text: str, redactor: Redactor) -> str:
+    """A message without the secrets that tests' parameters have put in ids and file names."""
+    return _NAME_IN_TEXT.sub(lambda name: redactor.test_id(name[0]), text)
 
 
 def tape_in(folder: str, test: str) -> str:

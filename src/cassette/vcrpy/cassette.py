@@ -62,7 +62,7 @@ class VcrCassette:
         return len(self.data)
 
     def __repr__(self) -> str:
-        return f"<Cassette {self.path}, with {len(self)} calls>"
+        return f"<Cassette with {len(self)} calls>"
 
     @property
     def requests(self) -> list[VcrRequest]:

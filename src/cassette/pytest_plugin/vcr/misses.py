@@ -13,6 +13,7 @@ from typing import Any
 from cassette.launch.imports import after_import
 from cassette.launch.socket_patch import Patch
 from cassette.session.vcr import VcrSession
+from cassette.store.tape_names import with_names_masked
 
 _IN_HTTPCORE = {
     "HTTP11Connection": "handle_request",
@@ -73,8 +74,10 @@ class MissPatch:
             return
         session = self._sessions[-1]
         # vcrpy's, or our stand-in for it.
-        error = import_module("vcr.errors").CannotOverwriteExistingCassetteException
-        raise error(cassette=session.cassette, failed_request=session.unraised.popleft()) from None
+        kind = import_module("vcr.errors").CannotOverwriteExistingCassetteException
+        error = kind(cassette=session.cassette, failed_request=session.unraised.popleft())
+        error.args = (with_names_masked(str(error), session.redactor),)
+        raise error from None
 
 
 MISSES = MissPatch()

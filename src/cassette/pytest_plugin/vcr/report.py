@@ -1,6 +1,5 @@
 """What vcrpy never told a suite: the tests that pass on a recording of another request."""
 
-import os
 from collections.abc import Iterator
 
 import msgspec
@@ -11,8 +10,9 @@ from cassette.matching.diagnosis import Diagnosis
 from cassette.matching.grouping import AlikeCalls, CauseTally, Flag
 from cassette.matching.phrases import sentence
 from cassette.pytest_plugin.advice import backup_lines, listed
+from cassette.pytest_plugin.printing import printable, write_section
 from cassette.render.causes import as_marker, cause_lines
-from cassette.render.output import count, visible
+from cassette.render.output import count
 
 _ATTRIBUTE = "cassette_vcr"
 _MOST_DIFFERENCES = 5
@@ -46,7 +46,7 @@ def stale_message(stale: list[Diagnosis]) -> str:
         if len(served.differences) > _MOST_DIFFERENCES:
             lines.append(f"  and {len(served.differences) - _MOST_DIFFERENCES:,} more")
     lines.append(f"To record it again, {_RECORD_AGAIN}.")
-    return visible("\n".join(lines))
+    return printable("\n".join(lines))
 
 
 class VcrReport:
@@ -61,13 +61,8 @@ class VcrReport:
             self._uses[report.nodeid] = use
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        config = terminalreporter.config
-        if not self._uses:
-            return
-        terminalreporter.section("cassette")
-        here = os.path.join(config.invocation_params.dir, "")
-        for line in self._lines(config):
-            terminalreporter.line(visible(line.replace(here, "")))
+        if self._uses:
+            write_section(terminalreporter, "cassette", self._lines(terminalreporter.config))
 
     def _lines(self, config: pytest.Config) -> Iterator[str]:
         uses = dict(sorted(self._uses.items()))

@@ -12,12 +12,12 @@ from cassette.log import LogEntry
 from cassette.matching.diagnosis import Diagnosis
 from cassette.matching.grouping import CauseTally
 from cassette.pytest_plugin.accepting import sources_of
+from cassette.pytest_plugin.printing import printable
 from cassette.pytest_plugin.running import in_plain_words
 from cassette.pytest_plugin.summary import CallsOfTest, SuiteSummary
 from cassette.pytest_plugin.vcr.misses import MISSES
 from cassette.pytest_plugin.vcr.network import Blockade, blockade_of, vcr_options
 from cassette.pytest_plugin.vcr.report import CassetteUse, attach, stale_message
-from cassette.render.output import visible
 from cassette.session.options import resolve_options
 from cassette.session.vcr import VcrSession
 from cassette.session.vcr_accepted import AcceptingVcrSession, RenewingVcrSession
@@ -177,7 +177,7 @@ class VcrRunner:
             yield
         except (Exception, pytest.fail.Exception) as error:
             for problem in dict.fromkeys(self._problems):
-                error.add_note(visible(problem))
+                error.add_note(printable(problem))
             self._problems.clear()
             raise
 
