@@ -317,3 +317,9 @@ def test_a_suite_can_build_on_vcrpys_parts_without_vcrpy(suite):
         run_with(player, suite)
     suite.write(asking("b", marker="(match_on=['same'])"))
     assert "which differs in same" in run_with("alone", suite, status=1)
+
+
+def test_a_pytest_older_than_8_4_gets_its_summary(suite):
+    (suite.folder / "older.py").write_text("import pytest\ndel pytest.TerminalReporter\n")
+    suite.write(asking())
+    assert "0 stale" in run_with("alone", suite, plugins=["older"])

@@ -14,7 +14,8 @@ def printable(text: str) -> str:
     return visible(with_names_masked(text, run_redactor(records=True)))
 
 
-def write_section(terminal: pytest.TerminalReporter, title: str, lines: Iterable[str]) -> None:
+# pytest has exported the class only since 8.4, so annotations quote it.
+def write_section(terminal: "pytest.TerminalReporter", title: str, lines: Iterable[str]) -> None:
     """A part of pytest's summary, with paths from where pytest was started."""
     here = os.path.join(terminal.config.invocation_params.dir, "")
     terminal.section(title)

@@ -89,7 +89,7 @@ class SuiteSummary:
         if self._config.option.cassette_accept:
             self._accept(session)
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._lines:
             write_section(terminalreporter, "cassette: calls by cause", self._lines)
 

@@ -126,7 +126,7 @@ class UnusedReport:
         if self._report_leftovers(orphaned):
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._lines:
             write_section(terminalreporter, "cassette", self._lines)
 

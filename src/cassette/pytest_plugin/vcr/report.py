@@ -60,7 +60,7 @@ class VcrReport:
             use = msgspec.json.decode(getattr(report, _ATTRIBUTE), type=CassetteUse)
             self._uses[report.nodeid] = use
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._uses:
             write_section(terminalreporter, "cassette", self._lines(terminalreporter.config))
 
