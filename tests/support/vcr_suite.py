@@ -14,7 +14,7 @@ class Backwards:
     deserialize = staticmethod(lambda text: json.loads(text[::-1]))
 
 def same_first_letter(live: Request, recorded: Request):
-    assert live.path[:2] == recorded.path[:2]
+    assert live.path[:2] == recorded.parsed_uri.path[:2]
 
 def pytest_recording_configure(config, vcr: VCR):
     vcr.register_serializer("backwards", Backwards)
@@ -161,6 +161,8 @@ def test_request_hook():
 
 def without_vest(response):
     response["headers"].pop("X-Vest", None)
+    assert isinstance(response["headers"], dict)
+    assert "application/json" in json.dumps(response["headers"])
     return response
 
 @vcr(before_record_response=[without_vest])

@@ -1,11 +1,11 @@
 """Calls as a vcrpy suite's hooks see them, and their forms in a cassette and on the wire."""
 
 import re
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Mapping, MutableMapping
 from copy import copy, deepcopy
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlparse
+from urllib.parse import ParseResult, parse_qsl, urlparse
 
 from msgspec.structs import replace
 
@@ -27,40 +27,41 @@ _ADDS_HOST_LATE = re.compile(r"python-requests|urllib3|aiohttp|botocore", re.I)
 _HAS_NO_EMPTY_BODY = re.compile(r"python-requests|urllib|aiohttp|botocore", re.I)
 
 
-class Headers(MutableMapping[str, Any]):
-    """Headers whose names may be given in any case. Each keeps its first spelling."""
+class Headers(dict[str, Any]):
+    """Headers whose names may be given in any case. Each keeps its first spelling.
 
-    def __init__(self, headers: Mapping[str, Any] | None = None) -> None:
-        self._pairs: dict[str, tuple[str, Any]] = {}
-        for name, value in (headers or {}).items():
-            self[name] = value
+    It is a `dict`, since hooks walk through a response by type, or dump it as JSON.
+    """
+
+    # Unlike those of `dict`, these go through the methods below.
+    get: Any = MutableMapping.get
+    setdefault: Any = MutableMapping.setdefault
+    update: Any = MutableMapping.update
 
     def __getitem__(self, name: str) -> Any:
-        return self._pairs[name.lower()][1]
+        return super().__getitem__(self._spelling(name))
 
     def __setitem__(self, name: str, value: Any) -> None:
-        spelling, _ = self._pairs.get(name.lower(), (name, None))
-        self._pairs[name.lower()] = spelling, value
-
-    def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and name.lower() in self._pairs
+        super().__setitem__(self._spelling(name), value)
 
     def __delitem__(self, name: str) -> None:
-        del self._pairs[name.lower()]
+        super().__delitem__(self._spelling(name))
 
-    def __iter__(self) -> Iterator[str]:
-        return iter([spelling for spelling, _ in self._pairs.values()])
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(self._spelling(str(name)))
 
-    def __len__(self) -> int:
-        return len(self._pairs)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
+    def pop(self, name: str, *default: Any) -> Any:
+        return super().pop(self._spelling(name), *default)
 
     def copy(self) -> "Headers":
-        twin = Headers()
-        twin._pairs = self._pairs.copy()
-        return twin
+        return Headers(self)
+
+    def _spelling(self, name: str) -> str:
+        lower = name.lower()
+        for spelling in self:
+            if spelling.lower() == lower:
+                return spelling
+        return name
 
 
 class _Address:
@@ -114,8 +115,12 @@ class VcrRequest:
         return self.uri
 
     @property
+    def parsed_uri(self) -> ParseResult:
+        return _address(self.uri).parts
+
+    @property
     def scheme(self) -> str:
-        return _address(self.uri).parts.scheme
+        return self.parsed_uri.scheme
 
     protocol = scheme
 
@@ -129,7 +134,7 @@ class VcrRequest:
 
     @property
     def path(self) -> str:
-        return _address(self.uri).parts.path
+        return self.parsed_uri.path
 
     @property
     def query(self) -> list[tuple[str, str]]:

@@ -133,7 +133,7 @@ class VcrSettings:
         """A copy as it is stored. None for one that is to stay off the cassette."""
         response: VcrResponse = copied(given)
         # A hook spells a header as the server did, which the proxy does not keep.
-        response["headers"] = Headers(response.get("headers"))
+        response["headers"] = Headers(response.get("headers") or {})
         if self.decode_compressed_response:
             _decode(response)
         for hook in _functions(self.before_record_response):
