@@ -185,7 +185,7 @@ class VcrSession(Session):
     def _decide(self, request: Request) -> Answer | Forward:
         if request.method == WEBSOCKET:
             return self._leave_alone(request)
-        live = self._settings.filtered_request(from_request(request))
+        live = self._settings.filtered_request(self.cassette.as_seen(request))
         if live is None:
             return self._leave_alone(request)
         position = self._play(live, request)
@@ -241,7 +241,7 @@ class VcrSession(Session):
     def _change(self, live: VcrRequest, position: int) -> Diagnosis | None:
         cassette = self.cassette
         call = cassette.data[position]
-        if is_same_body(live.body, call.request.body):
+        if is_same_body(live, call.request):
             return None
         origin = Origin(cassette.path, position)
         if position < len(cassette.origins):

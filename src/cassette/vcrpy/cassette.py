@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cassette.errors import CassetteError
 from cassette.formats.accepted import MARK
 from cassette.http.checksums import without_wrong_checksums
+from cassette.http.messages import Request
 from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all
 from cassette.vcrpy.matchers import objections
@@ -16,6 +17,7 @@ from cassette.vcrpy.messages import (
     Interaction,
     VcrRequest,
     VcrResponse,
+    from_request,
     from_response,
     to_record,
 )
@@ -134,6 +136,14 @@ class VcrCassette:
         self.dirty = True
         return position
 
+    def as_seen(self, request: Request) -> VcrRequest:
+        """A live request in the form that its recordings have, which hooks and matchers expect."""
+        live = from_request(request)
+        parsed_at = {each.path for each in self.requests if each.has_parsed_body}
+        if live.body and live.path in parsed_at:
+            live.parse_body()
+        return live
+
     def play(self, request: VcrRequest) -> int | None:
         """The position of the call that answers a filtered request, which now counts as played."""
         if self.record_mode == RecordMode.ALL:
@@ -179,8 +189,11 @@ class VcrCassette:
         for call, record in zip(new, records, strict=True):
             if record.request.url != to_record(call).request.url:
                 call.request.uri = record.request.url
+            was_parsed = call.request.has_parsed_body
             if call.request.body:
                 call.request.body = record.request.body
+                if was_parsed:
+                    call.request.parse_body()
             call.request.headers = record.request.headers
             headers = without_wrong_checksums(record.response.headers, record.response.body)
             call.response.update(from_response(replace(record.response, headers=headers)))

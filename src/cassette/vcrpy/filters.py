@@ -7,8 +7,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, unquote_plus, urlencode, urlsplit
 
-from cassette.vcrpy.matchers import media_type
-from cassette.vcrpy.messages import Interaction, VcrRequest
+from cassette.vcrpy.messages import Interaction, VcrRequest, media_type
 
 _FIELD_NAME = re.compile(rb';\s*name="([^"]*)"')
 
@@ -58,7 +57,7 @@ def filter_body(request: VcrRequest, replacements: Replacements, *, nested: bool
     """Filter the members of a JSON object, or the fields of a form."""
     if not (replacements.by_name and request.body):
         return
-    if isinstance(request.body, dict):
+    if request.has_parsed_body:
         _filter_json(request.body, request, replacements, nested)
         return
     # A body that is not what its type says has no fields.

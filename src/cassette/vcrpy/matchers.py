@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 from cassette.formats.accepted import MARK
 from cassette.formats.messages import header_text
 from cassette.http.messages import HOP_BY_HOP
-from cassette.vcrpy.messages import VcrRequest
+from cassette.vcrpy.messages import FORM, VcrRequest, media_type
 
 # A suite's own may also say no with an AssertionError, and yes with None.
 Matcher = Callable[[VcrRequest, VcrRequest], bool | None]
@@ -17,6 +17,8 @@ Matcher = Callable[[VcrRequest, VcrRequest], bool | None]
 # A client may add these beneath the place at which vcrpy has recorded its request.
 _ADDED_LATE = HOP_BY_HOP | {"host", "content-length", "accept-encoding"}
 _NOT_COMPARED = _ADDED_LATE | {MARK}
+# aiohttp and urllib3 add these there too, unless their caller has given them.
+_CLIENTS_DEFAULTS = {"accept", "content-type", "user-agent"}
 
 
 def _on(part: Callable[[VcrRequest], object]) -> Matcher:
@@ -37,19 +39,24 @@ def _headers(request: VcrRequest) -> dict[str, str]:
     return {name: value for name, value in named.items() if name not in _NOT_COMPARED}
 
 
-def media_type(request: VcrRequest) -> str:
-    content_type = header_text("content-type", request.headers.get("content-type"))
-    return content_type.partition(";")[0].strip().lower()
+def _same_headers(live: VcrRequest, recorded: VcrRequest) -> bool:
+    sent = _headers(live)
+    stored = _headers(recorded)
+    for name in _CLIENTS_DEFAULTS - stored.keys():
+        sent.pop(name, None)
+    return sent == stored
 
 
 def _parsed_body(request: VcrRequest) -> Any:
     body = request.body or b""
+    if isinstance(body, dict) and media_type(request) == FORM:
+        body = urlencode(body, doseq=True).encode()
     if not isinstance(body, bytes):
         return body
     with suppress(ValueError):
         if media_type(request) == "application/json":
             return json.loads(body)
-        if media_type(request) == "application/x-www-form-urlencoded":
+        if media_type(request) == FORM:
             return parse_qs(body.decode(), keep_blank_values=True)
     return body
 
@@ -71,7 +78,7 @@ BUILT_IN: dict[str, Matcher] = {
     "query": _on(lambda request: request.query),
     "uri": _on(_uri),
     "url": _on(_uri),
-    "headers": _on(_headers),
+    "headers": _same_headers,
     "raw_body": _on(lambda request: request.body or b""),
     "body": _same_body,
 }

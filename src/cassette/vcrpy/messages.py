@@ -1,7 +1,9 @@
 """Calls as a vcrpy suite's hooks see them, and their forms in a cassette and on the wire."""
 
+import json
 import re
 from collections.abc import Mapping, MutableMapping
+from contextlib import suppress
 from copy import copy, deepcopy
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -10,7 +12,7 @@ from urllib.parse import ParseResult, parse_qsl, urlparse
 from msgspec.structs import replace
 
 from cassette.formats.foreign import reason_phrase
-from cassette.formats.messages import grouped_headers, header_pairs, utf8_text
+from cassette.formats.messages import grouped_headers, header_pairs, header_text, utf8_text
 from cassette.formats.packing import body_of
 from cassette.formats.vcrpy import body_place, read_interaction
 from cassette.http.messages import Record, Request, Response
@@ -19,6 +21,7 @@ from cassette.values.json import Json
 # A response is a plain mapping, with `status`, `headers` and `body`.
 VcrResponse = dict[str, Any]
 
+FORM = "application/x-www-form-urlencoded"
 _SCALARS = (str, bytes, int, float, bool, type(None))
 _USUAL_PORTS = {"http": 80, "https": 443}
 # vcrpy sees these clients' requests before they have a Host header...
@@ -150,6 +153,19 @@ class VcrRequest:
         twin._body = copied(self._body)
         return twin
 
+    @property
+    def has_parsed_body(self) -> bool:
+        """With aiohttp, vcrpy keeps the value that the caller passed, and not the bytes sent."""
+        return isinstance(self.body, dict | list)
+
+    def parse_body(self) -> None:
+        """Have the value that aiohttp's caller passed, if the body is a form or JSON."""
+        with suppress(ValueError):
+            if media_type(self) == FORM:
+                self.body = dict(parse_qsl(self.body.decode(), keep_blank_values=True))
+            elif self.body.startswith((b"{", b"[")):
+                self.body = json.loads(self.body)
+
     def _to_dict(self) -> dict[str, Any]:
         """The request's part of an entry. A suite's persister calls it by this name."""
         headers = {name: [value] for name, value in self.headers.items()}
@@ -161,6 +177,11 @@ class Interaction(NamedTuple):
 
     request: VcrRequest
     response: VcrResponse
+
+
+def media_type(request: VcrRequest) -> str:
+    content_type = header_text("content-type", request.headers.get("content-type"))
+    return content_type.partition(";")[0].strip().lower()
 
 
 def copied(value: Any) -> Any:

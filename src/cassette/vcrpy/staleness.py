@@ -12,6 +12,8 @@ from cassette.matching.matcher import Hit, TapeMatcher
 from cassette.matching.policies import Rules
 from cassette.redact import Redactor
 from cassette.values.json import UNPARSABLE, canonical_bytes, parse_json
+from cassette.vcrpy.matchers import BUILT_IN
+from cassette.vcrpy.messages import VcrRequest
 
 
 def body_change(
@@ -36,14 +38,16 @@ def body_change(
     return partial(Explainer(matcher).explain, live, decision, top=1)
 
 
-def is_same_body(live: object, recorded: object) -> bool:
+def is_same_body(live: VcrRequest, recorded: VcrRequest) -> bool:
     """Whether two bodies differ at most in how their JSON is spelt, as serializers leave them."""
-    if live == recorded:
+    if live.body == recorded.body:
         return True
-    if not (isinstance(live, bytes) and isinstance(recorded, bytes)):
+    if recorded.has_parsed_body:
+        return bool(BUILT_IN["body"](live, recorded))
+    if not (isinstance(live.body, bytes) and isinstance(recorded.body, bytes)):
         return False
     try:
-        return canonical_bytes(parse_json(live)) == canonical_bytes(parse_json(recorded))
+        return canonical_bytes(parse_json(live.body)) == canonical_bytes(parse_json(recorded.body))
     except UNPARSABLE:
         return False
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from cassette.formats.text.documents import decode_text
 from cassette.launch.embedded import embedded
-from cassette.pytest_plugin.vcr.misses import MISSES
+from cassette.pytest_plugin.vcr.clients import CLIENTS
 from cassette.session.options import resolve_options
 from cassette.session.vcr import VcrSession
 from cassette.store.files import read_bytes, write_atomically
@@ -42,7 +42,7 @@ class _Use:
             lambda host: True,
         )
         embedded().insert(self._session)
-        MISSES.watch(self._session)
+        CLIENTS.watch(self._session)
         return self._session.cassette
 
     def __exit__(
@@ -51,7 +51,7 @@ class _Use:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        MISSES.forget(self._session)
+        CLIENTS.forget(self._session)
         embedded().eject(self._session)
         if error and self._problems:
             error.add_note("\n".join(dict.fromkeys(self._problems)))

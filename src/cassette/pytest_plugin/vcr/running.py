@@ -15,7 +15,7 @@ from cassette.pytest_plugin.accepting import sources_of
 from cassette.pytest_plugin.printing import printable
 from cassette.pytest_plugin.running import in_plain_words
 from cassette.pytest_plugin.summary import CallsOfTest, SuiteSummary
-from cassette.pytest_plugin.vcr.misses import MISSES
+from cassette.pytest_plugin.vcr.clients import CLIENTS
 from cassette.pytest_plugin.vcr.network import Blockade, blockade_of, vcr_options
 from cassette.pytest_plugin.vcr.report import CassetteUse, attach, stale_message
 from cassette.session.options import resolve_options
@@ -65,9 +65,9 @@ class VcrRunner:
             embedded().insert(session)
         self._session = session
         self._test = request.node
-        MISSES.watch(session)
+        CLIENTS.watch(session)
         yield session.cassette
-        MISSES.forget(session)
+        CLIENTS.forget(session)
         embedded().eject(session, more_to_come=self._more_to_come)
 
     @pytest.hookimpl(wrapper=True)

@@ -1,6 +1,7 @@
-"""Has a miss raise vcrpy's own exception inside the client, as a suite may expect.
+"""Has HTTP clients act as they do under vcrpy, where a suite may expect it.
 
-On the wire it is a connection that breaks, which a client would retry or report as its own error.
+A miss raises vcrpy's own exception inside the client. On the wire it is a connection that breaks,
+which a client would retry or report as its own error.
 """
 
 import inspect
@@ -28,8 +29,8 @@ _WAITS = {
 }
 
 
-class MissPatch:
-    """Turns a failed wait for a response into the miss behind it, while a session is watched."""
+class ClientPatch:
+    """The changes to the clients, which take effect while a session is watched."""
 
     def __init__(self) -> None:
         self._sessions: list[VcrSession] = []
@@ -41,6 +42,7 @@ class MissPatch:
             self._is_applied = True
             for name, waits in _WAITS.items():
                 after_import(name, partial(self._patch, waits))
+            after_import("aiohttp", self._patch_json)
         self._sessions.append(session)
 
     def forget(self, session: VcrSession) -> None:
@@ -51,6 +53,15 @@ class MissPatch:
             owner = getattr(library, kind)
             is_async = inspect.iscoroutinefunction(getattr(owner, method))
             Patch(owner, method, self._wait_async if is_async else self._wait).apply()
+
+    def _patch_json(self, aiohttp: ModuleType) -> None:
+        Patch(aiohttp.ClientResponse, "json", self._json).apply()
+
+    async def _json(self, real: Callable[..., Any], response: Any, **options: Any) -> Any:
+        """aiohttp refuses JSON without its type, which many suites keep off their cassettes."""
+        if self._sessions and "content-type" not in response.headers:
+            options["content_type"] = None
+        return await real(response, **options)
 
     def _wait(self, real: Callable[..., Any], *args: Any, **options: Any) -> Any:
         __tracebackhide__ = True
@@ -80,4 +91,4 @@ class MissPatch:
         raise error from None
 
 
-MISSES = MissPatch()
+CLIENTS = ClientPatch()
