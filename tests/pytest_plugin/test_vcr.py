@@ -323,3 +323,19 @@ def test_a_pytest_older_than_8_4_gets_its_summary(suite):
     (suite.folder / "older.py").write_text("import pytest\ndel pytest.TerminalReporter\n")
     suite.write(asking())
     assert "0 stale" in run_with("alone", suite, plugins=["older"])
+
+
+def test_an_absent_body_is_spelt_as_recorded_whatever_the_client_calls_itself(suite):
+    (suite.folder / "conftest.py").write_text(
+        "from vcr.matchers import raw_body\n"
+        "def pytest_recording_configure(vcr): vcr.register_matcher('own', raw_body)\n"
+    )
+    suite.write("""
+        import httpx, requests
+        @pytest.mark.vcr(match_on=["own"])
+        @pytest.mark.parametrize("client", [requests, httpx])
+        def test_a(client):
+            client.get(os.environ["UPSTREAM"], headers={"user-agent": "some-sdk"})
+    """)
+    run_with("vcrpy", suite, "--record-mode=once")
+    assert "2 passed" in run_with("beside", suite)

@@ -137,11 +137,20 @@ class VcrCassette:
         return position
 
     def as_seen(self, request: Request) -> VcrRequest:
-        """A live request in the form that its recordings have, which hooks and matchers expect."""
+        """A live request with its body in the form that hooks and matchers know from vcrpy.
+
+        That depends on the client, which the recordings show better than the request does.
+        """
         live = from_request(request)
-        parsed_at = {each.path for each in self.requests if each.has_parsed_body}
-        if live.body and live.path in parsed_at:
-            live.parse_body()
+        place = live.method, live.path
+        alike = [each for each in self.requests if (each.method, each.path) == place]
+        for recorded in alike or self.requests:
+            if live.body and recorded.has_parsed_body:
+                live.parse_body()
+                break
+            if not live.body and recorded.body in (None, b""):
+                live.body = recorded.body
+                break
         return live
 
     def play(self, request: VcrRequest) -> int | None:
