@@ -152,6 +152,8 @@ def test_sensitive():
 
 def without_run(request):
     request.uri = request.uri.replace(RUN, "RUN")
+    request.headers["accept"] = ["any"]
+    assert request.headers["Accept"] == "any"
     return None if request.path == "/live" else request
 
 @vcr(before_record_request=without_run)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
 from copy import copy, deepcopy
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from urllib.parse import ParseResult, parse_qsl, urlparse
 
 from msgspec.structs import replace
@@ -56,8 +56,8 @@ class Headers(dict[str, Any]):
     def pop(self, name: str, *default: Any) -> Any:
         return super().pop(self._spelling(name), *default)
 
-    def copy(self) -> "Headers":
-        return Headers(self)
+    def copy(self) -> Self:
+        return type(self)(self)
 
     def _spelling(self, name: str) -> str:
         lower = name.lower()
@@ -65,6 +65,16 @@ class Headers(dict[str, Any]):
             if spelling.lower() == lower:
                 return spelling
         return name
+
+
+class _RequestHeaders(Headers):
+    """A request has one value for each name. A file or a hook may give it in a list."""
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if not isinstance(value, list | tuple):
+            super().__setitem__(name, value)
+        elif value:
+            super().__setitem__(name, value[0])
 
 
 class _Address:
@@ -106,12 +116,8 @@ class VcrRequest:
 
     @headers.setter
     def headers(self, headers: Mapping[str, Any]) -> None:
-        self._headers = Headers()
-        for name, value in headers.items():
-            if not isinstance(value, list | tuple):
-                self._headers[name] = value
-            elif value:
-                self._headers[name] = value[0]
+        self._headers = _RequestHeaders()
+        self._headers.update(headers)
 
     @property
     def url(self) -> str:
