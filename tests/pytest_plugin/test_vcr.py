@@ -42,7 +42,7 @@ def test_each_option_records_with_either_tool_and_replays_with_the_other(suite):
             assert not re.search(r"\w-record", text), name
         for player in players:
             net.forget()
-            assert "34 passed" in run_with(player, suite)
+            assert "35 passed" in run_with(player, suite)
             assert [seen.target for seen in net.plain.seen + net.secure.seen] == ["/live"] * 4
             assert cassettes(suite) == files
         shutil.rmtree(suite.folder / "cassettes")

@@ -161,6 +161,15 @@ def test_request_hook():
     post("/quiet/glove-" + RUN)
     post("/live")
 
+def without_place(request):
+    request.uri = "**REDACTED**"
+    request.headers = None
+    return request
+
+@vcr(before_record_request=without_place)
+def test_hidden_url():
+    assert httpx.get("https://api.example.test/a").json()["path"] == "/a"
+
 def without_vest(response):
     response["headers"].pop("X-Vest", None)
     assert isinstance(response["headers"], dict)

@@ -232,7 +232,8 @@ class VcrSession(Session):
         unmasked = to_request(live)
         for masked in self.redactor.readings(unmasked, self._recorded_texts):
             if masked != unmasked:
-                reading = VcrRequest(live.method, masked.url, masked.body, masked.headers)
+                uri = live.uri if masked.url == unmasked.url else masked.url
+                reading = VcrRequest(live.method, uri, masked.body, masked.headers)
                 position = self.cassette.play(reading)
             if position is not None:
                 return position

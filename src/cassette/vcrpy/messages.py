@@ -115,9 +115,9 @@ class VcrRequest:
         return self._headers
 
     @headers.setter
-    def headers(self, headers: Mapping[str, Any]) -> None:
+    def headers(self, headers: Mapping[str, Any] | None) -> None:
         self._headers = _RequestHeaders()
-        self._headers.update(headers)
+        self._headers.update(headers or {})
 
     @property
     def url(self) -> str:
@@ -265,8 +265,11 @@ def from_response(response: Response) -> VcrResponse:
 
 
 def to_record(interaction: Interaction, file: str = "", index: int = 0) -> Record:
-    entry = {"request": interaction.request._to_dict(), "response": interaction.response}
-    request, response, _ = read_interaction(entry)
+    asked = interaction.request._to_dict()
+    # A hook may have put a mere word in the place of the whole URL.
+    if not interaction.request.host and not asked["uri"].startswith(("/", "<")):
+        asked["uri"] = "/" + asked["uri"]
+    request, response, _ = read_interaction({"request": asked, "response": interaction.response})
     return Record(request, response, file=file, index=index)
 
 
