@@ -22,7 +22,7 @@ def test_what_vcrpy_has_recorded_replays_and_is_not_stale(suite):
     suite.net.plain.script = echo
     tests = """
     @pytest.mark.vcr(match_on=["body"])
-    @pytest.mark.parametrize("given", [{"json": {}}, {"data": {"n": 1, "words": "a b"}}])
+    @pytest.mark.parametrize("given", [{"json": {}}, {"data": {"n": 1, "words": ["a b", "c"]}}])
     def test_body(given):
         post(**given)
 

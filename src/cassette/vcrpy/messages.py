@@ -7,7 +7,7 @@ from contextlib import suppress
 from copy import copy, deepcopy
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
-from urllib.parse import ParseResult, parse_qsl, urlparse
+from urllib.parse import ParseResult, parse_qs, parse_qsl, urlparse
 
 from msgspec.structs import replace
 
@@ -168,7 +168,8 @@ class VcrRequest:
         """Have the value that aiohttp's caller passed, if the body is a form or JSON."""
         with suppress(ValueError):
             if media_type(self) == FORM:
-                self.body = dict(parse_qsl(self.body.decode(), keep_blank_values=True))
+                fields = parse_qs(self.body.decode(), keep_blank_values=True).items()
+                self.body = {name: each if len(each) > 1 else each[0] for name, each in fields}
             elif self.body.startswith((b"{", b"[")):
                 self.body = json.loads(self.body)
 
