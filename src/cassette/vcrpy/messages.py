@@ -1,16 +1,18 @@
 """Calls as a vcrpy suite's hooks see them, and their forms in a cassette and on the wire."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Mapping, MutableMapping
+from contextlib import suppress
 from copy import copy, deepcopy
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlparse
+from typing import Any, NamedTuple, Self
+from urllib.parse import ParseResult, parse_qs, parse_qsl, urlparse
 
 from msgspec.structs import replace
 
 from cassette.formats.foreign import reason_phrase
-from cassette.formats.messages import grouped_headers, header_pairs, utf8_text
+from cassette.formats.messages import grouped_headers, header_pairs, header_text, utf8_text
 from cassette.formats.packing import body_of
 from cassette.formats.vcrpy import body_place, read_interaction
 from cassette.http.messages import Record, Request, Response
@@ -19,6 +21,7 @@ from cassette.values.json import Json
 # A response is a plain mapping, with `status`, `headers` and `body`.
 VcrResponse = dict[str, Any]
 
+FORM = "application/x-www-form-urlencoded"
 _SCALARS = (str, bytes, int, float, bool, type(None))
 _USUAL_PORTS = {"http": 80, "https": 443}
 # vcrpy sees these clients' requests before they have a Host header...
@@ -27,40 +30,51 @@ _ADDS_HOST_LATE = re.compile(r"python-requests|urllib3|aiohttp|botocore", re.I)
 _HAS_NO_EMPTY_BODY = re.compile(r"python-requests|urllib|aiohttp|botocore", re.I)
 
 
-class Headers(MutableMapping[str, Any]):
-    """Headers whose names may be given in any case. Each keeps its first spelling."""
+class Headers(dict[str, Any]):
+    """Headers whose names may be given in any case. Each keeps its first spelling.
 
-    def __init__(self, headers: Mapping[str, Any] | None = None) -> None:
-        self._pairs: dict[str, tuple[str, Any]] = {}
-        for name, value in (headers or {}).items():
-            self[name] = value
+    It is a `dict`, since hooks walk through a response by type, or dump it as JSON.
+    """
+
+    # Unlike those of `dict`, these go through the methods below.
+    get: Any = MutableMapping.get
+    setdefault: Any = MutableMapping.setdefault
+    update: Any = MutableMapping.update
 
     def __getitem__(self, name: str) -> Any:
-        return self._pairs[name.lower()][1]
+        return super().__getitem__(self._spelling(name))
 
     def __setitem__(self, name: str, value: Any) -> None:
-        spelling, _ = self._pairs.get(name.lower(), (name, None))
-        self._pairs[name.lower()] = spelling, value
-
-    def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and name.lower() in self._pairs
+        super().__setitem__(self._spelling(name), value)
 
     def __delitem__(self, name: str) -> None:
-        del self._pairs[name.lower()]
+        super().__delitem__(self._spelling(name))
 
-    def __iter__(self) -> Iterator[str]:
-        return iter([spelling for spelling, _ in self._pairs.values()])
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(self._spelling(str(name)))
 
-    def __len__(self) -> int:
-        return len(self._pairs)
+    def pop(self, name: str, *default: Any) -> Any:
+        return super().pop(self._spelling(name), *default)
 
-    def __repr__(self) -> str:
-        return repr(dict(self))
+    def copy(self) -> Self:
+        return type(self)(self)
 
-    def copy(self) -> "Headers":
-        twin = Headers()
-        twin._pairs = self._pairs.copy()
-        return twin
+    def _spelling(self, name: str) -> str:
+        lower = name.lower()
+        for spelling in self:
+            if spelling.lower() == lower:
+                return spelling
+        return name
+
+
+class _RequestHeaders(Headers):
+    """A request has one value for each name. A file or a hook may give it in a list."""
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if not isinstance(value, list | tuple):
+            super().__setitem__(name, value)
+        elif value:
+            super().__setitem__(name, value[0])
 
 
 class _Address:
@@ -101,21 +115,21 @@ class VcrRequest:
         return self._headers
 
     @headers.setter
-    def headers(self, headers: Mapping[str, Any]) -> None:
-        self._headers = Headers()
-        for name, value in headers.items():
-            if not isinstance(value, list | tuple):
-                self._headers[name] = value
-            elif value:
-                self._headers[name] = value[0]
+    def headers(self, headers: Mapping[str, Any] | None) -> None:
+        self._headers = _RequestHeaders()
+        self._headers.update(headers or {})
 
     @property
     def url(self) -> str:
         return self.uri
 
     @property
+    def parsed_uri(self) -> ParseResult:
+        return _address(self.uri).parts
+
+    @property
     def scheme(self) -> str:
-        return _address(self.uri).parts.scheme
+        return self.parsed_uri.scheme
 
     protocol = scheme
 
@@ -129,7 +143,7 @@ class VcrRequest:
 
     @property
     def path(self) -> str:
-        return _address(self.uri).parts.path
+        return self.parsed_uri.path
 
     @property
     def query(self) -> list[tuple[str, str]]:
@@ -145,6 +159,20 @@ class VcrRequest:
         twin._body = copied(self._body)
         return twin
 
+    @property
+    def has_parsed_body(self) -> bool:
+        """With aiohttp, vcrpy keeps the value that the caller passed, and not the bytes sent."""
+        return isinstance(self.body, dict | list)
+
+    def parse_body(self) -> None:
+        """Have the value that aiohttp's caller passed, if the body is a form or JSON."""
+        with suppress(ValueError):
+            if media_type(self) == FORM:
+                fields = parse_qs(self.body.decode(), keep_blank_values=True).items()
+                self.body = {name: each if len(each) > 1 else each[0] for name, each in fields}
+            elif self.body.startswith((b"{", b"[")):
+                self.body = json.loads(self.body)
+
     def _to_dict(self) -> dict[str, Any]:
         """The request's part of an entry. A suite's persister calls it by this name."""
         headers = {name: [value] for name, value in self.headers.items()}
@@ -156,6 +184,11 @@ class Interaction(NamedTuple):
 
     request: VcrRequest
     response: VcrResponse
+
+
+def media_type(request: VcrRequest) -> str:
+    content_type = header_text("content-type", request.headers.get("content-type"))
+    return content_type.partition(";")[0].strip().lower()
 
 
 def copied(value: Any) -> Any:
@@ -233,8 +266,11 @@ def from_response(response: Response) -> VcrResponse:
 
 
 def to_record(interaction: Interaction, file: str = "", index: int = 0) -> Record:
-    entry = {"request": interaction.request._to_dict(), "response": interaction.response}
-    request, response, _ = read_interaction(entry)
+    asked = interaction.request._to_dict()
+    # A hook may have put a mere word in the place of the whole URL.
+    if not interaction.request.host and not asked["uri"].startswith(("/", "<")):
+        asked["uri"] = "/" + asked["uri"]
+    request, response, _ = read_interaction({"request": asked, "response": interaction.response})
     return Record(request, response, file=file, index=index)
 
 
