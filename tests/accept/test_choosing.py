@@ -106,6 +106,42 @@ def test_another_question_is_a_miss(recorded, live):
     assert matcher.claims() == []
 
 
+@pytest.mark.parametrize(
+    ("recorded", "live"),
+    [
+        ("What is .5 times 2?", "What is 5 times 2?"),
+        ("What is 1.500 times 2?", "What is 1,500 times 2?"),
+        ("Sum up 1, 500", "Sum up 1 500"),
+        ("Tell me about C", "Tell me about C#"),
+        ("What is 5?", "What is 5!?"),
+        ("Work out n", "Work out n!"),
+        ("What is a - b?", "What is a b?"),
+        ("What is a & b?", "What is a && b?"),
+        ("Is 5' long?", 'Is 5" long?'),
+        ("Explain cd ..", "Explain cd ."),
+        ("Explain ls -a", "Explain ls -A"),
+        ("Is 5 mW much?", "Is 5 MW much?"),
+        ("Tell me about us", "Tell me about US"),
+        ("How far is 5 miles?", "How far is 5 nautical miles?"),
+        ("Is this plant safe?", "Is this plant rarely safe?"),
+        ("Wird es in Rom regnen?", "Wird es in Rom morgen regnen?"),
+        ("Run this:\nif a:\n  b\n  c", "Run this:\nif a:\n  b\nc"),
+        (TEMPLATE.format("5 miles"), TEMPLATE.format("5 yards")),
+        (TEMPLATE.format("safe cars"), TEMPLATE.format("unsafe cars")),
+        (TEMPLATE.format("either car"), TEMPLATE.format("neither car")),
+        (TEMPLATE.format("c"), TEMPLATE.format("c++")),
+    ],
+)
+def test_a_small_change_that_asks_something_else_is_a_miss(recorded, live):
+    assert served(deck(chat(recorded)), chat(live)) is None
+    assert served(deck(chat(live)), chat(recorded)) is None
+
+
+def test_a_word_that_the_reply_uses_was_no_typing_error():
+    matcher = replying(chat("Define a trial"), {"content": "A trial is a test."})
+    assert served(matcher, chat("Define a trail")) is None
+
+
 def test_a_reply_that_speaks_of_what_has_gone_is_not_kept():
     live = chat(TEMPLATE.format("cocoa"))
     assert served(replying(chat(TEMPLATE.format("coffee")), {"content": "Coffee!"}), live) is None

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from unicodedata import category
+from inspect import cleandoc
 
 from msgspec import Struct
 
@@ -33,15 +33,25 @@ _UNSAID = (("is_error", False), ("status", "completed"), ("detail", "auto"))
 _DATA_KEYS = frozenset({"args", "arguments", "input", "response", "json"})
 _INSTRUCTING = ("system", "developer")
 
-# What turns a question into another: a number, a sign of arithmetic, a negation.
-_TELLING = re.compile(
-    r".*\d.*|[*/^%()不没無非]"
-    r"|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|dozen|half"
-    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion"
-    r"|no|not|never|none|nor|without|except|cannot|t|nicht|keine?|pas|non|não"
+# Punctuation that only ends a clause. In `5!`, `1, 500` or `cd ..` it says more.
+_PAUSE = re.compile(
+    r"(?<=[^\W\d]{2})[!:;](?!\S)|(?<=\w)[.,?](?!\S)(?<!\d.(?=\s+\d))"
+    r"|(?<!\d)[\N{IDEOGRAPHIC FULL STOP}\N{FULLWIDTH COMMA}\N{FULLWIDTH QUESTION MARK}]"
 )
-# Unicode's classes for signs of mathematics, currencies, emoji and the like, and fractions.
-_SYMBOLS = ("Sm", "Sc", "So", "No")
+_SENTENCE_START = re.compile(r"(?m)(?:^[ *-]*|[.?!] +)[^\W\d][a-z]*\b")
+_INDENT = re.compile(r"(?m)^ +(?=\S)")
+# Any other word may narrow a question, or turn it round.
+_COURTESIES = frozenset({"please", "kindly", "thanks", "briefly", "concisely"})
+_NUMBER = re.compile(
+    r".*\d.*|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|dozen"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|(?:m|b|tr)illion"
+    r"|half|quarter|once|twice|double|triple|first|second|third"
+)
+_NEGATION = re.compile(
+    r"no|not|never|none|nor|neither|nothing|nobody|nowhere|without|except|unless|hardly|cannot"
+    r"|(?:do|does|did|is|are|was|were|ca|wo|should)nt"
+    r"|nicht|nie|kein\w*|ohne|pas|non|jamais|sans|não|nunca|sin|sem|не|нет|без"
+)
 _SHORTEST_TEMPLATE = 20
 _FEW_WORDS = 4
 
@@ -150,8 +160,8 @@ def _is_same_brief(old: str, new: str) -> bool:
 def _is_touched_up(old: str, new: str, record: Record) -> bool:
     """Whether a user's text is still the same question.
 
-    A few words may come in, and typing errors may go. Only in a long text, which is mostly a
-    template, may words be replaced, and then none that the reply speaks of.
+    A typing error may go. Only in a long text, which is mostly a template, may other words come
+    and go. No word may go that the reply speaks of.
     """
     from rapidfuzz.distance import LCSseq
 
@@ -161,48 +171,48 @@ def _is_touched_up(old: str, new: str, record: Record) -> bool:
     added = []
     for edit in LCSseq.editops(before, after):
         if edit.tag == "delete":
-            removed.append(before[edit.src_pos])
+            removed.append(edit.src_pos)
         else:
-            added.append(after[edit.dest_pos])
+            added.append(edit.dest_pos)
     if len(added) * 4 > max(len(before), 4) or len(removed) * 10 > max(len(before), 10):
         return False
-    if any(map(_is_telling, (*removed, *added))):
+    if any(_is_telling(before, at) for at in removed):
         return False
-    if _names(old).intersection(removed) or _names(new).intersection(added):
+    if any(_is_telling(after, at) for at in added):
         return False
-    if not removed:
-        return True
-    if len(removed) == len(added) == 1 and _is_typing_error(removed[0], added[0]):
-        return True
-    if len(before) < _SHORTEST_TEMPLATE:
+    gone = [before[at] for at in removed]
+    come = [after[at] for at in added]
+    is_corrected = len(gone) == len(come) == 1 and _is_typing_error(gone[0], come[0])
+    if (gone or come) and not is_corrected and len(before) < _SHORTEST_TEMPLATE:
+        return False
+    if any(_are_opposites(one, other) for one in gone for other in come):
         return False
     reply = _reply_of(record)
     answered = " ".join([reply.text, *(call.arguments for call in reply.tool_calls)]).lower()
-    return not any(len(word) > 3 and word in answered for word in removed)
+    return not any(len(word) > 3 and word in answered for word in gone)
 
 
 # A changed text is compared with many recorded ones.
 @lru_cache(maxsize=4096)
 def _words(text: str) -> list[str]:
-    """The words and the telling signs, in lower case. Hyphens and brackets count beside digits."""
-    text = re.sub(r"\((?!-?\d)|(?<!\d)\)", " ", text)
-    words = tokens(re.sub(r"-(?= ?\d)", "\N{MINUS SIGN}", text.lower()))
-    return [word for word in words if _is_word(word) or _is_telling(word)]
+    """What stands between a text's spaces, less all that is known to leave its meaning alone."""
+    text = _SENTENCE_START.sub(lambda start: start[0].lower(), cleandoc(text))
+    # In code, a line's depth has a meaning.
+    text = _INDENT.sub(lambda indent: f"<{len(indent[0])}> ", text)
+    return [word for word in _PAUSE.sub("", text).split() if word not in _COURTESIES]
 
 
-def _is_word(token: str) -> bool:
-    """Whether it has a letter, a numeral, or a mark such as a vowel sign of Hindi or Thai."""
-    return any(category(character).startswith(("L", "M", "N")) for character in token)
+def _is_telling(words: list[str], at: int) -> bool:
+    """Whether a word has a sign or a capital, is a negation, or is a number or its unit."""
+    word = words[at]
+    if not word.isalpha() or word != word.lower() or _NEGATION.fullmatch(word):
+        return True
+    return any(map(_NUMBER.fullmatch, words[max(at - 1, 0) : at + 1]))
 
 
-def _is_telling(word: str) -> bool:
-    return category(word[0]) in _SYMBOLS or _TELLING.fullmatch(word) is not None
-
-
-def _names(text: str) -> set[str]:
-    """The words with a capital letter that start no sentence, in lower case."""
-    within_sentences = re.findall(r"(?<=[\w,:] )\W?(\w+)", text)
-    return {word.lower() for word in within_sentences if word != word.lower()}
+def _are_opposites(one: str, other: str) -> bool:
+    """Whether one word is the other with a prefix, as `unsafe` is."""
+    return one != other and (one.endswith(other) or other.endswith(one))
 
 
 def _is_typing_error(one: str, other: str) -> bool:
