@@ -148,6 +148,19 @@ def test_accept_leaves_another_question_alone(tape, recorded, questions, changes
     assert (server.status, tape.read_text()) == (1, recorded[0])
 
 
+@pytest.mark.parametrize(
+    ("question", "changes", "helps"),
+    [
+        ("Why?", {"brief": EDITED}, True),
+        ("Where is the Pantheon?", {}, False),
+    ],
+)
+def test_accept_is_advised_where_it_takes_the_message(tape, question, changes, helps):
+    with serving("replay", tape) as server:
+        converse(server, question, **changes)
+    assert ("`cassette accept`" in server.stderr) == helps
+
+
 def test_a_message_that_is_nested_too_deeply_is_refused(tape):
     with serving("accept", tape) as server, opened(server, "/v1/realtime?model=a") as socket:
         hear(socket)

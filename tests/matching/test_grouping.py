@@ -52,6 +52,14 @@ def test_values_that_vary_are_one_cause_with_their_mask():
     assert cure.endswith("next run, so add: @pytest.mark.cassette(mask='date')")
 
 
+def test_a_value_that_varies_is_not_given_the_cure_of_an_edit():
+    live = chat("Keep it playful today.", "It is 2026-01-11.")
+    lines = list(cause_lines(tally_of([(live, chat(user="It is 2025-05-05."))]).groups()))
+    assert [line for line in lines if "differ again" in line] == [
+        "  it will differ again on the next run, so add: --mask date"
+    ]
+
+
 def test_many_changes_in_one_place_fold_into_one_cause():
     pairs = [(chat(user=f"Ask about word{n}"), chat(user="Ask about it")) for n in range(40)]
     headline, _ = cause_lines(tally_of(pairs).groups())

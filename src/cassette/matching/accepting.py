@@ -7,6 +7,7 @@ such recording has too, and more.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
+from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -73,6 +74,12 @@ class AcceptingMatcher(TapeMatcher):
         # What each record was first asked for: empty for its own request.
         self._asked: dict[int, str] = {}
         self._learned_at_first_change: int | None = None
+
+    @classmethod
+    def beside(cls, tapes: TapeMatcher, positions: list[int]) -> Self:
+        """One for some of another matcher's records, with none of them played yet."""
+        records = [tapes.records[at] for at in positions]
+        return cls(records, tapes.rules, tapes.redactor, foreign=tapes._foreign)
 
     def claims(self) -> list[Claim]:
         """Each use of a record so far, masked with all the credentials that the run has met."""

@@ -23,7 +23,7 @@ from cassette.values.differences import Change
 from cassette.values.json import Json, canonical_bytes, parse_json
 
 
-def of_another_model(matcher: AcceptingMatcher, handshake: Request) -> list[int]:
+def of_another_model(matcher: TapeMatcher, handshake: Request) -> list[int]:
     """The WebSockets whose URL differs only in its model, if that is the same in all of them."""
     records = matcher.records
     sockets = [at for at, record in enumerate(records) if record.request.method == WEBSOCKET]

@@ -58,7 +58,7 @@ def cause_of(change: Change, live: Json) -> tuple[Cause, list[str]]:
         return ("item-removed" if isinstance(path[-1], int) else "field-removed"), []
     if path == ("body", "model") or (path == ("path",) and _only_model_differs(change)):
         return "model-changed", []
-    masks = _masks_that_hide(change, live)
+    masks = masks_that_hide(change, live)
     if masks:
         return "volatile", masks
     if path[0] in ("method", "host", "path"):
@@ -118,7 +118,7 @@ def _sample_differs(old: str, new: str) -> bool:
     return bool(a[:sure] != b[:sure])
 
 
-def _masks_that_hide(change: Change, live: Json) -> list[str]:
+def masks_that_hide(change: Change, live: Json) -> list[str]:
     """The fewest masks under which both values agree; none if there are no such masks."""
     if type(change.old) is not type(change.new) or type(change.new) not in (str, int, float):
         return []

@@ -1,18 +1,20 @@
 """Groups the diagnoses of a run by cause, so that a summary tells each cause once.
 
 A call may have several causes, and then counts for each. Causes that only ever come together are
-told as one.
+told as one, but a value that varies is told apart from an edit, as it has another cure.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from cassette.errors import place
+from cassette.http.messages import Record
 from cassette.matching.diagnosis import Diagnosis, Difference
 from cassette.matching.phrases import edit_text, shortened
+from cassette.matching.varying import varying_masks, without_supplied
 from cassette.values.words import UNRELATED, similarity
 
 # A flag and its value, such as ("--mask", "date").
@@ -41,6 +43,7 @@ class AlikeCalls(Struct):
     """Calls with the very same reasons. Tallies cross from one process to another as these.
 
     `example` is the place of a nearest recording. `cure` is None if any of the calls had none.
+    `varying_cure` is its part for the values that vary. `acceptable` says that `accept` takes some.
     """
 
     reasons: tuple[Reason, ...]
@@ -48,12 +51,14 @@ class AlikeCalls(Struct):
     tests: set[str]
     example: str
     cure: list[Flag] | None
+    varying_cure: list[Flag] | None = None
+    acceptable: bool = False
 
 
 class CauseGroup(Struct):
     """One cause, the calls and tests that share it, and the flags that cure it.
 
-    `editable` says that the calls differ from a near recording by a lasting change.
+    `editable` says that the calls differ from a near recording by an edit that `accept` takes.
     """
 
     reasons: list[Reason]
@@ -77,13 +82,22 @@ class CauseTally:
     def entries(self) -> list[AlikeCalls]:
         return list(self._alike.values())
 
-    def add(self, diagnosis: Diagnosis, test: str = "") -> bool:
+    def add(self, diagnosis: Diagnosis, test: str = "", *, acceptable: bool = False) -> bool:
         """Count a call, and say whether its diagnosis tells anything that no earlier one has."""
         call = as_calls(diagnosis)
+        call.acceptable = acceptable
         is_vague = not (call.reasons[0].change or call.reasons[0].volatile)
         is_new = is_vague or call.reasons not in self._alike
         self.merge([call], test)
         return is_new
+
+    def add_recorded(self, diagnosis: Diagnosis, earlier: Sequence[Record], test: str) -> None:
+        """Count a new call, which came after the `earlier` new ones."""
+        own = without_supplied(diagnosis, earlier)
+        if own is not diagnosis and not own.candidates[0].differences:
+            self.add_plain("the call goes on from a new reply", test)
+        else:
+            self.add(own, test)
 
     def add_plain(self, why: str, test: str = "") -> None:
         """Count a call whose reason needs no diagnosis."""
@@ -92,11 +106,13 @@ class CauseTally:
     def merge(self, entries: Iterable[AlikeCalls], test: str = "") -> None:
         """Take in another tally's entries. `test` names the test that made all their calls."""
         for entry in entries:
-            empty = AlikeCalls(entry.reasons, 0, set(), entry.example, [])
+            empty = AlikeCalls(entry.reasons, 0, set(), entry.example, [], [])
             alike = self._alike.setdefault(entry.reasons, empty)
             alike.calls += entry.calls
             alike.tests |= {test} if test else entry.tests
             alike.cure = _joined([alike.cure, entry.cure])
+            alike.varying_cure = _joined([alike.varying_cure, entry.varying_cure])
+            alike.acceptable |= entry.acceptable
 
     def groups(self) -> list[CauseGroup]:
         """The causes, the widest first."""
@@ -106,11 +122,11 @@ class CauseTally:
         for number, entry in enumerate(entries):
             for reason in entry.reasons:
                 holders[told_as[reason]].add(number)
-        together: defaultdict[frozenset[int], list[Reason]] = defaultdict(list)
+        together: defaultdict[tuple[frozenset[int], bool], list[Reason]] = defaultdict(list)
         for reason, numbers in holders.items():
-            together[frozenset(numbers)].append(reason)
+            together[frozenset(numbers), reason.volatile].append(reason)
         groups = []
-        for shared, reasons in together.items():
+        for (shared, _), reasons in together.items():
             groups.append(_group(sorted(reasons), [entries[number] for number in sorted(shared)]))
         return sorted(groups, key=lambda group: (-group.calls, group.reasons))
 
@@ -128,7 +144,12 @@ def as_calls(diagnosis: Diagnosis) -> AlikeCalls:
     example = ""
     if diagnosis.candidates:
         example = place(diagnosis.candidates[0].file, diagnosis.candidates[0].line)
-    return AlikeCalls(_reasons(diagnosis), 1, set(), example, flags_of(diagnosis) or None)
+    reasons = _reasons(diagnosis)
+    cure = flags_of(diagnosis)
+    varying_cure = cure
+    if not all(reason.volatile for reason in reasons):
+        varying_cure = [("--mask", mask) for mask in varying_masks(diagnosis)]
+    return AlikeCalls(reasons, 1, set(), example, cure or None, varying_cure or None)
 
 
 def flags_of(diagnosis: Diagnosis) -> list[Flag]:
@@ -200,13 +221,15 @@ def _group(reasons: list[Reason], entries: list[AlikeCalls]) -> CauseGroup:
     # The calls that have least else wrong with them have the cure for this cause.
     fewest = min(len(entry.reasons) for entry in entries)
     plainest = [entry for entry in entries if len(entry.reasons) == fewest]
+    is_edit = any(reason.change for reason in reasons)
+    cures = [entry.varying_cure if reasons[0].volatile else entry.cure for entry in plainest]
     return CauseGroup(
         reasons,
         calls=sum(entry.calls for entry in entries),
         tests=sorted({test for entry in entries for test in entry.tests}),
         example=min(entry.example for entry in plainest),
-        cure=_joined([entry.cure for entry in plainest]) or [],
-        editable=any(reason.change for reason in reasons),
+        cure=_joined(cures) or [],
+        editable=is_edit and any(entry.acceptable for entry in entries),
     )
 
 

@@ -1,15 +1,20 @@
-"""Finds the dates and UUIDs in recorded requests, which may be others on the next run."""
+"""Finds the dates and ids in requests that may be others on the next run."""
 
 from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from cassette.dialects.model import Reply
 from cassette.dialects.registry import read_reply
 from cassette.http.messages import Record
 from cassette.http.streams import framing_of
+from cassette.matching.causes import masks_that_hide
+from cassette.matching.diagnosis import Diagnosis, Difference
 from cassette.matching.policies import View
-from cassette.matching.volatile import BUILT_IN
+from cassette.matching.volatile import BUILT_IN, Masks
+from cassette.values.differences import Change
 from cassette.values.json import Json
-from cassette.values.paths import Path
+from cassette.values.paths import Path, parse_path
 from cassette.values.regexes import lazy_regex
 
 NOUNS = {"uuid": "UUID", "date": "date", "timestamp": "timestamp"}
@@ -48,6 +53,48 @@ def varying_values(
                     places.setdefault(mask, path)
         if places:
             yield record, places
+
+
+def without_supplied(diagnosis: Diagnosis, earlier: Sequence[Record]) -> Diagnosis:
+    """A new call's diagnosis, less the dates and ids that it has from the `earlier` replies."""
+    if not diagnosis.candidates:
+        return diagnosis
+    nearest = diagnosis.candidates[0]
+    if all(found.cause != "volatile" for found in nearest.differences):
+        return diagnosis
+    replies = " ".join(map(_reply_text, earlier))
+    own = [found for found in nearest.differences if not _is_supplied(found, replies)]
+    if own == nearest.differences:
+        return diagnosis
+    rest = replace(diagnosis, candidates=[replace(nearest, differences=own)])
+    return replace(rest, cure=[word for mask in varying_masks(rest) for word in ("--mask", mask)])
+
+
+def varying_masks(diagnosis: Diagnosis) -> list[str]:
+    """The masks in a cure that hide a date or an id, and so no edit."""
+    differences = [found for each in diagnosis.candidates[:1] for found in each.differences]
+    needed = {mask for found in differences for mask in _masks_of(found)}
+    return [mask for mask in diagnosis.cure if mask in needed]
+
+
+def _masks_of(difference: Difference) -> list[str]:
+    if difference.cause != "volatile":
+        return []
+    key = str(parse_path(difference.path)[-1])
+    return masks_that_hide(Change((key,), "changed", difference.recorded, difference.live), {})
+
+
+def _is_supplied(difference: Difference, replies: str) -> bool:
+    if difference.cause != "volatile":
+        return False
+    masks = Masks(_masks_of(difference))
+    new = _hidden(masks, difference.live) - _hidden(masks, difference.recorded)
+    # Some ids are known for what they are only by their field.
+    return all(value in replies for value in new or [str(difference.live)])
+
+
+def _hidden(masks: Masks, value: Json) -> set[str]:
+    return {each.text for values in masks.hidden(value).values() for each in values}
 
 
 def _texts(value: Json, at: Path) -> Iterator[tuple[Path, str]]:
