@@ -6,7 +6,7 @@ import time
 from uuid import uuid4
 
 import pytest
-from websockets.exceptions import ConnectionClosed
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from support.command import run, run_json, serving
 from support.live_api import hear, opened, recording, say, upstream
@@ -159,6 +159,12 @@ def test_accept_is_advised_where_it_takes_the_message(tape, question, changes, h
     with serving("replay", tape) as server:
         converse(server, question, **changes)
     assert ("`cassette accept`" in server.stderr) == helps
+
+
+def test_accept_is_advised_for_another_model(tape):
+    with serving("replay", tape) as server, pytest.raises(InvalidStatus):
+        converse(server, "Why?", path="/v1/realtime?model=b")
+    assert "`cassette accept`" in server.stderr
 
 
 def test_a_message_that_is_nested_too_deeply_is_refused(tape):
