@@ -124,7 +124,7 @@ def test_another_question_is_a_miss(recorded, live):
         ("Tell me about us", "Tell me about US"),
         ("How far is 5 miles?", "How far is 5 nautical miles?"),
         ("Is this plant safe?", "Is this plant rarely safe?"),
-        ("Wird es in Rom regnen?", "Wird es in Rom morgen regnen?"),
+        ("Will it rain in Rome?", "Will it rain in Rome tomorrow?"),
         ("Run this:\nif a:\n  b\n  c", "Run this:\nif a:\n  b\nc"),
         (TEMPLATE.format("5 miles"), TEMPLATE.format("5 yards")),
         (TEMPLATE.format("safe cars"), TEMPLATE.format("unsafe cars")),

@@ -15,7 +15,7 @@ from cassette.matching.cures import find_cure
 from cassette.matching.diagnosis import Candidate, Diagnosis, Difference
 from cassette.matching.matcher import Decision, Elsewhere, Exhausted, Hit, Swapped, TapeMatcher
 from cassette.matching.phrases import sentence
-from cassette.matching.playhead import Playhead
+from cassette.matching.playhead import Playhead, test_id_of
 from cassette.matching.ranking import ExplainedChange, Neighbour, Ranker
 from cassette.values.differences import Change
 from cassette.values.json import Json
@@ -77,6 +77,11 @@ class Explainer:
         if not found:
             return None
         return self.matcher.records[found[0].position]
+
+    def rivals(self, request: Request) -> list[int]:
+        """The positions of the records that resemble a request."""
+        playhead = self.matcher.playhead(test_id_of(request))
+        return self._ranker.rivals(self.matcher.masked(request), playhead)
 
     def _explain_hit(self, diagnosis: Diagnosis, hit: Hit, request: Request) -> None:
         diagnosis.status = "hit"

@@ -125,6 +125,9 @@ class TapePlayer:
         decision = self.matcher.decide(request, self.matcher.playhead(test_id))
         return partial(self._explainer.explain, request, decision, test_id, top=1)
 
+    def rivals(self, request: Request) -> list[int]:
+        return self._explainer.rivals(request)
+
     def unused(self) -> list[Record]:
         return self.matcher.unused()
 

@@ -40,7 +40,6 @@ _PAUSE = re.compile(
 )
 _SENTENCE_START = re.compile(r"(?m)(?:^[ *-]*|[.?!] +)[^\W\d][a-z]*\b")
 _INDENT = re.compile(r"(?m)^ +(?=\S)")
-# Any other word may narrow a question, or turn it round.
 _COURTESIES = frozenset({"please", "kindly", "thanks", "briefly", "concisely"})
 _NUMBER = re.compile(
     r".*\d.*|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|dozen"
@@ -48,10 +47,12 @@ _NUMBER = re.compile(
     r"|half|quarter|once|twice|double|triple|first|second|third"
 )
 _NEGATION = re.compile(
-    r"no|not|never|none|nor|neither|nothing|nobody|nowhere|without|except|unless|hardly|cannot"
+    r"no|not|never|none|nor|neither|nothing|nobody|nowhere|without|except|unless|cannot"
+    r"|hardly|rarely|seldom|barely|scarcely|almost|only|least|less"
     r"|(?:do|does|did|is|are|was|were|ca|wo|should)nt"
     r"|nicht|nie|kein\w*|ohne|pas|non|jamais|sans|não|nunca|sin|sem|не|нет|без"
 )
+_TIME = re.compile(r"today|tonight|tomorrow|yesterday|last|next|before|after|ago")
 _SHORTEST_TEMPLATE = 20
 _FEW_WORDS = 4
 
@@ -160,8 +161,8 @@ def _is_same_brief(old: str, new: str) -> bool:
 def _is_touched_up(old: str, new: str, record: Record) -> bool:
     """Whether a user's text is still the same question.
 
-    A typing error may go. Only in a long text, which is mostly a template, may other words come
-    and go. No word may go that the reply speaks of.
+    A few words may come in, and a typing error may go. Only in a long text, which is mostly a
+    template, may other words go. No word may go that the reply speaks of.
     """
     from rapidfuzz.distance import LCSseq
 
@@ -183,7 +184,7 @@ def _is_touched_up(old: str, new: str, record: Record) -> bool:
     gone = [before[at] for at in removed]
     come = [after[at] for at in added]
     is_corrected = len(gone) == len(come) == 1 and _is_typing_error(gone[0], come[0])
-    if (gone or come) and not is_corrected and len(before) < _SHORTEST_TEMPLATE:
+    if gone and not is_corrected and len(before) < _SHORTEST_TEMPLATE:
         return False
     if any(_are_opposites(one, other) for one in gone for other in come):
         return False
@@ -203,9 +204,11 @@ def _words(text: str) -> list[str]:
 
 
 def _is_telling(words: list[str], at: int) -> bool:
-    """Whether a word has a sign or a capital, is a negation, or is a number or its unit."""
+    """Whether a word has a sign or a capital, or is a negation, a time, a number or its unit."""
     word = words[at]
-    if not word.isalpha() or word != word.lower() or _NEGATION.fullmatch(word):
+    if not word.isalpha() or word != word.lower():
+        return True
+    if _NEGATION.fullmatch(word) or _TIME.fullmatch(word):
         return True
     return any(map(_NUMBER.fullmatch, words[max(at - 1, 0) : at + 1]))
 

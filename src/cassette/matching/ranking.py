@@ -70,6 +70,12 @@ class Ranker:
                 best = _closest([*best, neighbour])[:top]
         return best, considered
 
+    def rivals(self, request: Request, playhead: Playhead) -> list[int]:
+        """The positions that `nearest` would consider."""
+        view, words = self._view_and_words(request)
+        groups = words.shortlist(canonical_bytes(view), _SHORTLIST)
+        return [self._representative(group, request, playhead) for group in groups]
+
     def changes_from(self, group: Group, view: dict[str, Json]) -> Iterator[Change]:
         """What sets a masked request's view apart from a group's."""
         return self._unfilled(view_changes(self._view_of(group), view), group)

@@ -171,9 +171,17 @@ class _Replay:
             miss = self._play_on(message)
             if miss:
                 self._has_missed = True
-                saved = saved_socket(self._request, self._player.heard, self._session.redactor)
-                self._session.count_missed_message(saved, miss)
+                self._count(miss)
                 self._client.send(_error_for(self._request, message, miss))
+
+    def _count(self, miss: MessageMiss) -> None:
+        from cassette.matching.accepting_trial import would_accept_messages
+
+        request = self._request
+        heard = self._player.heard
+        saved = saved_socket(request, heard, self._session.redactor)
+        acceptable = would_accept_messages(self._tapes.matcher, request, self._positions, heard)
+        self._session.count_missed_message(saved, miss, acceptable=acceptable)
 
     def _play_on(self, message: Message) -> MessageMiss | None:
         try:

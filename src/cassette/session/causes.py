@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cassette.http.messages import Request
+from cassette.http.messages import Record, Request
 from cassette.matching.diagnosis import Diagnosis
 from cassette.matching.grouping import NO_TAPE, AlikeCalls, CauseTally
 from cassette.matching.player import TapePlayer
@@ -23,16 +23,16 @@ class SessionCauses:
         self._redactor = redactor
         self._tally = CauseTally()
         # New calls are explained when the run ends, so that no client waits for it.
-        self._to_explain: list[tuple[Callable[[], Diagnosis], str]] = []
+        self._to_explain: list[tuple[Callable[[], Diagnosis], list[Record], str]] = []
 
     def join(self, run: "SessionCauses", test: str) -> None:
         """Count as one test of a larger run."""
         self.test = test
         self._tally = run._tally
 
-    def add(self, request: Request, diagnosis: Diagnosis) -> bool:
+    def add(self, request: Request, diagnosis: Diagnosis, *, acceptable: bool) -> bool:
         """Count a miss, and say whether its diagnosis tells anything that no earlier one has."""
-        return self._tally.add(diagnosis, self._test_of(request))
+        return self._tally.add(diagnosis, self._test_of(request), acceptable=acceptable)
 
     def add_plain(self, request: Request, why: str) -> None:
         self._tally.add_plain(why, self._test_of(request))
@@ -45,13 +45,13 @@ class SessionCauses:
             self.add_plain(request, NO_TAPE.place)
         elif len(self._to_explain) < _MOST_EXPLAINED:
             explain = tapes.explain_later(request, test_id_of(request))
-            self._to_explain.append((explain, self._test_of(request)))
+            self._to_explain.append((explain, plan.fresh, self._test_of(request)))
         else:
             self.add_plain(request, _NOT_EXPLAINED)
 
     def finish(self) -> list[AlikeCalls]:
-        for explain, test in self._to_explain:
-            self._tally.add(explain(), test)
+        for explain, earlier, test in self._to_explain:
+            self._tally.add_recorded(explain(), earlier, test)
         self._to_explain.clear()
         return self._tally.entries
 

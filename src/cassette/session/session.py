@@ -243,13 +243,15 @@ class Session:
         if entries:
             self._last_learned_from = entries[-1].number
 
-    def count_missed_message(self, masked: Request, miss: MessageMiss) -> None:
+    def count_missed_message(
+        self, masked: Request, miss: MessageMiss, *, acceptable: bool = False
+    ) -> None:
         """Count a dialogue's message that no recording has, and save it as this request."""
         self.outcomes["miss"] += 1
         if self._misses_file:
             self._misses_file.add(masked)
         if miss.diagnosis.candidates:
-            self._causes.add(masked, miss.diagnosis)
+            self._causes.add(masked, miss.diagnosis, acceptable=acceptable)
         else:
             self._causes.add_plain(
                 masked, "a message within a WebSocket or an MCP call has changed"
@@ -330,6 +332,8 @@ class Session:
             self._misses_file.add(self.player.tapes.matcher.masked(request))
 
     def _miss(self, request: Request, test_id: str) -> Answer:
+        from cassette.matching.accepting_trial import would_accept
+
         self._save_miss(request)
         diagnosis = self.player.explain(request, test_id, top=1)
         if self.reword:
@@ -337,7 +341,8 @@ class Session:
         answer = self.player.miss(request, diagnosis)
         advice = self.hosts.advice_on_miss(request)
         answer.log = [replace(entry, message=entry.message + advice) for entry in answer.log]
-        if answer.outcome and not self._causes.add(request, diagnosis):
+        acceptable = would_accept(self.player.tapes, request)
+        if answer.outcome and not self._causes.add(request, diagnosis, acceptable=acceptable):
             answer.log = [replace(entry, repeated=entry.level == "miss") for entry in answer.log]
         return answer
 
