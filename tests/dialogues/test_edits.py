@@ -119,6 +119,44 @@ sys.exit(1)
     assert tape.read_text() == before
 
 
+@pytest.mark.parametrize("flags", [[], ["--mode", "all"], ["--prune"]])
+def test_an_outage_that_the_program_survives_replaces_no_good_websocket(tape, flags):
+    def overloaded(socket):
+        say(socket, type="session.created")
+        hear(socket)
+        say(socket, type="error", error={"message": "overloaded"})
+        list(socket)
+
+    before = tape.read_text()
+    with recording(tape, overloaded, *flags) as server:
+        assert converse(server, "Why?") == ["overloaded"]
+    assert (server.status, tape.read_text()) == (1, before)
+    assert "t.yaml.partial" in server.stderr
+
+
+def test_an_error_that_new_words_provoke_is_recorded(tape):
+    def refusing(socket):
+        say(socket, type="session.created")
+        hear(socket)
+        say(socket, type="error", error={"message": "no such voice"})
+        list(socket)
+
+    with recording(tape, refusing) as server:
+        converse(server, "Why?", brief="Speak as nobody.")
+    assert server.status == 0
+    assert "no such voice" in tape.read_text()
+
+
+def test_one_new_websocket_replaces_only_one_of_two_alike(tmp_path):
+    tape = tmp_path / "t.yaml"
+    with recording(tape, Realtime()) as server:
+        _, second = converse(server, "Why?"), converse(server, "Why?")
+    with recording(tape, Realtime()) as server:
+        first = converse(server, "Why?")
+    with serving("replay", tape) as server:
+        assert [converse(server, "Why?"), converse(server, "Why?")] == [first, second]
+
+
 def test_record_asks_again_where_the_server_had_failed(tmp_path):
     def refusing(socket):
         say(socket, type="error", error={"code": "insufficient_quota"})

@@ -15,6 +15,7 @@ _FRAMING = ("event_id", "sequence_number", "obfuscation")
 _SIDES = ("client", "server")
 _TIMES = ("created_at", "completed_at", "expires_at")
 _EVENT_ID = re.compile(r"(?:sess|item|conv|resp|msg|call)_\w{12,}")
+_SESSION_ADDRESS = re.compile(r"(?i)[?&]session_?id=")
 _MESSAGES: tuple[Pattern, ...] = (
     ("request", "body"),
     ("response", "body"),
@@ -34,6 +35,9 @@ def dialogue_view(messages: Sequence[Message]) -> dict[str, Json]:
 
 def dialogue_places(view: Json) -> Iterator[Place]:
     """What is generated in a call's messages, and the numbers that pair JSON-RPC's."""
+    for at, event in find(view, ("response", "events", 0), open_strings=False):
+        if _opens_a_session(event):
+            yield (*at, "data"), "id"
     for pattern in _MESSAGES:
         for at, value in find(view, pattern, open_strings=False):
             if type(value) is not dict:
@@ -43,6 +47,13 @@ def dialogue_places(view: Json) -> Iterator[Place]:
             elif "messages" in pattern:
                 yield from generated_places(value, at, in_message=True)
                 yield from _in_event(value, at)
+
+
+def _opens_a_session(event: Json) -> bool:
+    """Whether an event gives a client of MCP's older transport an address of its own."""
+    if type(event) is not dict or event.get("event") != "endpoint":
+        return False
+    return _SESSION_ADDRESS.search(str(event.get("data"))) is not None
 
 
 def _counters(message: dict[str, Json], at: Path) -> Iterator[Place]:

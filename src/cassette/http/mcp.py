@@ -1,5 +1,7 @@
 """What cassette has to know of the Model Context Protocol's messages."""
 
+from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -107,6 +109,17 @@ def with_mark(record: Record, mark: str) -> Record:
         return record
     headers = record.request.headers | {SESSION_MARK: mark}
     return replace(record, request=replace(record.request, headers=headers))
+
+
+def with_free_marks(records: Sequence[Record], taken: set[str]) -> list[Record]:
+    """One tape's records, for a merge with those that have `taken` marks. It takes its own."""
+    own = {mark_of(record.request) for record in records} - {""}
+    clashing = sorted(own & taken)
+    taken |= own
+    free = (str(number) for number in count(1) if str(number) not in taken)
+    renamed = dict(zip(clashing, free, strict=False))
+    taken.update(renamed.values())
+    return [with_mark(record, renamed.get(mark_of(record.request), "")) for record in records]
 
 
 def with_subscription_id(data: bytes, subscription: Json) -> bytes:

@@ -8,7 +8,7 @@ from cassette.dialects.labels import describe
 from cassette.dialects.model import Conversation
 from cassette.dialects.registry import model_of, provider_of, read_conversation
 from cassette.errors import place
-from cassette.http.mcp import SESSION_MARK
+from cassette.http.mcp import SESSION_MARK, is_a_call, mark_of
 from cassette.http.messages import Record, Request
 from cassette.matching.causes import cause_of
 from cassette.matching.cures import find_cure
@@ -165,6 +165,8 @@ def _how_served(hit: Hit, differences: list[Difference]) -> str:
     text = f"Served by {place(hit.record.file, hit.record.line)}"
     if hit.repeat:
         text += " again, as a repeat"
+    if mark_of(hit.record.request) and is_a_call(hit.request) and not hit.request.session:
+        text += ", if its MCP session makes only the calls of that one"
     if hit.drift:
         turns = "1 turn" if abs(hit.drift) == 1 else f"{abs(hit.drift)} turns"
         direction = "later" if hit.drift > 0 else "earlier"

@@ -1,6 +1,6 @@
 """Plans what a tape holds after one recording run, and in which order."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable
 from functools import cached_property
 from itertools import count
@@ -173,10 +173,11 @@ class RecordingPlan:
                 response = replace(call.record.response, left_open=False, cut_off=True)
                 call.record = replace(call.record, response=response)
 
-    def spoilers(self) -> list[PendingCall]:
+    def spoilers(self, *, run_failed: bool) -> list[PendingCall]:
         """The new WebSockets that would be replayed ahead of a better one."""
         answered = [call for call in self._pending if call.record]
-        return [answered[at] for at in spoils(self.old, self.fresh, self._view)]
+        worse = spoils(self.old, self.fresh, self._view, run_failed=run_failed)
+        return [answered[at] for at in worse]
 
     def drops_answers(self, calls: list[PlannedCall]) -> bool:
         """Whether these calls lack an old one that had gone well."""
@@ -287,8 +288,7 @@ class RecordingPlan:
         """The old calls whose requests this run has sent again, and their stale sequels."""
         if not (self._worth_retrying or (self.old and self._marks)):
             return []
-        sent = set(map(self._request_key, self.fresh))
-        retried = {at for at in self._worth_retrying if self._request_key(self.old[at]) in sent}
+        retried = self._sent_again()
         if self.mode == "stale":
             waiting = {at for at in self._worth_retrying - retried if is_accepted(self.old[at])}
             # A later turn that this run never came to has no successor, and stays.
@@ -298,6 +298,21 @@ class RecordingPlan:
         retried |= replaced_sockets(self.old, self._worth_retrying, self.fresh, self._view)
         retried |= said_again(self.old, self._played(), self.fresh, self._request_key)
         return sorted(retried)
+
+    def _sent_again(self) -> set[int]:
+        """All the failed tries of a request go for one new call, but only one WebSocket does."""
+        sent = Counter(map(self._request_key, self.fresh))
+        tests = {test_id_of(record.request) for record in self.fresh}
+        waiting = sorted(self._worth_retrying)
+        waiting.sort(key=lambda at: test_id_of(self.old[at].request) not in tests)
+        again = set()
+        for at in waiting:
+            key = self._request_key(self.old[at])
+            if sent[key]:
+                again.add(at)
+                if self.old[at].response.status == 101:
+                    sent[key] -= 1
+        return again
 
     @cached_property
     def _by_request(self) -> dict[bytes, Record]:

@@ -21,6 +21,7 @@ class _Socket(Struct):
     handshake: Json
     said: list[Json]
     opening: list[Json]
+    ended_badly: bool
 
 
 def _ended_badly(record: Record) -> bool:
@@ -60,7 +61,7 @@ def replaced_sockets(
         for at, socket in candidates.items():
             if at in replaced or socket.handshake != new.handshake:
                 continue
-            if _ended_badly(old[at]) and _begins_with(new.said, socket.said):
+            if socket.ended_badly and _begins_with(new.said, socket.said):
                 replaced.add(at)
             elif is_accepted(old[at]) and socket.opening == new.opening and not has_forerunner:
                 replaced.add(at)
@@ -68,17 +69,28 @@ def replaced_sockets(
     return replaced
 
 
-def spoils(old: Sequence[Record], fresh: Sequence[Record], view: View) -> list[int]:
-    """The new WebSockets that ended badly or early, where an old one on their URL went well."""
-    good = [at for at, record in enumerate(old) if not _ended_badly(record)]
-    known = _sockets(old, good, view).values()
+def spoils(
+    old: Sequence[Record], fresh: Sequence[Record], view: View, *, run_failed: bool
+) -> list[int]:
+    """The new WebSockets that went worse than an old one on their URL.
+
+    In a run that failed, those are all that ended badly or early. Any other run may have provoked
+    an error, so there the same words must have always gone well before.
+    """
+    known = _sockets(old, range(len(old)), view)
     if not known:
         return []
     worse = []
     for at, new in _sockets(fresh, range(len(fresh)), view).items():
-        rivals = [socket.said for socket in known if socket.handshake == new.handshake]
-        is_short = new.said not in rivals and any(_begins_with(said, new.said) for said in rivals)
-        if is_short or (rivals and _ended_badly(fresh[at])):
+        rivals = [socket for socket in known.values() if socket.handshake == new.handshake]
+        good = [socket.said for socket in rivals if not socket.ended_badly]
+        begins_one = any(_begins_with(said, new.said) for said in good)
+        if run_failed:
+            is_worse = (good and new.ended_badly) or (begins_one and new.said not in good)
+        else:
+            failed_before = any(each.ended_badly and each.said == new.said for each in rivals)
+            is_worse = new.ended_badly and begins_one and not failed_before
+        if is_worse:
             worse.append(at)
     return worse
 
@@ -96,7 +108,8 @@ def _socket_of(record: Record, view: View) -> _Socket:
     before = takewhile(lambda message: not is_models_reply(message), record.response.messages)
     opening = replace(record, response=replace(record.response, messages=tuple(before)))
     handshake = view.of(record.request, record.request.paths[0])
-    return _Socket(handshake, client_side(record, view), client_side(opening, view))
+    said = client_side(record, view)
+    return _Socket(handshake, said, client_side(opening, view), _ended_badly(record))
 
 
 def _begins_with(said: list[Json], beginning: list[Json]) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Hashable
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
@@ -30,9 +31,13 @@ _JSON = (("content-type", "application/json"),)
 
 
 class HttpChannel(Channel):
-    """It has a `rejoin` once a live server has taken over from the tape."""
+    """It has a `rejoin` once a live server has taken over from the tape.
+
+    In the older transport, `stream` is the request that opened it.
+    """
 
     rejoin: "Rejoin | None" = None
+    stream: Request | None = None
 
 
 class McpOverHttp:
@@ -41,6 +46,7 @@ class McpOverHttp:
     def __init__(self, session: Session, client: "UpstreamClient | None") -> None:
         self.session = session
         self.client = client
+        self._twins = count(2)
         self._channels: BoundedDict[Hashable, HttpChannel] = BoundedDict(_MOST_CHANNELS)
 
     def decide(self, request: Request) -> Answer | Forward | Responder:
@@ -55,9 +61,10 @@ class McpOverHttp:
                 return taken
         if is_mcp:
             channel = self.channel_of(request)
-            if channel.is_housekeeping(request, rpc):
+            taped = self._as_taped(request, channel)
+            if channel.is_housekeeping(taped, rpc):
                 return self._keep_house(request, rpc)
-            decision = channel.decide(request)
+            decision = channel.decide(taped)
         else:
             decision = self.session.decide(request)
         if isinstance(decision, Forward):
@@ -81,10 +88,12 @@ class McpOverHttp:
         """
         pointer = Response(200, (("location", url),))
         shown = through_proxy(pointer, request, sent).header("location")
-        target = urlsplit(urljoin(request.path, shown))
+        if _channel_key(_posting_to(shown, request)) in self._channels:
+            # One recording may open several sessions, and each needs an address of its own.
+            shown += f"{'&' if '?' in shown else '?'}cassette={next(self._twins)}"
         channel = HttpChannel(self.session, one_stream=True)
-        posts = replace(request, path=target.path, query=target.query)
-        self._channels[_channel_key(posts)] = channel
+        channel.stream = request
+        self._channels[_channel_key(_posting_to(shown, request))] = channel
         return shown, channel
 
     def open_session(self, request: Request, rpc: Rpc, head: Response) -> HttpChannel | None:
@@ -94,9 +103,21 @@ class McpOverHttp:
             return None
         channel = HttpChannel(self.session)
         channel.catch_up.has_state = True
-        later = replace(request, headers=request.headers | {SESSION_HEADER: session_id})
-        self._channels[_channel_key(later)] = channel
+        self._channels[_channel_key(_in_session(session_id, request))] = channel
         return channel
+
+    def _as_taped(self, request: Request, channel: HttpChannel) -> Request:
+        """The older transport's address is new in each session, so its stream's stands for it.
+
+        Another tool's tape has the address itself.
+        """
+        if channel.stream is None or request.method != "POST":
+            return request
+        paths = self.session.hosts.resolve(request).paths
+        is_taped = any(("POST", path) in self.session.player.tapes.routes for path in paths)
+        if is_taped and request.path != channel.stream.path:
+            return request
+        return replace(request, path=channel.stream.path, query=channel.stream.query)
 
     def _is_mcp(self, request: Request, rpc: Rpc | None) -> bool:
         if rpc and rpc.method.startswith(_METHODS):
@@ -142,18 +163,28 @@ class McpOverHttp:
     def _replay(
         self, request: Request, rpc: Rpc, answer: Answer, *, is_mcp: bool
     ) -> Answer | Responder:
+        answer = replace(answer, response=self._with_own_id(request, answer.response))
         response = answer.response
         if may_stand(request, rpc) and framing_of(response) == "sse":
             return self._replay_stream(request, rpc, answer, is_mcp=is_mcp)
+        opened = self.open_session(request, rpc, response)
         if self.session.is_recording and is_mcp:
-            self._note_replayed(request, rpc, response)
+            (opened or self.channel_of(request)).catch_up.note(request, rpc, response)
         if not response.messages:
             return answer
-        return partial(self._play, self.channel_of(request), request, rpc, answer)
+        channel = self.channel_of(request)
+        return partial(self._play, channel, self._as_taped(request, channel), rpc, answer)
 
-    def _note_replayed(self, request: Request, rpc: Rpc, response: Response) -> None:
-        channel = self.open_session(request, rpc, response) or self.channel_of(request)
-        channel.catch_up.note(request, rpc, response)
+    def _with_own_id(self, request: Request, response: Response) -> Response:
+        """A client takes up any session id that it is sent, so no two may be sent the same."""
+        recorded = response.header(SESSION_HEADER)
+        own = request.headers.get(SESSION_HEADER, recorded)
+        if not recorded:
+            return response
+        is_new = SESSION_HEADER not in request.headers
+        if is_new and _channel_key(_in_session(own, request)) in self._channels:
+            own += f"-{next(self._twins)}"
+        return response if own == recorded else with_session_id(response, own)
 
     def _replay_stream(
         self, request: Request, rpc: Rpc, answer: Answer, *, is_mcp: bool
@@ -255,6 +286,22 @@ def _event_on_change(writer: ResponseWriter) -> asyncio.Event:
     if writer.client_left or writer.run_is_over:
         event.set()
     return event
+
+
+def with_session_id(head: Response, session_id: str) -> Response:
+    headers = [pair for pair in head.headers if pair[0] != SESSION_HEADER]
+    if session_id and head.header(SESSION_HEADER):
+        headers.append((SESSION_HEADER, session_id))
+    return replace(head, headers=tuple(headers))
+
+
+def _in_session(session_id: str, opening: Request) -> Request:
+    return replace(opening, headers=opening.headers | {SESSION_HEADER: session_id})
+
+
+def _posting_to(endpoint: str, stream: Request) -> Request:
+    target = urlsplit(urljoin(stream.path, endpoint))
+    return replace(stream, path=target.path, query=target.query)
 
 
 def _channel_key(request: Request) -> Hashable:

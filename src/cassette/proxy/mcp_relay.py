@@ -13,7 +13,13 @@ from cassette.http.messages import Message, Request, Response
 from cassette.http.streams import EventSplitter, event_data, framing_of
 from cassette.matching.decisions import Forward
 from cassette.proxy.mcp_channel import Outlet
-from cassette.proxy.mcp_http import HttpChannel, McpOverHttp, may_stand, write_event
+from cassette.proxy.mcp_http import (
+    HttpChannel,
+    McpOverHttp,
+    may_stand,
+    with_session_id,
+    write_event,
+)
 from cassette.proxy.relay import Tap
 from cassette.proxy.renewal import renewed
 from cassette.proxy.upstream_client import UpstreamClient
@@ -51,6 +57,10 @@ class McpTap(Tap):
 
     async def outgoing(self, request: Request, client: UpstreamClient) -> Request:
         channel = self._channel
+        if channel and channel.stream:
+            hosts = self._session.hosts
+            posted = hosts.outgoing(hosts.resolve(self._request))
+            request = replace(request, path=posted.path, query=posted.query)
         if channel is None or not (channel.catch_up.is_behind or channel.rejoin):
             return request
         channel.rejoin = channel.rejoin or Rejoin(self._session, client, channel)
@@ -63,7 +73,7 @@ class McpTap(Tap):
     def head(self, head: Response, writer: ResponseWriter) -> Response:
         self._writer = writer
         if self._channel and self._channel.rejoin:
-            head = _with_session_id(head, self._request.headers.get(SESSION_HEADER, ""))
+            head = with_session_id(head, self._request.headers.get(SESSION_HEADER, ""))
         self._head = head
         opened = self._mcp.open_session(self._request, self._rpc, head)
         if opened:
@@ -236,10 +246,3 @@ class Rejoin:
             except CassetteError as error:
                 self._session.not_recorded(request, str(error))
             self._channel.deliver(data)
-
-
-def _with_session_id(head: Response, session_id: str) -> Response:
-    headers = [pair for pair in head.headers if pair[0] != SESSION_HEADER]
-    if session_id and head.header(SESSION_HEADER):
-        headers.append((SESSION_HEADER, session_id))
-    return replace(head, headers=tuple(headers))

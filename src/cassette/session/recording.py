@@ -105,7 +105,10 @@ class Recording:
             self._set_aside(change)
             self._leave_tape_as_it_was()
             return change
-        if plan.old and (prune or plan.mode != "missing"):
+        spoilers = plan.spoilers(run_failed=bool(failure))
+        if spoilers:
+            change.held_back = failure or "a WebSocket that had gone well ended in an error"
+        elif plan.old and (prune or plan.mode != "missing"):
             change.held_back = failure or self._reason_to_doubt(unrecorded)
         if change.held_back and self._spool is not self._tape:
             self._set_aside(change)
@@ -114,8 +117,7 @@ class Recording:
             change.held_back = "the tape was changed by another program"
             self._set_aside(change)
             return change
-        if failure and (spoilers := plan.spoilers()):
-            change.held_back = failure
+        if spoilers:
             self._set_aside(change)
             for call in spoilers:
                 call.record = None

@@ -11,6 +11,7 @@ from cassette.errors import place
 from cassette.fixtures.schema import read_fixtures
 from cassette.formats import har, native, vcrpy
 from cassette.formats.text.documents import Document
+from cassette.http.mcp import with_free_marks
 from cassette.http.messages import STDIO, WEBSOCKET, Record, Tape
 from cassette.values.json import Json
 from cassette.views.from_tape import fixtures_from
@@ -31,11 +32,12 @@ class Conversion(Struct):
     notes: dict[str, Json] = {}
     left_out: defaultdict[str, list[str]] = msgspec.field(default_factory=lambda: defaultdict(list))
     changed: defaultdict[str, list[str]] = msgspec.field(default_factory=lambda: defaultdict(list))
+    _marks: set[str] = set()
 
     def add_tape(self, document: Document, tape: Tape) -> None:
         for reason, where in _unread(document, tape):
             self.left_out[reason].append(where)
-        for record in tape.records:
+        for record in with_free_marks(tape.records, self._marks):
             where = place(record.file, record.line)
             obstacle = _obstacle(record, self.target)
             if obstacle:

@@ -69,4 +69,14 @@ async function main() {
   await client.close();
 }
 
-main();
+async function fill(baskets) {
+  const clients = baskets.map(() => new sdk.Client({ name: "c", version: "1" }));
+  for (const client of clients) await client.connect(server());
+  for (const [at, basket] of baskets.entries())
+    for (const item of basket.split(",")) await clients[at].callTool({ name: "put", arguments: { item } });
+  for (const client of clients) console.log((await client.callTool({ name: "look", arguments: {} })).content[0].text);
+  for (const client of clients) await client.close();
+}
+
+if (process.env.BASKETS) fill(process.env.BASKETS.split(" "));
+else main();

@@ -1,6 +1,7 @@
 """An MCP client on the official SDK, which prints all that it sees.
 
 Usage: mcp_client.py http|sse|stdio|joined legacy|auto NUMBERS [COMMAND...]
+With BASKETS, such as `milk tea,rice`, it fills each in a session of its own, all at once.
 """
 
 import asyncio
@@ -79,4 +80,15 @@ async def main():
             print(await call(client, "add", a=int(a), b=1))
 
 
-asyncio.run(asyncio.wait_for(main(), 40))
+async def fill(baskets):
+    async with AsyncExitStack() as stack:
+        clients = [await stack.enter_async_context(Client(server(), mode=mode)) for _ in baskets]
+        for client, basket in zip(clients, baskets, strict=True):
+            for item in basket.split(","):
+                await client.call_tool("put", {"item": item})
+        for client in clients:
+            print((await client.call_tool("look", {})).content[0].text)
+
+
+baskets = os.environ.get("BASKETS", "").split()
+asyncio.run(asyncio.wait_for(fill(baskets) if baskets else main(), 40))

@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import sys
+from collections import defaultdict
 from typing import Annotated
 
 import uvicorn
@@ -12,6 +13,7 @@ from mcp_types import CreateMessageResult, SamplingMessage, TextContent
 from pydantic import BaseModel
 
 server = MCPServer("shop", log_level="ERROR")
+baskets = defaultdict(list)
 
 
 def note(event):
@@ -60,6 +62,21 @@ async def restock(ctx: Context) -> str:
     else:
         await ctx.notify_tools_changed()
     return "restocked"
+
+
+def basket_of(ctx):
+    request = ctx.request_context.request
+    return baskets[request.headers.get("mcp-session-id") or request.url.query]
+
+
+@server.tool()
+def put(item: str, ctx: Context) -> None:
+    basket_of(ctx).append(item)
+
+
+@server.tool()
+def look(ctx: Context) -> str:
+    return ",".join(basket_of(ctx))
 
 
 note("started")
