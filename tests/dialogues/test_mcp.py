@@ -176,5 +176,5 @@ def test_two_servers_of_one_name_are_refused(tmp_path):
             first.stdin.write(b"hello\n")
             assert first.stdout.readline() == b"hello\n"
             assert run(*stand_in).returncode == 0
-            assert run(*stand_in, "other").returncode == 2
+            assert run(*stand_in, "8080").returncode == 2
     assert "two stdio servers are called cat" in server.stderr

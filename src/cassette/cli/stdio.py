@@ -20,7 +20,7 @@ def command(
     ] = "",
     name: Annotated[
         str,
-        Option("--name", metavar="NAME", help="The server's name on the tape; else its script's."),
+        Option("--name", metavar="NAME", help="The server's name on the tape; else its command's."),
     ] = "",
 ) -> None:
     """Put an MCP stdio server on a wrapped run's or a test's tape.

@@ -3,6 +3,8 @@
 A run decides on every line, at the other end of a socket. See `proxy/mcp_stdio.py`.
 """
 
+import json
+import os
 import socket
 import subprocess
 import sys
@@ -13,19 +15,17 @@ from io import BufferedReader
 from threading import Lock, Thread
 from typing import IO
 from urllib.parse import quote, urlsplit
-from zlib import crc32
 
 from cassette import limits
 from cassette.errors import CassetteError
 from cassette.http.stdio import (
     CLIENT,
     CLIENT_ENDED,
-    COMMAND_HEADER,
     FAILED,
     SERVER,
     SERVER_ENDED,
     UPGRADE,
-    server_name,
+    Introduction,
 )
 
 # How long a server has to end once its input is closed, and again once it is told to.
@@ -34,12 +34,21 @@ _END_SECONDS = 2
 
 def stand_in_for(command: list[str], url: str, name: str) -> int:
     """Put a server's calls to the run at `url`, and return the status to exit with."""
-    line, incoming = _connect(url, name or server_name(command), command)
-    return StandIn(line, incoming, command).run()
+    line, incoming = _connect(url, name)
+    line.sendall(json.dumps(introduction(command)).encode() + b"\n")
+    answer = incoming.readline()
+    if not answer.startswith(b"{"):
+        cause = answer.removeprefix(FAILED).decode(errors="replace").strip()
+        raise CassetteError(f"the run at the --url refused: {cause}")
+    return StandIn(line, incoming, command, json.loads(answer)).run()
 
 
-def _connect(url: str, name: str, command: list[str]) -> tuple[socket.socket, BufferedReader]:
-    """A line to the run whose base URL is `url`, for the server of this `name`."""
+def introduction(command: list[str]) -> Introduction:
+    return Introduction(os.getpid(), command, os.getcwd(), dict(os.environ))
+
+
+def _connect(url: str, name: str) -> tuple[socket.socket, BufferedReader]:
+    """A line to the run whose base URL is `url`. Without a `name`, the run names the server."""
     try:
         address = urlsplit(url)
         line = socket.create_connection((address.hostname, address.port or 80))
@@ -47,7 +56,6 @@ def _connect(url: str, name: str, command: list[str]) -> tuple[socket.socket, Bu
         raise CassetteError("no run of cassette answers at the --url") from None
     line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     head = f"GET /{quote(name, '@')} HTTP/1.1\r\nhost: {address.netloc}\r\n"
-    head += f"{COMMAND_HEADER}: {crc32(ascii(command).encode())}\r\n"
     line.sendall(f"{head}connection: upgrade\r\nupgrade: {UPGRADE}\r\n\r\n".encode())
     incoming = line.makefile("rb")
     status = incoming.readline(1024)
@@ -61,10 +69,17 @@ def _connect(url: str, name: str, command: list[str]) -> tuple[socket.socket, Bu
 class StandIn:
     """Carries lines between this process's client, the run, and the server of `command`."""
 
-    def __init__(self, line: socket.socket, incoming: BufferedReader, command: list[str]) -> None:
+    def __init__(
+        self,
+        line: socket.socket,
+        incoming: BufferedReader,
+        command: list[str],
+        environment: dict[str, str],
+    ) -> None:
         self._line = line
         self._incoming = incoming
         self._command = command
+        self._environment = environment
         self._sending = Lock()
         self._server: subprocess.Popen[bytes] | None = None
         self._has_tried = False
@@ -112,7 +127,9 @@ class StandIn:
 
     def _start_server(self) -> None:
         try:
-            server = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            server = subprocess.Popen(
+                self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=self._environment
+            )
         except OSError as error:
             self._send(FAILED, f"cannot run {self._command[0]}: {error.strerror}".encode())
             return

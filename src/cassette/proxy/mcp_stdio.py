@@ -6,19 +6,32 @@ for. So one tape, and one lock on it, serve a model's calls and any number of se
 """
 
 import asyncio
+import json
 from collections.abc import Callable
 from functools import partial
+
+import msgspec
 
 from cassette import limits
 from cassette.errors import CassetteError
 from cassette.http.mcp import LISTEN, NO_RPC, Rpc, empty_reply, error_reply, read_rpc
 from cassette.http.messages import STDIO, Message, Request, Response
-from cassette.http.stdio import CLIENT, CLIENT_ENDED, FAILED, SERVER, SERVER_ENDED, UPGRADE
+from cassette.http.stdio import (
+    CLIENT,
+    CLIENT_ENDED,
+    FAILED,
+    SERVER,
+    SERVER_ENDED,
+    UPGRADE,
+    Introduction,
+)
 from cassette.matching.decisions import Answer, Forward
 from cassette.proxy.mcp_channel import Channel, Outlet, listen_outlet, refusal_as_error
 from cassette.proxy.writer import ResponseWriter
 from cassette.session import Session
 from cassette.session.dialogues import McpCall
+from cassette.session.stdio_servers import learn_secrets, own_environment, path_on_tape
+from cassette.values.json import UNPARSABLE
 
 
 class StdioServer:
@@ -168,18 +181,57 @@ class StdioServer:
         self._write(CLIENT + data.replace(b"\n", b" ") + b"\n")
 
 
-async def serve_stand_in(session: Session, request: Request, writer: ResponseWriter) -> None:
-    """Serve a stand-in that has called this run's server, until it leaves."""
-    server = StdioServer(session, request.path, writer.put)
-    left = asyncio.Event()
+class StandIns:
+    """Serves the stand-ins that call one session's server."""
 
-    def feed(data: bytes) -> None:
-        server.feed(data)
-        if server.is_overfull:
-            left.set()
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._running: list[tuple[str, list[str]]] = []
 
-    writer.on_change = left.set
-    writer.switch_to(UPGRADE, (), None, feed)
-    if not writer.client_left:
-        await left.wait()
-    server.close()
+    async def serve(self, request: Request, writer: ResponseWriter) -> None:
+        """Serve one until it leaves."""
+        first_line = bytearray()
+        changed = asyncio.Event()
+        server: StdioServer | None = None
+
+        def feed(data: bytes) -> None:
+            if server is None:
+                first_line.extend(data)
+                if b"\n" in data or len(first_line) > limits.MESSAGE_BYTES:
+                    changed.set()
+                return
+            server.feed(data)
+            if server.is_overfull:
+                changed.set()
+
+        async def next_change() -> None:
+            if not writer.client_left:
+                await changed.wait()
+            changed.clear()
+
+        writer.on_change = changed.set
+        writer.switch_to(UPGRADE, (), None, feed)
+        await next_change()
+        try:
+            stand_in = msgspec.convert(json.loads(first_line), Introduction)
+        except (ValueError, *UNPARSABLE):
+            return
+        session = self._session
+        learn_secrets(session, stand_in)
+        path = path_on_tape(session, stand_in) if request.path == "/" else request.path
+        # Two servers of one name, side by side, would get each other's answers.
+        if any(path == other and command != stand_in.command for other, command in self._running):
+            cause = f"two stdio servers are called {path[1:]}"
+            text = session.fail(f"{cause}; give one another name, with --name or name=")
+            writer.put(FAILED + text.encode() + b"\n")
+            return
+        server = StdioServer(session, path, writer.put)
+        self._running.append((path, stand_in.command))
+        session.hosts.stand_ins.append(stand_in.pid)
+        try:
+            writer.put(json.dumps(own_environment(session, stand_in)).encode() + b"\n")
+            await next_change()
+        finally:
+            self._running.remove((path, stand_in.command))
+            session.hosts.stand_ins.remove(stand_in.pid)
+        server.close()
