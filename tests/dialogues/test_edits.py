@@ -2,11 +2,12 @@
 
 import difflib
 import json
+import sys
 import time
 from uuid import uuid4
 
 import pytest
-from websockets.exceptions import ConnectionClosed
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from support.command import run, run_json, serving
 from support.live_api import hear, opened, recording, say, upstream
@@ -87,6 +88,37 @@ def test_an_edit_after_the_models_words_is_recorded_in_one_run(tape):
         assert converse(server, "Where is the Forum?", "Is it far?") == live
 
 
+def test_replies_from_two_recordings_of_one_conversation_are_pointed_out(tape):
+    with recording(tape, Realtime()) as server:
+        converse(server, "Where is the Forum?")
+    with serving("replay", tape) as server:
+        converse(server, "Where is the Forum?", "And then?")
+    assert "the model's earlier replies were those of" in server.stderr
+
+
+def breaking(socket):
+    socket.close(1011)
+
+
+@pytest.mark.parametrize(("model", "steps"), [(breaking, 0), (Realtime(), 1)])
+def test_a_failed_run_puts_no_broken_or_short_websocket_before_a_good_one(tape, model, steps):
+    client = f"""
+import json, os, sys
+from websockets.sync.client import connect
+with connect(os.environ["CASSETTE_URL"].replace("http", "ws") + "/v1/realtime?model=a") as socket:
+    socket.recv()
+    for _ in range({steps}):
+        session = {{"instructions": {BRIEF!r}}}
+        socket.send(json.dumps({{"type": "session.update", "session": session}}))
+sys.exit(1)
+"""
+    before = tape.read_text()
+    with upstream(model) as url:
+        done = run("record", tape, "--upstream", url, "--", sys.executable, "-c", client)
+    assert "t.yaml.partial" in done.stderr
+    assert tape.read_text() == before
+
+
 def test_record_asks_again_where_the_server_had_failed(tmp_path):
     def refusing(socket):
         say(socket, type="error", error={"code": "insufficient_quota"})
@@ -146,6 +178,25 @@ def test_accept_leaves_another_question_alone(tape, recorded, questions, changes
     with serving("accept", tape) as server:
         assert "no match" in converse(server, *questions, **changes)[-1]
     assert (server.status, tape.read_text()) == (1, recorded[0])
+
+
+@pytest.mark.parametrize(
+    ("question", "changes", "helps"),
+    [
+        ("Why?", {"brief": EDITED}, True),
+        ("Where is the Pantheon?", {}, False),
+    ],
+)
+def test_accept_is_advised_where_it_takes_the_message(tape, question, changes, helps):
+    with serving("replay", tape) as server:
+        converse(server, question, **changes)
+    assert ("`cassette accept`" in server.stderr) == helps
+
+
+def test_accept_is_advised_for_another_model(tape):
+    with serving("replay", tape) as server, pytest.raises(InvalidStatus):
+        converse(server, "Why?", path="/v1/realtime?model=b")
+    assert "`cassette accept`" in server.stderr
 
 
 def test_a_message_that_is_nested_too_deeply_is_refused(tape):

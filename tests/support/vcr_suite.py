@@ -14,7 +14,7 @@ class Backwards:
     deserialize = staticmethod(lambda text: json.loads(text[::-1]))
 
 def same_first_letter(live: Request, recorded: Request):
-    assert live.path[:2] == recorded.path[:2]
+    assert live.path[:2] == recorded.parsed_uri.path[:2]
 
 def pytest_recording_configure(config, vcr: VCR):
     vcr.register_serializer("backwards", Backwards)
@@ -152,6 +152,8 @@ def test_sensitive():
 
 def without_run(request):
     request.uri = request.uri.replace(RUN, "RUN")
+    request.headers["accept"] = ["any"]
+    assert request.headers["Accept"] == "any"
     return None if request.path == "/live" else request
 
 @vcr(before_record_request=without_run)
@@ -159,8 +161,19 @@ def test_request_hook():
     post("/quiet/glove-" + RUN)
     post("/live")
 
+def without_place(request):
+    request.uri = "**REDACTED**"
+    request.headers = None
+    return request
+
+@vcr(before_record_request=without_place)
+def test_hidden_url():
+    assert httpx.get("https://api.example.test/a").json()["path"] == "/a"
+
 def without_vest(response):
     response["headers"].pop("X-Vest", None)
+    assert isinstance(response["headers"], dict)
+    assert "application/json" in json.dumps(response["headers"])
     return response
 
 @vcr(before_record_response=[without_vest])

@@ -32,6 +32,7 @@ _ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cach
 _CHAIN_ADDRESS = lazy_regex(r"0x[\da-fA-F]+")
 _RESOURCE_NAME = lazy_regex(r"[a-z\d]++(?>[-./][a-z\d]++)++")
 _IN_TAG = lazy_regex(rb"<\w[^<>]*\Z")
+_GPG_KEY_ID = lazy_regex(r"[\dA-F]{16}|[\dA-F]{40}")
 _PIN = lazy_regex(r"[0-9]{4,12}")
 _SIGNED_THINGS = (b"jwt", b"session", b"cookie", b"hmac")
 _ADDRESS_WORDS = (b"address", b"city", b"district", b"street", b"postal", b"india")
@@ -109,12 +110,16 @@ class Mention:
             return self._is_pin(value, link)
         if self.kind == "seed":
             return value.count(" ") >= 11 and looks.is_passphrase(value)
+        if self.name == "signingkey" and _GPG_KEY_ID.fullmatch(value):
+            return False  # in git's settings
         if value == self.name and value.isalpha() and not value.islower():
             return False
         if self.kind == "likely password" and link == "stated" and _USER_BEFORE.search(self.lead):
             return len(value) >= 6 and " " not in value and looks.could_be_password(value)
         if self.kind == "likely password" and link == "stated" and names.is_qualified(self.name):
             link = "implied"
+        if link == "stated" and self._is_sentence_as_passphrase(value):
+            return True
         if (self.kind, link) in _PASSWORD_TESTS:
             return _PASSWORD_TESTS[self.kind, link](value)
         if link == "stated" and self._is_chosen_secret(value):
@@ -142,6 +147,12 @@ class Mention:
         if len(value) == 6:
             return "code" not in self.name.lower() and not self.stands_near(_ADDRESS_WORDS, _LEAD)
         return True
+
+    def _is_sentence_as_passphrase(self, value: str) -> bool:
+        """Whether a variable is set to a passphrase, which unlike a password may be a sentence."""
+        if self.sign != "equals" or not self.name.endswith("PASSPHRASE") or value.count(" ") < 3:
+            return False
+        return not looks.says_secret(value) and not looks.is_example(value)
 
     def _is_chosen_secret(self, value: str) -> bool:
         """Whether a value is a secret that a person made up, and not the name of a stored one."""

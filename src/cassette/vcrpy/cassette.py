@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cassette.errors import CassetteError
 from cassette.formats.accepted import MARK
 from cassette.http.checksums import without_wrong_checksums
+from cassette.http.messages import Request
 from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all
 from cassette.vcrpy.matchers import objections
@@ -16,6 +17,7 @@ from cassette.vcrpy.messages import (
     Interaction,
     VcrRequest,
     VcrResponse,
+    from_request,
     from_response,
     to_record,
 )
@@ -62,7 +64,7 @@ class VcrCassette:
         return len(self.data)
 
     def __repr__(self) -> str:
-        return f"<Cassette {self.path}, with {len(self)} calls>"
+        return f"<Cassette with {len(self)} calls>"
 
     @property
     def requests(self) -> list[VcrRequest]:
@@ -134,6 +136,23 @@ class VcrCassette:
         self.dirty = True
         return position
 
+    def as_seen(self, request: Request) -> VcrRequest:
+        """A live request with its body in the form that hooks and matchers know from vcrpy.
+
+        That depends on the client, which the recordings show better than the request does.
+        """
+        live = from_request(request)
+        place = live.method, live.path
+        alike = [each for each in self.requests if (each.method, each.path) == place]
+        for recorded in alike or self.requests:
+            if live.body and recorded.has_parsed_body:
+                live.parse_body()
+                break
+            if not live.body and recorded.body in (None, b""):
+                live.body = recorded.body
+                break
+        return live
+
     def play(self, request: VcrRequest) -> int | None:
         """The position of the call that answers a filtered request, which now counts as played."""
         if self.record_mode == RecordMode.ALL:
@@ -179,8 +198,11 @@ class VcrCassette:
         for call, record in zip(new, records, strict=True):
             if record.request.url != to_record(call).request.url:
                 call.request.uri = record.request.url
+            was_parsed = call.request.has_parsed_body
             if call.request.body:
                 call.request.body = record.request.body
+                if was_parsed:
+                    call.request.parse_body()
             call.request.headers = record.request.headers
             headers = without_wrong_checksums(record.response.headers, record.response.body)
             call.response.update(from_response(replace(record.response, headers=headers)))

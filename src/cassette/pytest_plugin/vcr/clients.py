@@ -1,6 +1,7 @@
-"""Has a miss raise vcrpy's own exception inside the client, as a suite may expect.
+"""Has HTTP clients act as they do under vcrpy, where a suite may expect it.
 
-On the wire it is a connection that breaks, which a client would retry or report as its own error.
+A miss raises vcrpy's own exception inside the client. On the wire it is a connection that breaks,
+which a client would retry or report as its own error.
 """
 
 import inspect
@@ -13,6 +14,7 @@ from typing import Any
 from cassette.launch.imports import after_import
 from cassette.launch.socket_patch import Patch
 from cassette.session.vcr import VcrSession
+from cassette.store.tape_names import with_names_masked
 
 _IN_HTTPCORE = {
     "HTTP11Connection": "handle_request",
@@ -27,8 +29,8 @@ _WAITS = {
 }
 
 
-class MissPatch:
-    """Turns a failed wait for a response into the miss behind it, while a session is watched."""
+class ClientPatch:
+    """The changes to the clients, which take effect while a session is watched."""
 
     def __init__(self) -> None:
         self._sessions: list[VcrSession] = []
@@ -40,6 +42,7 @@ class MissPatch:
             self._is_applied = True
             for name, waits in _WAITS.items():
                 after_import(name, partial(self._patch, waits))
+            after_import("aiohttp", self._patch_json)
         self._sessions.append(session)
 
     def forget(self, session: VcrSession) -> None:
@@ -50,6 +53,15 @@ class MissPatch:
             owner = getattr(library, kind)
             is_async = inspect.iscoroutinefunction(getattr(owner, method))
             Patch(owner, method, self._wait_async if is_async else self._wait).apply()
+
+    def _patch_json(self, aiohttp: ModuleType) -> None:
+        Patch(aiohttp.ClientResponse, "json", self._json).apply()
+
+    async def _json(self, real: Callable[..., Any], response: Any, **options: Any) -> Any:
+        """aiohttp refuses JSON without its type, which many suites keep off their cassettes."""
+        if self._sessions and "content-type" not in response.headers:
+            options["content_type"] = None
+        return await real(response, **options)
 
     def _wait(self, real: Callable[..., Any], *args: Any, **options: Any) -> Any:
         __tracebackhide__ = True
@@ -73,8 +85,10 @@ class MissPatch:
             return
         session = self._sessions[-1]
         # vcrpy's, or our stand-in for it.
-        error = import_module("vcr.errors").CannotOverwriteExistingCassetteException
-        raise error(cassette=session.cassette, failed_request=session.unraised.popleft()) from None
+        kind = import_module("vcr.errors").CannotOverwriteExistingCassetteException
+        error = kind(cassette=session.cassette, failed_request=session.unraised.popleft())
+        error.args = (with_names_masked(str(error), session.redactor),)
+        raise error from None
 
 
-MISSES = MissPatch()
+CLIENTS = ClientPatch()
