@@ -54,3 +54,29 @@ def test_they_go_straight_out_and_stay_off_the_tape(way, strips, tmp_path, monke
     assert "/inner" not in tape
     replayed = run("replay", "t.yaml", "--fail-unused", "--", sys.executable, "agent.py")
     assert replayed.returncode == 0, replayed.stderr
+
+
+# A stand-in that starts a child at once, which the real one never does in a replay.
+STAND_IN = """
+import json, os, subprocess, sys
+from cassette.launch.stdio import _connect, introduction
+line, incoming = _connect(os.environ["CASSETTE_URL"], "")
+line.sendall(json.dumps(introduction(["server"])).encode() + b"\\n")
+incoming.readline()
+fetch = "import urllib.request as u; u.urlopen('http://api.example.test/inner')"
+subprocess.run([sys.executable, "-c", fetch])
+"""
+
+
+def test_in_replay_a_stand_ins_child_stays_sealed(tmp_path):
+    command = ["t.yaml", "--seal", "--", sys.executable, "-c", STAND_IN]
+    with outside(tmp_path, lambda call: call.reply(b"from outside")) as world:
+        fetch = "import urllib.request as u; u.urlopen('http://api.example.test/outer')"
+        run("record", *command[:-1], fetch, cwd=tmp_path)
+        world.forget()
+        replayed = run("replay", *command, cwd=tmp_path)
+        assert "/inner" in replayed.stderr
+        assert not world.contacts
+        run("record", *command, cwd=tmp_path)
+        assert world.contacts
+    assert "/inner" not in (tmp_path / "t.yaml").read_text()

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -21,6 +22,7 @@ print(json.dumps({"jsonrpc": "2.0", "id": 1, "result": {"said": " and ".join(wor
 """
 KEY = "Zk3pQ9vXw27LmNb4Rt8y"
 TOKEN = "Hy6Tg5Rf4Ed3Ws2Qa1Zx"
+PROXY = f"http://ann:{TOKEN}@127.0.0.1:9"
 FOLDERS = Folders(["/home/ann/shop/", "/ci/job 7/", "C:/shop/"], ["/tmp/"], "/home/ann/")
 # Each list has one server's commands.
 SERVERS = [
@@ -136,6 +138,36 @@ def test_a_key_in_the_arguments_is_masked_on_a_tape_of_its_own(tmp_path):
     assert TOKEN in run("record", "t.yaml", *flags, "--", *server, stdin=ASKED, cwd=tmp_path).stdout
     replayed = run("replay", "t.yaml", "--stdio", stdin=ASKED, cwd=tmp_path)
     assert f"{KEY} and --token and REDACTED" in replayed.stdout
+
+
+def test_servers_that_follow_each_other_under_one_name_keep_their_answers(tmp_path):
+    stand_in = shlex.join(map(str, [*CASSETTE, "stdio", "--", *echo_in(tmp_path / "a")]))
+    both = ["sh", "-c", f"for port in 8001 8002; do echo '{ASKED}' | {stand_in} $port; done"]
+    recorded = run("record", "t.yaml", "--", *both, cwd=tmp_path)
+    assert "only their order tells their answers apart" in recorded.stderr
+    assert "8001" in recorded.stdout
+    assert "8002" in recorded.stdout
+    assert run("replay", "t.yaml", "--", *both, cwd=tmp_path).stdout == recorded.stdout
+
+
+def test_the_server_gets_the_users_own_proxy_back(tmp_path, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", PROXY)
+    server = echo_in(tmp_path / "a")
+    shown = ["sh", "-c", 'exec "$@" "$HTTPS_PROXY" "[$CASSETTE_URL]"', "sh", *server]
+    assert ask("record", tmp_path, shown, "--no-seal") == f"a and {PROXY} and [] and "
+    assert TOKEN not in (tmp_path / "t.yaml").read_text()
+
+
+def test_a_caller_from_outside_the_run_is_not_told_the_users_proxy(tmp_path, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", PROXY)
+    waits = ["sh", "-c", 'echo "$CASSETTE_URL"; cat']
+    command = [*CASSETTE, "record", "t.yaml", "--no-seal", "--", *waits]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as recorder:
+        monkeypatch.setenv("HTTPS_PROXY", url := recorder.stdout.readline().strip())
+        shown = ["sh", "-c", 'exec "$@" "[$HTTPS_PROXY]"', "sh", *echo_in(tmp_path / "a")]
+        done = run("stdio", "--url", url, "--", *shown, stdin=ASKED, cwd=tmp_path)
+    assert json.loads(done.stdout)["result"]["said"] == "a and [] and "
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the seal needs Linux")

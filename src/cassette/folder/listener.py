@@ -132,7 +132,7 @@ class FolderListener(Listener):
     def _callers_of(self, connection: Connection) -> list[int]:
         pids = {worker.pid for worker in self._servers if worker.pid}
         if pids and not self._callers.get(connection):
-            from cassette.folder.processes import callers
+            from cassette.proxy.processes import callers
 
             assert connection.transport is not None
             client = connection.transport.get_extra_info("peername")
@@ -163,7 +163,7 @@ class FolderListener(Listener):
                 "give each test that runs at the same time its own `pid` or X-Test-Id",
             )
         if asked.pid:
-            from cassette.folder.processes import is_running
+            from cassette.proxy.processes import is_running
 
             if not is_running(asked.pid):
                 raise CassetteError(f"there is no process {asked.pid} where cassette runs")

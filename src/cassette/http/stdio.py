@@ -14,12 +14,11 @@ FAILED = b"!"
 
 
 class Introduction(NamedTuple):
-    """The stand-in's first line, as JSON: its process, and how it would start the server.
+    """The stand-in's first line, as JSON: how it would start the server.
 
     The run answers with the server's environment as JSON, or with FAILED and the cause.
     """
 
-    pid: int
     command: list[str]
     folder: str
     environment: dict[str, str]

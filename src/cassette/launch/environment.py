@@ -50,6 +50,9 @@ class Environment:
         if session.wants_dummy_keys:
             records = session.player.tapes.matcher.records
             variables |= dummy_keys(self._settings, session.hosts.passed, records)
+        session.hosts.laid_over = {
+            name: (value, self._environ.get(name)) for name, value in variables.items()
+        }
         return variables
 
     def dummy_keys(self) -> dict[str, str]:

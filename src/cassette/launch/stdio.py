@@ -44,7 +44,7 @@ def stand_in_for(command: list[str], url: str, name: str) -> int:
 
 
 def introduction(command: list[str]) -> Introduction:
-    return Introduction(os.getpid(), command, os.getcwd(), dict(os.environ))
+    return Introduction(command, os.getcwd(), dict(os.environ))
 
 
 def _connect(url: str, name: str) -> tuple[socket.socket, BufferedReader]:

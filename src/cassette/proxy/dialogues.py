@@ -3,15 +3,14 @@
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from cassette.errors import CassetteError
 from cassette.http.messages import STDIO, WEBSOCKET, Request
-from cassette.http.stdio import COMMAND_HEADER
 from cassette.matching.decisions import Answer, Forward
-from cassette.proxy.writer import Responder, ResponseWriter
+from cassette.proxy.writer import Responder
 from cassette.session import Session
 
 if TYPE_CHECKING:
     from cassette.proxy.mcp_http import McpOverHttp
+    from cassette.proxy.mcp_stdio import StandIns
     from cassette.proxy.upstream_client import UpstreamClient
 
 
@@ -23,7 +22,6 @@ class Dialogues:
         self._client = client
         # Most replays have none, and are spared a search of each body.
         self._expects_json_rpc = session.is_recording or session.player.tapes.has_json_rpc
-        self._stand_ins: list[Request] = []
 
     def decide(self, request: Request) -> Answer | Forward | Responder:
         if not self._session.keeps_dialogues:
@@ -34,8 +32,7 @@ class Dialogues:
 
             return websocket.decide(self._session, request)
         if method == STDIO:
-            self._admit(request)
-            return partial(self._serve_stand_in, request)
+            return partial(self._stand_ins.serve, request)
         takes_stream = "event-stream" in request.headers.get("accept", "")
         if method != "POST":
             may_be_mcp = takes_stream or "mcp-session-id" in request.headers
@@ -47,24 +44,11 @@ class Dialogues:
             return self._mcp.decide(request)
         return self._session.decide(request)
 
-    def _admit(self, stand_in: Request) -> None:
-        """Two servers of one name, side by side, would get each other's answers."""
-        command = stand_in.headers.get(COMMAND_HEADER)
-        for other in self._stand_ins:
-            if other.path == stand_in.path and other.headers.get(COMMAND_HEADER) != command:
-                raise CassetteError(
-                    f"two stdio servers are called {stand_in.path[1:]}; "
-                    "give one another name, with --name or name="
-                )
-        self._stand_ins.append(stand_in)
+    @cached_property
+    def _stand_ins(self) -> "StandIns":
+        from cassette.proxy.mcp_stdio import StandIns
 
-    async def _serve_stand_in(self, request: Request, writer: ResponseWriter) -> None:
-        from cassette.proxy.mcp_stdio import serve_stand_in
-
-        try:
-            await serve_stand_in(self._session, request, writer)
-        finally:
-            self._stand_ins.remove(request)
+        return StandIns(self._session)
 
     @cached_property
     def _mcp(self) -> "McpOverHttp":

@@ -7,6 +7,7 @@ for. So one tape, and one lock on it, serve a model's calls and any number of se
 
 import asyncio
 import json
+import os
 from collections.abc import Callable
 from functools import partial
 
@@ -25,6 +26,7 @@ from cassette.http.stdio import (
     UPGRADE,
     Introduction,
 )
+from cassette.log import LogEntry
 from cassette.matching.decisions import Answer, Forward
 from cassette.proxy.mcp_channel import Channel, Outlet, listen_outlet, refusal_as_error
 from cassette.proxy.writer import ResponseWriter
@@ -187,6 +189,8 @@ class StandIns:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._running: list[tuple[str, list[str]]] = []
+        # For each name, the first command that had it.
+        self._first_commands: dict[str, list[str]] = {}
 
     async def serve(self, request: Request, writer: ResponseWriter) -> None:
         """Serve one until it leaves."""
@@ -216,22 +220,50 @@ class StandIns:
             stand_in = msgspec.convert(json.loads(first_line), Introduction)
         except (ValueError, *UNPARSABLE):
             return
+        if not stand_in.command:
+            return
         session = self._session
         learn_secrets(session, stand_in)
-        path = path_on_tape(session, stand_in) if request.path == "/" else request.path
-        # Two servers of one name, side by side, would get each other's answers.
-        if any(path == other and command != stand_in.command for other, command in self._running):
-            cause = f"two stdio servers are called {path[1:]}"
-            text = session.fail(f"{cause}; give one another name, with --name or name=")
-            writer.put(FAILED + text.encode() + b"\n")
+        try:
+            path = self._path_for(request, stand_in)
+        except CassetteError as error:
+            writer.put(FAILED + session.fail(str(error)).encode() + b"\n")
             return
         server = StdioServer(session, path, writer.put)
+        pid = _own_process(writer) if session.is_recording else None
+        # Any local user can call the run and guess our values, and those beneath may be secret.
+        environment = own_environment(session, stand_in, restores=pid is not None)
         self._running.append((path, stand_in.command))
-        session.hosts.stand_ins.append(stand_in.pid)
+        if pid:
+            session.hosts.stand_ins.append(pid)
         try:
-            writer.put(json.dumps(own_environment(session, stand_in)).encode() + b"\n")
+            writer.put(json.dumps(environment).encode() + b"\n")
             await next_change()
         finally:
             self._running.remove((path, stand_in.command))
-            session.hosts.stand_ins.remove(stand_in.pid)
-        server.close()
+            if pid:
+                session.hosts.stand_ins.remove(pid)
+            server.close()
+
+    def _path_for(self, request: Request, stand_in: Introduction) -> str:
+        """The server's on the tape. Two of one name, side by side, would mix up their answers."""
+        session = self._session
+        is_named = request.path != "/"
+        path = request.path if is_named else path_on_tape(session, stand_in)
+        clash = f"two stdio servers are called {path[1:]}"
+        cure = "give one another name, with --name or name="
+        if any(path == other and command != stand_in.command for other, command in self._running):
+            raise CassetteError(f"{clash}; {cure}")
+        # It may be one server that is started again on a new port, so this is no failure.
+        first = self._first_commands.setdefault(path, stand_in.command)
+        if session.is_recording and not is_named and first != stand_in.command:
+            message = f"{clash}, so only their order tells their answers apart; {cure}"
+            session.log(LogEntry("warning", message))
+        return path
+
+
+def _own_process(writer: ResponseWriter) -> int | None:
+    """The stand-in's, if it descends from the run. One in a container would not know its number."""
+    from cassette.proxy.processes import callers
+
+    return next(iter(callers(*writer.ports, [os.getpid()])), None)

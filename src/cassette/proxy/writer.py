@@ -93,6 +93,12 @@ class ResponseWriter:
         framing = "transfer-encoding: chunked\r\n" if self._chunked else ""
         self._write(_head(status, headers + self._added, outcome, framing))
 
+    @property
+    def ports(self) -> tuple[int, int]:
+        """The client's and the server's, or 0 for one that the system no longer knows."""
+        client, server = map(self._transport.get_extra_info, ("peername", "sockname"))
+        return client[1] if client else 0, server[1] if server else 0
+
     def switch_to(
         self,
         protocol: str,

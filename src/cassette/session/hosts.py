@@ -29,6 +29,10 @@ class Hosts:
         self.skipped = _domains(options.skip)
         # Whether even a local server that is not yet on the tape counts.
         self.records_loopback = False
+        # The processes of stdio servers' stand-ins, whose descendants' calls are not recorded.
+        self.stand_ins: list[int] = []
+        # Each variable that leads a program here: our value, and the user's own that it hides.
+        self.laid_over: dict[str, tuple[str, str | None]] = {}
         self._aliases: dict[Endpoint, dict[tuple[str, Upstream], None]] = {}
         # The origins on the tape, by where they lead.
         self._taped: dict[Endpoint, set[str]] = {}

@@ -30,13 +30,16 @@ def path_on_tape(session: Session, server: Introduction) -> str:
     return "/" + server_name(server.command, folder, folders, session.redactor)
 
 
-def own_environment(session: Session, server: Introduction) -> dict[str, str]:
-    """The server's environment without the variables that would lead its calls to the run."""
+def own_environment(session: Session, server: Introduction, *, restores: bool) -> dict[str, str]:
+    """The server's environment without the variables that would lead its calls to the run.
+
+    If it `restores` them, the user's own values take their place.
+    """
     environment = dict(server.environment)
     for name, (ours, hidden) in session.hosts.laid_over.items():
         if environment.get(name) != ours:
             continue
-        if hidden is None:
+        if hidden is None or not restores:
             del environment[name]
         else:
             environment[name] = hidden

@@ -31,6 +31,11 @@ def environment_secrets(keep: Iterable[str]) -> list[str]:
     variables = _environment()
     for file in _dotenv_files():
         variables += assignments_in(file)
+    return secrets_of(variables, keep)
+
+
+def secrets_of(variables: Iterable[tuple[str, str]], keep: Iterable[str]) -> list[str]:
+    """The secrets that these variables hold, but for those under a name to `keep`."""
     kept = set(map(folded, keep))
     return [secret for name, secret in secrets_among(variables) if folded(name) not in kept]
 

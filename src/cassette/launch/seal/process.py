@@ -5,7 +5,8 @@ import os
 import re
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 from cassette.http.hosts import Endpoint
@@ -111,6 +112,19 @@ class Stopped:
 
     def _address(self, at: int, size: int) -> Address:
         return Address(at, self.read(at, min(size & 0xFFFFFFFF, _LONGEST_ADDRESS)))
+
+
+def descends_from(call: Call, ancestors: Collection[int]) -> bool:
+    """False too if a process between them ends meanwhile."""
+    process = call.thread
+    with suppress(OSError):
+        while ancestors and process:
+            with open(f"/proc/{process}/stat", "rb") as stream:
+                # The program's name comes first, in brackets, and may hold anything.
+                process = int(stream.read().rpartition(b")")[2].split()[1])
+            if process in ancestors:
+                return True
+    return False
 
 
 def command_of(call: Call) -> list[str]:

@@ -17,7 +17,7 @@ from cassette.launch.routes import Routes
 from cassette.launch.seal import seccomp
 from cassette.launch.seal.landings import Landings
 from cassette.launch.seal.names import Names
-from cassette.launch.seal.process import Address, Stopped, command_of, program_of
+from cassette.launch.seal.process import Address, Stopped, command_of, descends_from, program_of
 from cassette.launch.seal.seccomp import Call, Calls, Filter
 from cassette.log import LogEntry
 from cassette.proxy.listener import Listener
@@ -109,6 +109,9 @@ class Supervisor:
         try:
             if call.name == "prctl":
                 self.warn_if_setuid(command_of(call)[0])
+                return 0
+            # A replay never starts a stdio server, and so has no use for its calls.
+            if self._recording and descends_from(call, self._listener.session.hosts.stand_ins):
                 return 0
             with Stopped(call) as thread:
                 return self._lead(call, thread) if self._calls.is_waiting(call) else 0
