@@ -170,6 +170,17 @@ def test_a_caller_from_outside_the_run_is_not_told_the_users_proxy(tmp_path, mon
     assert json.loads(done.stdout)["result"]["said"] == "a and [] and "
 
 
+def test_a_vcrpy_cassette_says_that_it_cannot_hold_a_server(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "import pytest, subprocess\n"
+        "@pytest.mark.vcr\n"
+        f"def test_it(): subprocess.run({[*CASSETTE, 'stdio', '--', 'cat']}, input=b'')\n"
+    )
+    command = [sys.executable, "-m", "pytest", "--cassette-vcr", "--record-mode=once"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "a vcrpy cassette cannot hold a stdio server" in done.stdout
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="the seal needs Linux")
 def test_a_servers_own_calls(tmp_path):
     run_inside(tmp_path, Path(__file__).with_name("isolated_stdio.py"))

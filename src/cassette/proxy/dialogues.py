@@ -3,6 +3,7 @@
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from cassette.errors import CassetteError
 from cassette.http.messages import STDIO, WEBSOCKET, Request
 from cassette.matching.decisions import Answer, Forward
 from cassette.proxy.writer import Responder
@@ -25,6 +26,8 @@ class Dialogues:
 
     def decide(self, request: Request) -> Answer | Forward | Responder:
         if not self._session.keeps_dialogues:
+            if request.method == STDIO:
+                raise CassetteError("a vcrpy cassette cannot hold a stdio server; use a tape")
             return self._session.decide(request)
         method = request.method
         if method == WEBSOCKET:
