@@ -6,19 +6,34 @@ for. So one tape, and one lock on it, serve a model's calls and any number of se
 """
 
 import asyncio
+import json
+import os
 from collections.abc import Callable
 from functools import partial
+
+import msgspec
 
 from cassette import limits
 from cassette.errors import CassetteError
 from cassette.http.mcp import LISTEN, NO_RPC, Rpc, empty_reply, error_reply, read_rpc
 from cassette.http.messages import STDIO, Message, Request, Response
-from cassette.http.stdio import CLIENT, CLIENT_ENDED, FAILED, SERVER, SERVER_ENDED, UPGRADE
+from cassette.http.stdio import (
+    CLIENT,
+    CLIENT_ENDED,
+    FAILED,
+    SERVER,
+    SERVER_ENDED,
+    UPGRADE,
+    Introduction,
+)
+from cassette.log import LogEntry
 from cassette.matching.decisions import Answer, Forward
 from cassette.proxy.mcp_channel import Channel, Outlet, listen_outlet, refusal_as_error
 from cassette.proxy.writer import ResponseWriter
 from cassette.session import Session
 from cassette.session.dialogues import McpCall
+from cassette.session.stdio_servers import learn_secrets, own_environment, path_on_tape
+from cassette.values.json import UNPARSABLE
 
 
 class StdioServer:
@@ -168,18 +183,87 @@ class StdioServer:
         self._write(CLIENT + data.replace(b"\n", b" ") + b"\n")
 
 
-async def serve_stand_in(session: Session, request: Request, writer: ResponseWriter) -> None:
-    """Serve a stand-in that has called this run's server, until it leaves."""
-    server = StdioServer(session, request.path, writer.put)
-    left = asyncio.Event()
+class StandIns:
+    """Serves the stand-ins that call one session's server."""
 
-    def feed(data: bytes) -> None:
-        server.feed(data)
-        if server.is_overfull:
-            left.set()
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._running: list[tuple[str, list[str]]] = []
+        # For each name, the first command that had it.
+        self._first_commands: dict[str, list[str]] = {}
 
-    writer.on_change = left.set
-    writer.switch_to(UPGRADE, (), None, feed)
-    if not writer.client_left:
-        await left.wait()
-    server.close()
+    async def serve(self, request: Request, writer: ResponseWriter) -> None:
+        """Serve one until it leaves."""
+        first_line = bytearray()
+        changed = asyncio.Event()
+        server: StdioServer | None = None
+
+        def feed(data: bytes) -> None:
+            if server is None:
+                first_line.extend(data)
+                if b"\n" in data or len(first_line) > limits.MESSAGE_BYTES:
+                    changed.set()
+                return
+            server.feed(data)
+            if server.is_overfull:
+                changed.set()
+
+        async def next_change() -> None:
+            if not writer.client_left:
+                await changed.wait()
+            changed.clear()
+
+        writer.on_change = changed.set
+        writer.switch_to(UPGRADE, (), None, feed)
+        await next_change()
+        try:
+            stand_in = msgspec.convert(json.loads(first_line), Introduction)
+        except (ValueError, *UNPARSABLE):
+            return
+        if not stand_in.command:
+            return
+        session = self._session
+        learn_secrets(session, stand_in)
+        try:
+            path = self._path_for(request, stand_in)
+        except CassetteError as error:
+            writer.put(FAILED + session.fail(str(error)).encode() + b"\n")
+            return
+        server = StdioServer(session, path, writer.put)
+        pid = _own_process(writer) if session.is_recording else None
+        # Any local user can call the run and guess our values, and those beneath may be secret.
+        environment = own_environment(session, stand_in, restores=pid is not None)
+        self._running.append((path, stand_in.command))
+        if pid:
+            session.hosts.stand_ins.append(pid)
+        try:
+            writer.put(json.dumps(environment).encode() + b"\n")
+            await next_change()
+        finally:
+            self._running.remove((path, stand_in.command))
+            if pid:
+                session.hosts.stand_ins.remove(pid)
+            server.close()
+
+    def _path_for(self, request: Request, stand_in: Introduction) -> str:
+        """The server's on the tape. Two of one name, side by side, would mix up their answers."""
+        session = self._session
+        is_named = request.path != "/"
+        path = request.path if is_named else path_on_tape(session, stand_in)
+        clash = f"two stdio servers are called {path[1:]}"
+        cure = "give one another name, with --name or name="
+        if any(path == other and command != stand_in.command for other, command in self._running):
+            raise CassetteError(f"{clash}; {cure}")
+        # It may be one server that is started again on a new port, so this is no failure.
+        first = self._first_commands.setdefault(path, stand_in.command)
+        if session.is_recording and not is_named and first != stand_in.command:
+            message = f"{clash}, so only their order tells their answers apart; {cure}"
+            session.log(LogEntry("warning", message))
+        return path
+
+
+def _own_process(writer: ResponseWriter) -> int | None:
+    """The stand-in's, if it descends from the run. One in a container would not know its number."""
+    from cassette.proxy.processes import callers
+
+    return next(iter(callers(*writer.ports, [os.getpid()])), None)
