@@ -4,6 +4,7 @@ import json
 import pytest
 
 from cassette.errors import CassetteError
+from cassette.formats.vcrpy import FORM
 from support.other_tapes import dumped, tape_of, vcr_call
 
 
@@ -40,11 +41,21 @@ def test_parsed_bodies_and_the_older_httpx_layout():
 
 
 @pytest.mark.parametrize(
-    ("headers", "body"),
-    [({}, b'{"a":"b c"}'), ({"Content-Type": "application/x-www-form-urlencoded"}, b"a=b+c")],
+    ("given", "content_type", "sent"),
+    [
+        ({"a": "b c"}, None, b'{"a":"b c"}'),
+        ({"a": "b c"}, "text/plain", b'{"a":"b c"}'),
+        ({"a": "b c"}, FORM, b"a=b+c"),
+        ({}, FORM, b""),
+        ({"file": b"\xff"}, None, b"file=%FF"),
+        ([], None, b"[]"),
+        ([1, {"a": 2}], FORM, b'[1,{"a":2}]'),
+        ([["a", "b"], ["a", "c"]], FORM, b"a=b&a=c"),
+    ],
 )
-def test_the_mapping_that_aiohttp_was_given(headers, body):
-    assert only_record({"body": {"a": "b c"}, "headers": headers}).request.body == body
+def test_the_value_that_aiohttp_was_given(given, content_type, sent):
+    headers = {"Content-Type": content_type} if content_type else {}
+    assert only_record({"body": given, "headers": headers}).request.body == sent
 
 
 def test_a_folded_header_is_unfolded():

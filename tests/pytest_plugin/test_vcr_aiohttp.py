@@ -3,7 +3,7 @@
 from support.vcr_suite import cassettes, echo, run_with
 
 PRELUDE = """
-    import asyncio, aiohttp
+    import asyncio, io, aiohttp
 
     def post(**given):
         async def call():
@@ -21,10 +21,17 @@ PRELUDE = """
 def test_what_vcrpy_has_recorded_replays_and_is_not_stale(suite):
     suite.net.plain.script = echo
     tests = """
+    GIVEN = [{"json": value} for value in ({}, [], [1, {"a": 2}])]
+    GIVEN += [{"data": value} for value in ({}, {"n": 1, "words": ["a b", "c"]}, [("a", 1)] * 2)]
+
     @pytest.mark.vcr(match_on=["body"])
-    @pytest.mark.parametrize("given", [{"json": {}}, {"data": {"n": 1, "words": ["a b", "c"]}}])
+    @pytest.mark.parametrize("given", GIVEN)
     def test_body(given):
         post(**given)
+
+    @pytest.mark.vcr
+    def test_upload():
+        post(data={"file": io.BytesIO(b"content")})
 
     @pytest.mark.vcr(match_on=["raw_body"], before_record_request=without_run)
     def test_hook():
@@ -41,7 +48,7 @@ def test_what_vcrpy_has_recorded_replays_and_is_not_stale(suite):
     """
     suite.write(PRELUDE + tests)
     run_with("vcrpy", suite, "--record-mode=once", run="record")
-    assert "0 stale of 5" in run_with("alone", suite)
+    assert "0 stale of 10" in run_with("alone", suite)
 
 
 def test_a_new_call_is_stored_like_those_before_it(suite):

@@ -19,6 +19,8 @@ from cassette.formats.text.yaml_writer import write_item, write_mapping
 from cassette.http.messages import Record
 from cassette.values.json import Json
 
+FORM = "application/x-www-form-urlencoded"
+
 # Ruby writes no headers as an empty list.
 _Headers = dict[Any, Any] | tuple[()] | None
 
@@ -56,11 +58,12 @@ def body_place(message: dict[str, Json]) -> BodyPlace | None:
         return ("parsed_body",), "tree"
     key = "content" if message.get("body") is None else "body"
     body = message.get(key)
+    is_wrapped = isinstance(body, dict) and body.keys() == {"string"}
+    if "uri" in message and isinstance(body, dict | list) and not is_wrapped:
+        # With aiohttp, vcrpy keeps the value that the caller passed.
+        return (key,), "tree"
     if not isinstance(body, dict):
         return None if body is None else ((key,), "text")
-    if "uri" in message and body.keys() != {"string"}:
-        # With aiohttp, vcrpy keeps the mapping that the caller passed.
-        return (key,), "tree"
     return None if body.get("string") is None else ((key, "string"), "text")
 
 
@@ -91,12 +94,24 @@ def read_interaction(
 
 
 def _request_parts(stored: dict[str, Json], place: BodyPlace | None) -> tuple[Pairs, bytes]:
-    """A request's headers and body. A mapping was sent as a form if its type is not JSON."""
+    """A request's headers and body. aiohttp's value is JSON, unless it shows itself a form."""
     headers = header_pairs(stored.get("headers"))
-    is_mapping = place == (("body",), "tree")
-    if is_mapping and "json" not in dict(headers).get("content-type", "json"):
-        return headers, urlencode(stored["body"], doseq=True).encode()
+    fields = form_fields(stored["body"]) if place == (("body",), "tree") else None
+    if fields is not None:
+        has_file = any(isinstance(value, bytes) for _, value in fields)
+        if has_file or dict(headers).get("content-type", "").lower().startswith(FORM):
+            return headers, urlencode(fields, doseq=True).encode()
     return headers, body_of(stored, place)
+
+
+def form_fields(value: object) -> list[tuple[Any, Any]] | None:
+    """The fields in a mapping or a list of pairs, either of which aiohttp takes as a form."""
+    pairs = list(value.items()) if isinstance(value, dict) else value
+    if not isinstance(pairs, list):
+        return None
+    if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
+        return None
+    return list(map(tuple, pairs))
 
 
 def write_yaml(records: Iterable[Record]) -> str:

@@ -8,8 +8,9 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from cassette.formats.accepted import MARK
 from cassette.formats.messages import header_text
+from cassette.formats.vcrpy import FORM, form_fields
 from cassette.http.messages import HOP_BY_HOP
-from cassette.vcrpy.messages import FORM, VcrRequest, media_type
+from cassette.vcrpy.messages import VcrRequest, media_type
 
 # A suite's own may also say no with an AssertionError, and yes with None.
 Matcher = Callable[[VcrRequest, VcrRequest], bool | None]
@@ -49,8 +50,9 @@ def _same_headers(live: VcrRequest, recorded: VcrRequest) -> bool:
 
 def _parsed_body(request: VcrRequest) -> Any:
     body = request.body or b""
-    if isinstance(body, dict) and media_type(request) == FORM:
-        body = urlencode(body, doseq=True).encode()
+    fields = form_fields(body)
+    if fields and media_type(request) == FORM:
+        body = urlencode(fields, doseq=True).encode()
     if not isinstance(body, bytes):
         return body
     with suppress(ValueError):

@@ -14,14 +14,13 @@ from msgspec.structs import replace
 from cassette.formats.foreign import reason_phrase
 from cassette.formats.messages import grouped_headers, header_pairs, header_text, utf8_text
 from cassette.formats.packing import body_of
-from cassette.formats.vcrpy import body_place, read_interaction
+from cassette.formats.vcrpy import FORM, body_place, read_interaction
 from cassette.http.messages import Record, Request, Response
 from cassette.values.json import Json
 
 # A response is a plain mapping, with `status`, `headers` and `body`.
 VcrResponse = dict[str, Any]
 
-FORM = "application/x-www-form-urlencoded"
 _SCALARS = (str, bytes, int, float, bool, type(None))
 _USUAL_PORTS = {"http": 80, "https": 443}
 # vcrpy sees these clients' requests before they have a Host header...
@@ -211,7 +210,7 @@ def from_entry(entry: Json) -> Interaction:
     asked = entry["request"]
     body = asked.get("body")
     place = body_place(asked)
-    # A mapping that was passed to aiohttp stays one.
+    # A value that was passed to aiohttp stays as it is.
     if place and place != (("body",), "tree"):
         body = body_of(asked, place)
     request = VcrRequest(asked["method"], asked["uri"], body, asked.get("headers") or {})

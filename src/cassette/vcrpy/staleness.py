@@ -13,7 +13,7 @@ from cassette.matching.policies import Rules
 from cassette.redact import Redactor
 from cassette.values.json import UNPARSABLE, canonical_bytes, parse_json
 from cassette.vcrpy.matchers import BUILT_IN
-from cassette.vcrpy.messages import VcrRequest
+from cassette.vcrpy.messages import VcrRequest, media_type
 
 
 def body_change(
@@ -43,7 +43,8 @@ def is_same_body(live: VcrRequest, recorded: VcrRequest) -> bool:
     if live.body == recorded.body:
         return True
     if recorded.has_parsed_body:
-        return bool(BUILT_IN["body"](live, recorded))
+        # Of an upload, vcrpy has the fields and none of the bytes that aiohttp made of them.
+        return media_type(live) == "multipart/form-data" or bool(BUILT_IN["body"](live, recorded))
     if not (isinstance(live.body, bytes) and isinstance(recorded.body, bytes)):
         return False
     try:
