@@ -319,6 +319,39 @@ def test_a_suite_can_build_on_vcrpys_parts_without_vcrpy(suite):
     assert "which differs in same" in run_with("alone", suite, status=1)
 
 
+def test_a_suite_can_ask_and_fill_its_cassette_by_hand(suite):
+    suite.write("""
+        from vcr.errors import UnhandledHTTPRequestError
+        from vcr.request import Request
+        URL = "https://api.example.test/a"
+
+        @pytest.mark.vcr(filter_query_parameters=["sock"])
+        def test_a(vcr):
+            if os.environ["RUN"] == "record":
+                ask("a")
+                return
+            request = Request("GET", URL + "?sock=1", None, {})
+            assert vcr.filter_request(request).uri == URL
+            assert request not in vcr
+            pytest.raises(UnhandledHTTPRequestError, vcr.responses_of, request)
+            status = {"code": 200, "message": "OK"}
+            for word in (b"one", b"two"):
+                vcr.append(request, {"status": status, "headers": {}, "body": {"string": word}})
+            assert request in vcr and vcr.can_play_response_for(request)
+            assert vcr.play_response(request)["body"]["string"] == b"one"
+            assert urllib.request.urlopen(URL).read() == b"two"
+            assert request not in vcr and not vcr.can_play_response_for(request)
+            pytest.raises(UnhandledHTTPRequestError, vcr.play_response, request)
+            assert len(vcr.responses_of(request)) == vcr.play_count == 2
+            vcr.rewind()
+            assert request in vcr
+    """)
+    for recorder in ("vcrpy", "beside", "alone"):
+        run_with(recorder, suite, "--record-mode=rewrite", run="record")
+        run_with(recorder, suite)
+        assert "string: two" in cassettes(suite)["test_it/test_a.yaml"]
+
+
 def test_a_pytest_older_than_8_4_gets_its_summary(suite):
     (suite.folder / "older.py").write_text("import pytest\ndel pytest.TerminalReporter\n")
     suite.write(asking())

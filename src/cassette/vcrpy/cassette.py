@@ -1,5 +1,6 @@
 """One cassette in use: its calls, which of them have been played, and what it will hold."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -56,12 +57,16 @@ class VcrCassette:
         self.metadata: dict[str, Any] = {}
         self.rewound = False
         self.dirty = False
+        self._appended: list[int] = []
         self._matchers = settings.chosen_matchers
         # vcrpy's exception reads this, and `_path`.
         self._match_on = list(self._matchers)
 
     def __len__(self) -> int:
         return len(self.data)
+
+    def __contains__(self, request: VcrRequest) -> bool:
+        return any(map(self._is_playable, self._positions_of(request)))
 
     def __repr__(self) -> str:
         return f"<Cassette with {len(self)} calls>"
@@ -91,11 +96,34 @@ class VcrCassette:
     def rewind(self) -> None:
         self.play_counts.clear()
 
+    def filter_request(self, request: VcrRequest) -> VcrRequest | None:
+        # The suite may have made it with vcrpy's own class.
+        ours = VcrRequest(request.method, request.uri, request.body, request.headers)
+        return self.settings.filtered_request(ours)
+
+    def append(self, request: VcrRequest, response: VcrResponse) -> None:
+        asked = self.filter_request(request)
+        answered = asked and self.settings.filtered_response(response)
+        if asked and answered:
+            self._appended.append(self.put(Interaction(asked, answered), None))
+
+    def can_play_response_for(self, request: VcrRequest) -> bool:
+        if self.record_mode == RecordMode.ALL:
+            return False
+        return (self.rewound or self.allow_playback_repeats) and request in self
+
+    def play_response(self, request: VcrRequest) -> VcrResponse:
+        position = next(filter(self._is_playable, self._positions_of(request)), None)
+        if position is None:
+            raise _unhandled(request)
+        self.play_counts[position] += 1
+        return self.data[position].response
+
     def responses_of(self, request: VcrRequest) -> list[VcrResponse]:
-        filtered = self.settings.filtered_request(request)
-        if filtered is None:
-            return []
-        return [call.response for call in self.data if self._matches(filtered, call)]
+        positions = self._positions_of(request)
+        if not positions:
+            raise _unhandled(request)
+        return [self.data[at].response for at in positions]
 
     def find_requests_with_most_matches(self, request: VcrRequest) -> list[_Likeness]:
         """The nearest request, the matchers that it passes, and those that it fails, with why."""
@@ -157,9 +185,11 @@ class VcrCassette:
         """The position of the call that answers a filtered request, which now counts as played."""
         if self.record_mode == RecordMode.ALL:
             return None
-        repeats = self.allow_playback_repeats
+        positions: Iterable[int] = range(len(self))
         # Without repeats, each caller is due a live answer, and not the one just recorded.
-        for position in range(len(self.data) if repeats else len(self.loaded)):
+        if not self.allow_playback_repeats:
+            positions = [*range(len(self.loaded)), *self._appended]
+        for position in positions:
             if self._play_if_matching(request, position, self.data[position].request):
                 return position
         return None
@@ -211,8 +241,15 @@ class VcrCassette:
     def _own_positions(self) -> list[int]:
         return [at for at, origin in enumerate(self.origins) if origin.file == self.path]
 
+    def _positions_of(self, request: VcrRequest) -> list[int]:
+        asked = self.filter_request(request)
+        return [at for at, call in enumerate(self.data) if asked and self._matches(asked, call)]
+
+    def _is_playable(self, position: int) -> bool:
+        return self.allow_playback_repeats or not self.play_counts[position]
+
     def _play_if_matching(self, request: VcrRequest, position: int, recorded: VcrRequest) -> bool:
-        if self.play_counts[position] and not self.allow_playback_repeats:
+        if not self._is_playable(position):
             return False
         if any(objections(self._matchers, request, recorded)):
             return False
@@ -221,3 +258,9 @@ class VcrCassette:
 
     def _matches(self, request: VcrRequest, call: Interaction) -> bool:
         return not any(objections(self._matchers, request, call.request))
+
+
+def _unhandled(request: VcrRequest) -> Exception:
+    """vcrpy's `KeyError` of its own, which only a suite that has imported it can tell apart."""
+    kind = getattr(sys.modules.get("vcr.errors"), "UnhandledHTTPRequestError", KeyError)
+    return kind(f"the cassette has no response for this {request.method} to {request.host}")

@@ -88,6 +88,10 @@ class CannotOverwriteExistingCassetteException(Exception):
         self.failed_request = failed_request
 
 
+class UnhandledHTTPRequestError(KeyError):
+    """What a cassette raises when it is asked for a response that it lacks."""
+
+
 class CassetteNotFoundError(FileNotFoundError):
     """How a persister says that there is no cassette yet."""
 
@@ -119,11 +123,11 @@ def _asserting(matcher: Matcher) -> Matcher:
 
 def provide_vcr_modules() -> None:
     _module("vcr", VCR=VCR, mode=RecordMode, use_cassette=VCR().use_cassette)
-    error = CannotOverwriteExistingCassetteException
+    errors = CannotOverwriteExistingCassetteException, UnhandledHTTPRequestError
     contents: dict[str, dict[str, Any]] = {
         "cassette": {"Cassette": VcrCassette},
         "config": {"VCR": VCR},
-        "errors": {error.__name__: error},
+        "errors": {error.__name__: error for error in errors},
         "matchers": {name: _asserting(matcher) for name, matcher in BUILT_IN.items()},
         "persisters": {},
         "persisters.filesystem": {
