@@ -68,6 +68,14 @@ def test_headers_are_read_alike_above_and_below_the_length(heads):
         request.headers.clear()  # which must not reach the next request
 
 
+@pytest.mark.parametrize("method", ["LIST", "GETS", "PU", "VERSION-CONTROL"])
+def test_an_unusual_method_wherever_it_is_cut(method):
+    wire = f"\r\n{method} /p HTTP/1.1\r\ncontent-length: 2\r\n\r\nab".encode() * 2
+    cuts = [[wire[:at], wire[at:]] for at in range(len(wire))]
+    for pieces in (*cuts, [bytes([byte]) for byte in wire]):
+        assert [(each.method, each.body) for each in read(*pieces)] == [(method, b"ab")] * 2
+
+
 def test_a_line_with_no_version_does_not_repeat_the_request_before_it():
     with pytest.raises(Refused):
         read(b"POST /pay HTTP/1.1\r\n\r\n", b"GET /\n\r\n")
@@ -78,6 +86,9 @@ def test_a_line_with_no_version_does_not_repeat_the_request_before_it():
     [
         b"GET / HTTP/1.1\nhost: a\n\n",
         b"GET /\r\n\r\n",
+        b"STDIO / HTTP/1.1\r\n\r\n",
+        b"WEBSOCKET / HTTP/1.1\r\n\r\n",
+        b"LIST / HTTP/1.1\r\nx: a\rb\r\n\r\n",
         b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
         b"GET / HTTP/1.1\r\nx: a\r\n folded\r\n\r\n",
         b"GET / HTTP/1.1\r\nx: a\rb\r\n\r\n",

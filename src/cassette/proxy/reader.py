@@ -4,6 +4,7 @@ httptools checks the syntax and undoes chunking. Headers are read from the head 
 callback for each would cost more than all the matching. So the parser is fed a message at a time.
 """
 
+import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from types import SimpleNamespace
@@ -21,6 +22,8 @@ ConnectionMode = Literal["keep-alive", "close", "1.0", "tunnel"]
 
 _CHUNKED = -1
 _LONGEST_REMEMBERED_HEAD = 16 * 1024
+# A method, or as much of one as has come. Those that stand for dialogues are not a client's to use.
+_METHOD = re.compile(rf"[\r\n]*(?!{WEBSOCKET} |{STDIO} )[A-Z][A-Z-]{{0,23}}(?= |\Z)".encode())
 
 
 class Refused(Exception):
@@ -116,6 +119,7 @@ class RequestReader:
         size = len(data)
         while at < size:
             end = at
+            begun = self._partial_head[:64]
             if self._headers is None:
                 end = self._read_head(data, at)
             if self._left != _CHUNKED:
@@ -127,7 +131,19 @@ class RequestReader:
             elif end == at:
                 end = self._chunk_end(data, at)
             try:
-                self._parse(data[at:end])
+                try:
+                    self._parse(data[at:end])
+                except httptools.HttpParserInvalidMethodError:
+                    # It knows a fixed list, without Vault's LIST for one, so it is told another.
+                    method = _METHOD.match(begun + data[at:end])
+                    if method is None:
+                        raise
+                    at += method.end() - len(begun)
+                    if at == size:  # the parser will object again when the rest comes
+                        return
+                    self._restart()
+                    self._parse(b"PUT")
+                    self._parse(data[at:end])
             except httptools.HttpParserUpgrade as upgrade:
                 self._upgrade(data[at + upgrade.args[0] :])
                 return
