@@ -350,6 +350,23 @@ def test_a_suite_can_ask_and_fill_its_cassette_by_hand(suite):
         run_with(recorder, suite, "--record-mode=rewrite", run="record")
         run_with(recorder, suite)
         assert "string: two" in cassettes(suite)["test_it/test_a.yaml"]
+    run_with("alone", suite, "--record-mode=rewrite", run="record")
+    run_with("alone", suite, "--cassette-accept")
+
+
+def test_an_unusual_method_records_and_replays(suite, monkeypatch):
+    handler = suite.net.secure.RequestHandlerClass
+    monkeypatch.setattr(handler, "do_LIST", handler.handle_any, raising=False)
+    suite.net.secure.script = echo
+    suite.write("""
+        import requests
+        @pytest.mark.vcr
+        def test_a():
+            assert requests.request("LIST", "https://api.example.test/a").json()["path"] == "/a"
+    """)
+    for recorder, player in (("vcrpy", "alone"), ("alone", "vcrpy")):
+        run_with(recorder, suite, "--record-mode=rewrite")
+        run_with(player, suite)
 
 
 def test_a_pytest_older_than_8_4_gets_its_summary(suite):

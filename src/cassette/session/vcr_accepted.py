@@ -38,8 +38,8 @@ class AcceptingVcrSession(VcrSession):
 
     def stale_calls(self) -> list[Diagnosis]:
         taken = self._taken()
-        origins = self.cassette.origins
-        self._played = [(live, at) for live, at in self._played if origins[at] not in taken]
+        gone = {at for at, origin in enumerate(self.cassette.origins) if origin in taken}
+        self._played = [(live, at) for live, at in self._played if at not in gone]
         return super().stale_calls()
 
     def _taken(self) -> set[Origin]:
