@@ -18,6 +18,7 @@ from cassette.pytest_plugin import wants_tape
 from cassette.pytest_plugin.accepting import has_marks
 from cassette.pytest_plugin.advice import WORDING
 from cassette.pytest_plugin.printing import printable
+from cassette.pytest_plugin.socket_ban import SOCKET_BAN
 from cassette.pytest_plugin.summary import SuiteSummary
 from cassette.pytest_plugin.tapes import can_record_to, named_tape, own_tape
 from cassette.pytest_plugin.unused import UnusedReport
@@ -110,10 +111,19 @@ class Runner:
             with in_plain_words():
                 no_tape = self._no_tape_under(self._options(item))
                 no_tape.renew()
+                SOCKET_BAN.start_server()
                 embedded().insert(no_tape, beneath=True)
             self._no_tape = no_tape
         with self._checking():
             return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self) -> Generator[None, object, object]:
+        """Any fixture may put a ban up, also after the one with the tape."""
+        value = yield
+        if self._tape and not self._mode:
+            SOCKET_BAN.ease()
+        return value
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None]:

@@ -41,6 +41,7 @@ from cassette.vcrpy.staleness import body_change, is_same_body
 # Any status would be an answer to the client, where vcrpy raises inside it.
 _HANG_UP = Response(0, cut_off=True)
 _MOST_DIFFERENCES = 3
+_BLOCKED = "and the suite blocks the network"
 
 
 class _Asked(Struct):
@@ -80,6 +81,7 @@ class VcrSession(Session):
         super().__init__(options, log)
         self._settings = settings
         self._may_reach = may_reach
+        self._is_offline = False
         self._files = CassetteFiles(settings)
         self.cassette = VcrCassette(self._files.path_of(name), settings)
         self._read_files(more_paths)
@@ -104,7 +106,7 @@ class VcrSession(Session):
     def is_recording(self) -> bool:
         """Whether any call may go upstream."""
         if not self.cassette.write_protected:
-            return True
+            return not self._is_offline
         return self._settings.may_ignore_requests and self._may_reach is not None
 
     @property
@@ -115,6 +117,11 @@ class VcrSession(Session):
     @property
     def recorded(self) -> int:
         return len(self.cassette.fresh)
+
+    def go_offline(self) -> None:
+        """Refuse what would go upstream, whether it is to be recorded or ignored."""
+        self._is_offline = True
+        self._may_reach = None
 
     def decide(self, request: Request) -> Answer | Forward:
         try:
@@ -190,6 +197,8 @@ class VcrSession(Session):
             return self._leave_alone(request)
         position = self._play(live, request)
         if self._goes_upstream(live, position):
+            if self._is_offline:
+                return self._refuse(f"{self.describe(request)} is to be recorded, {_BLOCKED}")
             # A filter may take out the very header that shows a word of the body to be a key.
             self.redactor.request(request)
             self.redactor.learn(environment_secrets(self.options.keep))
@@ -215,11 +224,13 @@ class VcrSession(Session):
     def _leave_alone(self, request: Request) -> Answer | Forward:
         host = from_request(request).host or ""
         if self._may_reach is None or not self._may_reach(host):
-            cause = f"a call to {host} is left off the cassette, and the suite blocks the network"
-        elif self.is_recording:
+            return self._refuse(f"a call to {host} is left off the cassette, {_BLOCKED}")
+        if self.is_recording:
             return Forward(request)
-        else:
-            cause = f"a cassette holds no WebSocket; to let it through, add {host} to ignore_hosts"
+        cause = f"a cassette holds no WebSocket; to let it through, add {host} to ignore_hosts"
+        return self._refuse(cause)
+
+    def _refuse(self, cause: str) -> Answer:
         self.log(LogEntry("miss", f"cassette: {cause}."))
         return Answer(_HANG_UP)
 

@@ -12,7 +12,9 @@ from typing import Any
 
 from cassette.formats.text.documents import decode_text
 from cassette.launch.embedded import embedded
+from cassette.pytest_plugin.socket_ban import SOCKET_BAN
 from cassette.pytest_plugin.vcr.clients import CLIENTS
+from cassette.pytest_plugin.vcr.network import heed_socket_ban
 from cassette.session.options import resolve_options
 from cassette.session.vcr import VcrSession
 from cassette.store.files import read_bytes, write_atomically
@@ -41,7 +43,9 @@ class _Use:
             lambda entry: self._problems.append(str(entry)),
             lambda host: True,
         )
+        SOCKET_BAN.start_server()
         embedded().insert(self._session)
+        heed_socket_ban(self._session)
         CLIENTS.watch(self._session)
         return self._session.cassette
 

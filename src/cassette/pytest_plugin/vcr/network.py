@@ -1,4 +1,4 @@
-"""The `block_network` marker and `--block-network`: which hosts a test may still reach."""
+"""Which hosts a test may still reach, under `block_network` or pytest-socket's ban."""
 
 import os
 import re
@@ -11,7 +11,10 @@ from typing import Any, NamedTuple
 import pytest
 
 from cassette.http.hosts import is_address
+from cassette.launch.embedded import embedded
 from cassette.launch.socket_patch import Patch
+from cassette.pytest_plugin.socket_ban import SOCKET_BAN
+from cassette.session.vcr import VcrSession
 
 
 class Blockade(NamedTuple):
@@ -69,3 +72,16 @@ def blockade_of(request: pytest.FixtureRequest) -> Blockade | None:
         or request.getfixturevalue("vcr_config").get("allow_private_ips")
     )
     return Blockade(patterns, bool(private))
+
+
+def heed_socket_ban(session: VcrSession) -> None:
+    """As under vcrpy, a session that is in then serves what it has, and nothing goes out."""
+    if not SOCKET_BAN.is_up:
+        return
+    if session.is_recording:
+        embedded().eject(session)
+        session.go_offline()
+        embedded().insert(session)
+    # One that renews accepted calls still is, and meets the ban as it stands.
+    if not session.is_recording:
+        SOCKET_BAN.ease()

@@ -14,9 +14,10 @@ from cassette.matching.grouping import CauseTally
 from cassette.pytest_plugin.accepting import sources_of
 from cassette.pytest_plugin.printing import printable
 from cassette.pytest_plugin.running import in_plain_words
+from cassette.pytest_plugin.socket_ban import SOCKET_BAN
 from cassette.pytest_plugin.summary import CallsOfTest, SuiteSummary
 from cassette.pytest_plugin.vcr.clients import CLIENTS
-from cassette.pytest_plugin.vcr.network import Blockade, blockade_of, vcr_options
+from cassette.pytest_plugin.vcr.network import Blockade, blockade_of, heed_socket_ban, vcr_options
 from cassette.pytest_plugin.vcr.report import CassetteUse, attach, stale_message
 from cassette.session.options import resolve_options
 from cassette.session.vcr import VcrSession
@@ -62,6 +63,7 @@ class VcrRunner:
             return
         with in_plain_words():
             session = self._open(request, vcr_markers, vcr_cassette_dir, record_mode)
+            SOCKET_BAN.start_server()
             embedded().insert(session)
         self._session = session
         self._test = request.node
@@ -75,6 +77,14 @@ class VcrRunner:
         self._start_test()
         with self._explaining():
             return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self) -> Generator[None, object, object]:
+        """Any fixture may put a ban up, also after `vcr`."""
+        value = yield
+        if self._session:
+            heed_socket_ban(self._session)
+        return value
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
