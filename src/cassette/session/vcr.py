@@ -1,6 +1,7 @@
 """A session that serves and records a vcrpy cassette, by the rules that its suite has set."""
 
 import os
+import sys
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -83,7 +84,7 @@ class VcrSession(Session):
         self._may_reach = may_reach
         self._is_offline = False
         self._files = CassetteFiles(settings)
-        self.cassette = VcrCassette(self._files.path_of(name), settings)
+        self.cassette = VcrCassette(self._files.path_of(name), settings, _unhandled)
         self._read_files(more_paths)
         if not self.cassette.write_protected:
             self.redactor = run_redactor(options.redact, options.keep, records=True)
@@ -287,3 +288,9 @@ class VcrSession(Session):
             lines += [f"There, {sentence(difference)}" for difference in differences]
         lines.append("To record the test again, run pytest with --record-mode=rewrite.")
         return "\n".join(lines)
+
+
+def _unhandled(request: VcrRequest) -> Exception:
+    """vcrpy's kind of `KeyError`, which only a suite that has imported it can tell apart."""
+    kind = getattr(sys.modules.get("vcr.errors"), "UnhandledHTTPRequestError", KeyError)
+    return kind(f"the cassette has no response for this {request.method} to {request.host}")

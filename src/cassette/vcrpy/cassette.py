@@ -1,8 +1,7 @@
 """One cassette in use: its calls, which of them have been played, and what it will hold."""
 
-import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -39,9 +38,12 @@ class VcrCassette:
 
     `data` has the loaded calls and then the new ones, though a new one may take an old one's place.
     `fresh` has the positions of the new ones, and `accepted` those of the file's marked calls.
+    `unhandled` makes the error for a suite that asks for a response which is not there.
     """
 
-    def __init__(self, path: str, settings: VcrSettings) -> None:
+    def __init__(
+        self, path: str, settings: VcrSettings, unhandled: Callable[[VcrRequest], Exception]
+    ) -> None:
         self.path = self._path = path
         self.settings = settings
         self.record_mode = settings.mode
@@ -57,6 +59,7 @@ class VcrCassette:
         self.metadata: dict[str, Any] = {}
         self.rewound = False
         self.dirty = False
+        self._unhandled = unhandled
         self._appended: list[int] = []
         self._matchers = settings.chosen_matchers
         # vcrpy's exception reads this, and `_path`.
@@ -115,14 +118,14 @@ class VcrCassette:
     def play_response(self, request: VcrRequest) -> VcrResponse:
         position = next(filter(self._is_playable, self._positions_of(request)), None)
         if position is None:
-            raise _unhandled(request)
+            raise self._unhandled(request)
         self.play_counts[position] += 1
         return self.data[position].response
 
     def responses_of(self, request: VcrRequest) -> list[VcrResponse]:
         positions = self._positions_of(request)
         if not positions:
-            raise _unhandled(request)
+            raise self._unhandled(request)
         return [self.data[at].response for at in positions]
 
     def find_requests_with_most_matches(self, request: VcrRequest) -> list[_Likeness]:
@@ -258,9 +261,3 @@ class VcrCassette:
 
     def _matches(self, request: VcrRequest, call: Interaction) -> bool:
         return not any(objections(self._matchers, request, call.request))
-
-
-def _unhandled(request: VcrRequest) -> Exception:
-    """vcrpy's `KeyError` of its own, which only a suite that has imported it can tell apart."""
-    kind = getattr(sys.modules.get("vcr.errors"), "UnhandledHTTPRequestError", KeyError)
-    return kind(f"the cassette has no response for this {request.method} to {request.host}")
