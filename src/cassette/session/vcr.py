@@ -1,6 +1,7 @@
 """A session that serves and records a vcrpy cassette, by the rules that its suite has set."""
 
 import os
+import sys
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -41,6 +42,7 @@ from cassette.vcrpy.staleness import body_change, is_same_body
 # Any status would be an answer to the client, where vcrpy raises inside it.
 _HANG_UP = Response(0, cut_off=True)
 _MOST_DIFFERENCES = 3
+_BLOCKED = "and the suite blocks the network"
 
 
 class _Asked(Struct):
@@ -80,8 +82,9 @@ class VcrSession(Session):
         super().__init__(options, log)
         self._settings = settings
         self._may_reach = may_reach
+        self._is_offline = False
         self._files = CassetteFiles(settings)
-        self.cassette = VcrCassette(self._files.path_of(name), settings)
+        self.cassette = VcrCassette(self._files.path_of(name), settings, _unhandled)
         self._read_files(more_paths)
         if not self.cassette.write_protected:
             self.redactor = run_redactor(options.redact, options.keep, records=True)
@@ -104,7 +107,7 @@ class VcrSession(Session):
     def is_recording(self) -> bool:
         """Whether any call may go upstream."""
         if not self.cassette.write_protected:
-            return True
+            return not self._is_offline
         return self._settings.may_ignore_requests and self._may_reach is not None
 
     @property
@@ -115,6 +118,11 @@ class VcrSession(Session):
     @property
     def recorded(self) -> int:
         return len(self.cassette.fresh)
+
+    def go_offline(self) -> None:
+        """Refuse what would go upstream, whether it is to be recorded or ignored."""
+        self._is_offline = True
+        self._may_reach = None
 
     def decide(self, request: Request) -> Answer | Forward:
         try:
@@ -190,6 +198,8 @@ class VcrSession(Session):
             return self._leave_alone(request)
         position = self._play(live, request)
         if self._goes_upstream(live, position):
+            if self._is_offline:
+                return self._refuse(f"{self.describe(request)} is to be recorded, {_BLOCKED}")
             # A filter may take out the very header that shows a word of the body to be a key.
             self.redactor.request(request)
             self.redactor.learn(environment_secrets(self.options.keep))
@@ -215,11 +225,13 @@ class VcrSession(Session):
     def _leave_alone(self, request: Request) -> Answer | Forward:
         host = from_request(request).host or ""
         if self._may_reach is None or not self._may_reach(host):
-            cause = f"a call to {host} is left off the cassette, and the suite blocks the network"
-        elif self.is_recording:
+            return self._refuse(f"a call to {host} is left off the cassette, {_BLOCKED}")
+        if self.is_recording:
             return Forward(request)
-        else:
-            cause = f"a cassette holds no WebSocket; to let it through, add {host} to ignore_hosts"
+        cause = f"a cassette holds no WebSocket; to let it through, add {host} to ignore_hosts"
+        return self._refuse(cause)
+
+    def _refuse(self, cause: str) -> Answer:
         self.log(LogEntry("miss", f"cassette: {cause}."))
         return Answer(_HANG_UP)
 
@@ -276,3 +288,9 @@ class VcrSession(Session):
             lines += [f"There, {sentence(difference)}" for difference in differences]
         lines.append("To record the test again, run pytest with --record-mode=rewrite.")
         return "\n".join(lines)
+
+
+def _unhandled(request: VcrRequest) -> Exception:
+    """vcrpy's kind of `KeyError`, which only a suite that has imported it can tell apart."""
+    kind = getattr(sys.modules.get("vcr.errors"), "UnhandledHTTPRequestError", KeyError)
+    return kind(f"the cassette has no response for this {request.method} to {request.host}")

@@ -12,7 +12,9 @@ from typing import Any
 
 from cassette.formats.text.documents import decode_text
 from cassette.launch.embedded import embedded
+from cassette.pytest_plugin.socket_ban import SOCKET_BAN
 from cassette.pytest_plugin.vcr.clients import CLIENTS
+from cassette.pytest_plugin.vcr.network import heed_socket_ban
 from cassette.session.options import resolve_options
 from cassette.session.vcr import VcrSession
 from cassette.store.files import read_bytes, write_atomically
@@ -41,7 +43,9 @@ class _Use:
             lambda entry: self._problems.append(str(entry)),
             lambda host: True,
         )
+        SOCKET_BAN.start_server()
         embedded().insert(self._session)
+        heed_socket_ban(self._session)
         CLIENTS.watch(self._session)
         return self._session.cassette
 
@@ -88,6 +92,10 @@ class CannotOverwriteExistingCassetteException(Exception):
         self.failed_request = failed_request
 
 
+class UnhandledHTTPRequestError(KeyError):
+    """What a cassette raises when it is asked for a response that it lacks."""
+
+
 class CassetteNotFoundError(FileNotFoundError):
     """How a persister says that there is no cassette yet."""
 
@@ -119,11 +127,11 @@ def _asserting(matcher: Matcher) -> Matcher:
 
 def provide_vcr_modules() -> None:
     _module("vcr", VCR=VCR, mode=RecordMode, use_cassette=VCR().use_cassette)
-    error = CannotOverwriteExistingCassetteException
+    errors = CannotOverwriteExistingCassetteException, UnhandledHTTPRequestError
     contents: dict[str, dict[str, Any]] = {
         "cassette": {"Cassette": VcrCassette},
         "config": {"VCR": VCR},
-        "errors": {error.__name__: error},
+        "errors": {error.__name__: error for error in errors},
         "matchers": {name: _asserting(matcher) for name, matcher in BUILT_IN.items()},
         "persisters": {},
         "persisters.filesystem": {
