@@ -13,6 +13,7 @@ _EXPRESSION = lazy_regex(
     r"|\$(\w+)->\{|([a-z_]+)\)\.\w+\("
     r"|[&*!@:$]([A-Za-z_]+)$|[(\[{<]\w*(?:$|[,:.()\]}\"'])|\$[{(]|\{\{|[-=|>/#]+$"
     r"|([A-Za-z]+)(?:\?|\[\])$|(\w+)=[\"']"
+    r"|&?(?:[a-z]\w*+\.)?([A-Z][A-Za-z]{3,}+)\{(?:\}|[A-Z][a-z]\w*+)?$"  # a struct in Go
 )
 # No language goes on with a word right after a closing bracket.
 _NO_EXPRESSION = lazy_regex(r"[^\"'$]*[)\]>}][A-Za-z\d][^\"'(]*$")
@@ -21,7 +22,9 @@ _CODE_BEFORE = lazy_regex(
 )
 _CODE_AFTER = lazy_regex(rb" (?:if|or|and|as|\|\|?|\?\??|\+|=) ")
 # Programmers number their variables with one digit, and start them with a small letter.
-_NO_VARIABLE = lazy_regex(r"[A-Za-z]{4,}\d{2,}[A-Za-z]*|(?:[A-Z][a-z]{2,}){2,}\d*|[a-z]{11,}")
+_NO_VARIABLE = lazy_regex(
+    r"(?:[A-Za-z]{4,}|[A-Z][a-z]+_)\d{2,}[A-Za-z]*|(?:[A-Z][a-z]{2,}){2,}\d*|[a-z]{11,}"
+)
 _TWO_WORDS = lazy_regex(r"(?:[A-Z][a-z]+){2}")
 _MACRO = lazy_regex(rb"# *define[ \t]+\Z")
 _NUMBER = lazy_regex(r"\d{1,3}|0x[\da-fA-F]{1,8}|1<<\d+")
@@ -96,8 +99,8 @@ def _is_help_text(mention: Mention, value: str, end: int) -> bool:
 def _is_variable(mention: Mention, word: str, end: int) -> bool:
     data = mention.data
     lead = mention.lead
-    if lead.endswith(b",") and b" -o " in lead:
-        return False  # a command's list of options
+    if lead.endswith(b",") and re.search(rb"\s(?:-o|cifs)\s", lead):
+        return False  # a command's or a mount's list of options
     is_parameter = mention.sign == "colon" and data.startswith((b",", b")", b";"), end)
     if is_parameter and word.isalpha() and (mention.starts_line or _TWO_WORDS.fullmatch(word)):
         return True  # or its type
@@ -116,7 +119,7 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
         return True
     if mention.sign != "spaced":
         return False
-    if "_" in word or re.match(r"[a-z]+[A-Z][a-z]|(?:pwd?|pass|PASSWORD)\d$", word):
+    if "_" in word or re.match(r"[a-z]+[A-Z][a-z]|(?:pwd?|pass|(?i:password))\d$", word):
         return True
     is_nested = lead.endswith((b"  ", b"."))
     return word == "secret" or (is_nested and word.isalpha() and not looks.looks_chosen(word))

@@ -41,6 +41,7 @@ _PLACE = lazy_regex(
 _FILE = lazy_regex(r"[\w./~-]{1,256}\.(?:json|ya?ml|txt|pem|p8|p12|pfx|jks|gpg)")
 _JOINED_WORDS = lazy_regex(r"(?:[A-Z][a-z]{2,12}){3,8}|[a-z]{3,12}(?:-[a-z]{3,12}){2,7}")
 _NUMBERED_WORDS = lazy_regex(r"(?:(?:[A-Z][a-z]{2,12}-){2,}|(?:[a-z]{3,12}-){3,})[1-9]\d{1,3}")
+_TWO_WORDS = lazy_regex(r"([a-z]{3,12})(?: ([a-z]{3,12})|-([a-z]{3,12})-\d{4})")
 _DIGIT = lazy_regex(r"\d")
 _SAYS_SECRET = lazy_regex(r"(?i)secret|token|key|pass|pwd?\b|auth|cred|private")
 _SAYS_DUMMY = lazy_regex(
@@ -208,10 +209,10 @@ def could_be_password(value: str) -> bool:
     return len(value) >= 3 and not is_example(value) and not is_label(value)
 
 
-def is_passphrase(value: str) -> bool:
+def is_passphrase(value: str, fewest: int = 3) -> bool:
     """Whether some words make no sentence."""
     words = value.lower().split(" ")
-    if len(words) < 3 or not all(map(str.isalpha, words)) or not could_be_password(value):
+    if len(words) < fewest or not all(map(str.isalpha, words)) or not could_be_password(value):
         return False
     is_seed = len(words) >= 12
     return is_seed or (_TERMS.isdisjoint(words) and not any(map(_EVERYDAY_WORD.search, words)))
@@ -220,6 +221,12 @@ def is_passphrase(value: str) -> bool:
 def is_joined_passphrase(value: str) -> bool:
     """Whether a value is a passphrase without spaces: `MapleRocketOtter`, `maple-rocket-otter`."""
     return bool(_JOINED_WORDS.fullmatch(value)) and is_passphrase(" ".join(_PIECE.findall(value)))
+
+
+def is_short_passphrase(value: str) -> bool:
+    """Whether a value is a passphrase of two words: `maple rocket`, `maple-rocket-1984`."""
+    words = _TWO_WORDS.fullmatch(value)
+    return words is not None and is_passphrase(f"{words[1]} {words[2] or words[3]}", 2)
 
 
 def is_technical(value: str) -> bool:

@@ -24,9 +24,11 @@ _PASSWORD_TESTS: dict[tuple[names.Kind, Link], Callable[[str], bool]] = {
     ("likely password", "near"): looks.is_unreadable,
 }
 _USER_BEFORE = lazy_regex(rb"""(?i)(?:user(?:name)?|login|email)["']? ?[:=]""")
+_SSID = lazy_regex(rb'(?i)\bssid ?[:=] ?"[^"\n]++"\s*+\Z')
 # What stands shortly before a bare `key` or `token` says what kind it is.
 _ABOUT_LOGIN = lazy_regex(
-    rb'(?i)(?:auth(?!or\b)|"api_key"|\bjwt\.\w+\(|(?:api|crypt\w*|licen[cs]e)(?:[\]:]\s|\.))[^}]*$'
+    rb'(?i)(?:auth(?!or\b)|"api_key"|\bjwt\.\w+\(|"jwt": ?\{'
+    rb"|(?:api|crypt\w*|licen[cs]e)(?:[\]:]\s|\.))[^}]*$"
 )
 _ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cache|scan\.)[^}]*$")
 _CHAIN_ADDRESS = lazy_regex(r"0x[\da-fA-F]+")
@@ -149,14 +151,18 @@ class Mention:
         return True
 
     def _is_sentence_as_passphrase(self, value: str) -> bool:
-        """Whether a variable is set to a passphrase, which unlike a password may be a sentence."""
-        if self.sign != "equals" or not self.name.endswith("PASSPHRASE") or value.count(" ") < 3:
+        """Whether a value is a variable's or a network's passphrase, which may be a sentence."""
+        is_variable = self.sign == "equals" and self.name.endswith("PASSPHRASE")
+        is_network = self.kind == "password" and value[:1].islower() and _SSID.search(self.lead)
+        if not (is_variable or is_network) or value.count(" ") < 3:
             return False
         return not looks.says_secret(value) and not looks.is_example(value)
 
     def _is_chosen_secret(self, value: str) -> bool:
         """Whether a value is a secret that a person made up, and not the name of a stored one."""
         name = self.name.lower()
+        if name.endswith("secret") and looks.is_short_passphrase(value):
+            return self.stands_near(_SIGNED_THINGS, _LEAD)
         if self.kind == "key" and "secret" in name:
             return looks.looks_chosen(value) or looks.is_passphrase(value)
         if self.name.endswith("_AUTH"):

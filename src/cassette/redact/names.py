@@ -92,9 +92,9 @@ _HARMLESS = lazy_regex(
     r"(?:idempotency|cache|partition|routing|public|publishable|websocket|surrogate|object|sort"
     r"|primary|foreign|row|gpg|host|site|dedupe?|s3|file|issue|project|recv"
     r"|kms|shard|lock|hash|range|lookup|group|unique|entity|node|item|message|translation)key$"
-    r"|(?:page|paging|pagination|next|continuation|sync|cursor|resume|request|client|delta|skip"
+    r"|(?:page|paging|pagination|next|continuation|sync|cursor|resume|request|delta|skip"
     r"|per|lock|forward|backward|progress|idempotency|publickey|prev(?:ious)?)token$"
-    r"|^accesscontrol|^x?ratelimit|existing\w*secret$"
+    r"|^(?:xamzn?)?clienttoken$|^accesscontrol|^x?ratelimit|existing\w*secret$"
 )
 _LOGIN_NAMES = ("auth", "cred", "creds", "credential", "credentials", "userpwd", "userpass")
 _FLAG = lazy_regex(r"(?:is|has|show|hide|use|forgot|requires?|needs?|enable|allow)password$")

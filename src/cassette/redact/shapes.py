@@ -34,12 +34,15 @@ _SHAPES = {
     b"xapp-": rb"\d-[A-Za-z0-9-]{20,}",
     b"SG.": rb"%s{22}\.%s{43}" % (_RUN, _RUN),
     b"hvs.": _RUN + rb"{24,}",
-    b"dapi": rb"[0-9a-f]{32}",
+    b"sbp_": rb"[0-9a-f]{40}",
+    b"glsa_": _ALNUM + rb"{32}_[0-9a-f]{8}",
     b"pypi-AgE": _RUN + rb"{50,}",
     b"ATATT3x": _RUN + rb"{100,}+=[0-9A-F]{8}",
     b"tskey-": rb"[a-z]{3,8}-%s{8,}+-%s{20,}" % (_ALNUM, _ALNUM),
     b"AGE-SECRET-KEY-1": rb"[A-Z0-9]{58}",
     b"eyJ": rb"%s{8,}+\.(?:eyJ%s{4,}+|e30)\.%s*+" % (_RUN, _RUN, _RUN),
+    **dict.fromkeys((b"dapi", b"fc-"), rb"[0-9a-f]{32}(?!\.\w)"),
+    **dict.fromkeys((b"dp.st.", b"dp.pt."), rb"(?:[\w-]{2,35}\.)?%s{40,44}" % _ALNUM),
     **dict.fromkeys((b"glpat-", b"GOCSPX-"), _RUN + rb"{20,}"),
     **dict.fromkeys((b"nvapi-", b"tgp_v1_", b"jina_"), _RUN + rb"{32,}"),
     **dict.fromkeys((b"lsv2_", b"github_pat_", b"pcsk_", b"sb_secret_"), rb"\w{30,}"),
@@ -116,6 +119,10 @@ _PLACES: dict[bytes, Place] = {
     b":5432:": (rb"(?m)[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,128})$", looks.could_be_password),  # .pgpass
     b"-b ": (rb"""["']?\w{0,32}(?i:session|sid|token)\w{0,32}=([\w.%-]{16,})""", looks.is_token),
     **dict.fromkeys((b'"selector":', b'"element":'), (_TYPED_PASSWORD, looks.looks_chosen)),
+    # The keys of Airtable, Discord's bots and Resend start with nothing rare enough to look for.
+    b"airtable": (rb".{0,40}?\b(pat%s{14}\.[0-9a-f]{64})\b" % _ALNUM, looks.is_token),
+    b".run(": (rb"""["']([MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,38})["']""", looks.is_token),
+    b"resend(": (rb"""["'](re_\w{24,})""", looks.is_token),
     # OpenWeather's name for its key.
     b"appid=": (rb"(?<=[?&]appid=)([0-9a-f]{32})\b", looks.is_token),
 }

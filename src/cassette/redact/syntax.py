@@ -61,7 +61,7 @@ SIGN = lazy_regex(
     rb"""|(?P<element>["']?%(attributes)s>\s{0,64}(?:<!\[CDATA\[)?)"""
     rb"""|(?P<part>"(?:\r\n[^\r]{1,256}){0,3}\r\n\r\n)"""
     rb"""|(?P<marked_up>:?%(tags)s:? ?)"""
-    rb"""|(?P<argument>["']?,%(blank)s%(opens)s|["'] (?:to |-> )?%(opens)s)"""
+    rb"""|(?P<argument>["']?,%(blank)s%(opens)s|["'](?: (?:to |-> )?|%(next_line)s- )%(opens)s)"""
     # A type, a size or a getter's head may stand between a name and its value.
     rb"""|(?P<declared>(?:[?!]?: ?%(type)s ?=| (?:As )?(?=\S+ :?=)%(type)s :?=|\[\w{0,16}\] ?="""
     rb"""| \{ get;[\w ;]{0,24}\} =| FOR \S{1,64} =)%(blank)s(?=[^\s=])"""
@@ -94,7 +94,9 @@ SIGN = lazy_regex(
         b"type": _TYPE,
     }
 )
-ELEMENT_TEXT = lazy_regex(rb"[^<\n]{1,8192}?(?=\s{0,64}(?:</|\]\]>))")
+ELEMENT_TEXT = lazy_regex(
+    rb"(?<=CDATA\[)[^\n]{1,256}?(?=\s{0,64}\]\]>)|[^<\n]{1,8192}?(?=\s{0,64}(?:</|\]\]>))"
+)
 SHELL_DEFAULT = lazy_regex(rb"(?::[-=]?+|[=-])([^\s?+$}][^\s}]{0,256}+)\}")
 PART_TEXT = lazy_regex(rb"[^\r]++(?=\r\n--)")
 PARAMETER = lazy_regex(rb"""(?>[^\s&#"'`<>\\?)]++|\)(?!\]))++""")

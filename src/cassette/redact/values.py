@@ -164,7 +164,16 @@ def _bare(mention: Mention, start: int, link: Link) -> Iterator[Found]:
         return
     for found in secrets:
         if not found.placeholder:
-            yield Found(found.start, _end_of_word(mention, start, link, len(data)))
+            yield Found(found.start, _end_of_secret(mention, start, link))
+
+
+def _end_of_secret(mention: Mention, start: int, link: Link) -> int:
+    """Where a bare secret ends. In a properties file, it goes on over spaces to the line's end."""
+    is_property = mention.sign == "equals" and mention.starts_line and not mention.name.isupper()
+    phrase = syntax.PHRASE.match(mention.data, start)
+    if phrase and is_property and mention.kind == "password":
+        return phrase.end()
+    return _end_of_word(mention, start, link, len(mention.data))
 
 
 def _end_of_word(mention: Mention, start: int, link: Link, limit: int) -> int:
