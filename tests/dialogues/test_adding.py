@@ -107,6 +107,12 @@ def test_a_call_that_only_another_session_made_misses_unless_state_is_ignored(se
     assert session("add rice", "list").last == ["rice"]
 
 
+def test_an_answer_from_another_point_in_a_session_is_asked_again(session):
+    session("list", "add milk", "list")
+    assert session("add milk", "list").last == ["milk"]
+    assert session("add milk", "list", command="replay").last == ["milk"]
+
+
 def test_a_killed_run_leaves_no_outdated_answer_behind_a_new_call(session):
     session("add milk", "list")
     session("add milk", "add tea", kill=True)

@@ -134,6 +134,24 @@ def test_an_outage_that_the_program_survives_replaces_no_good_websocket(tape, fl
     assert "t.yaml.partial" in server.stderr
 
 
+@pytest.mark.parametrize("goes_away", [True, False])
+def test_a_websocket_that_gets_no_reply_replaces_no_good_one(tape, goes_away):
+    def silent(socket):
+        say(socket, type="session.created")
+        hear(socket)
+        if goes_away:
+            socket.close(1001)
+        list(socket)
+
+    before = tape.read_text()
+    with recording(tape, silent) as server, opened(server, "/v1/realtime?model=a") as socket:
+        hear(socket)
+        say(socket, type="session.update", session={"instructions": BRIEF})
+        with pytest.raises((ConnectionClosed, TimeoutError)):
+            socket.recv(3)
+    assert (server.status, tape.read_text()) == (1, before)
+
+
 def test_an_error_that_new_words_provoke_is_recorded(tape):
     def refusing(socket):
         say(socket, type="session.created")

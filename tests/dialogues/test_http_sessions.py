@@ -1,7 +1,7 @@
 """Several sessions with one HTTP server that keeps a state for each, through the official SDKs."""
 
 import pytest
-from dialogues.test_mcp import CLIENTS, NODE_MODULES, http_server, needs_node
+from dialogues.test_mcp import CLIENTS, NODE_MODULES, drive, http_server, needs_node
 
 from support.command import run
 
@@ -43,3 +43,20 @@ def test_two_recordings_of_one_session_are_alike_and_merge_with_a_third(tmp_path
     assert compared.returncode == 0, compared.stdout
     assert run("convert", "a.yaml", "c.yaml", "-o", "t.yaml", cwd=tmp_path).returncode == 0
     assert shop(tmp_path, "python", transport, "replay", "tea", "milk") == ["tea", "milk"]
+
+
+def test_a_client_that_falls_back_to_the_older_transport_replays(tmp_path):
+    def fall_back(command, flags=()):
+        return shop(tmp_path, "python", "fallback", command, "milk", "tea", flags=flags)
+
+    with http_server("sse", tmp_path) as upstream:
+        assert fall_back("record", upstream) == ["milk", "tea"]
+    assert fall_back("replay") == fall_back("record", upstream) == ["milk", "tea"]
+
+
+def test_calls_that_overlapped_need_no_server_in_another_order(tmp_path):
+    case = ("python", "http", "legacy")
+    with http_server("http", tmp_path) as upstream:
+        assert drive(tmp_path, case, "record", "1,2,3", upstream).returncode == 0
+    again = drive(tmp_path, case, "record", "3,1,2", upstream)
+    assert again.returncode == 0, again.stderr

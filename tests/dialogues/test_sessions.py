@@ -2,6 +2,7 @@
 
 import json
 from itertools import count
+from random import Random
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -25,7 +26,7 @@ def play(session, programs, random):
         past.append(step)
         if past == steps:
             running.remove(entry)
-        method = step if step == "initialize" else "tools/call"
+        method = step if step in ("initialize", "tools/list") else "tools/call"
         asked = {"jsonrpc": "2.0", "id": len(past), "method": method, "params": {"name": step}}
         truth = {"jsonrpc": "2.0", "id": len(past), "result": {"past": past}}
         request = Request(STDIO, "/server", body=json.dumps(asked).encode(), session=number)
@@ -50,17 +51,24 @@ def replay(tape, programs, random):
 
 
 @settings(deadline=None, max_examples=150)
-@given(st.lists(scripts, min_size=1, max_size=4), st.randoms(use_true_random=True))
-def test_each_session_gets_the_answers_to_its_own_past(tmp_path_factory, programs, random):
+@given(st.lists(scripts, min_size=1, max_size=4), scripts, st.randoms(use_true_random=True))
+def test_each_session_gets_the_answers_to_its_own_past(tmp_path_factory, programs, edited, random):
     tape = str(tmp_path_factory.mktemp("sessions") / "t.yaml")
     record(tape, programs, random)
     replay(tape, programs, random)
     replay(tape, [random.choice(programs)], random)
 
-    edited = list(random.choice(programs))
-    edited.insert(random.randint(1, len(edited)), "new")
     record(tape, [edited], random)
     replay(tape, [*programs, edited], random)
 
     record(tape, [edited], random, prune=True)
     assert replay(tape, [edited], random).unused == 0
+
+
+def test_a_list_is_the_one_from_before_or_after_the_calls(tmp_path):
+    tape = str(tmp_path / "t.yaml")
+    programs = [["initialize", "a", "tools/list"], ["initialize", "tools/list", "b"]]
+    for program in programs:
+        record(tape, [program], Random(0))
+    for program in programs:
+        replay(tape, [program], Random(0))

@@ -10,6 +10,8 @@ import pytest
 
 from cassette.matching.server_names import Folders, server_name
 from cassette.redact import Redactor
+from cassette.redact.commands import variables_of
+from cassette.redact.known import secrets_among
 from support.command import CASSETTE, run
 from support.isolation import run_inside
 
@@ -35,12 +37,21 @@ SERVERS = [
         f"python ./server.py --token {TOKEN}",
         "python server.py --api-key=dummy --password 'two words'",
         "python server.py --token ''",
+        "python server.py --oauth2Bearer dummy --headers Authorization 'Bearer test'",
+        "python server.py --header 'Authorization: Token test'",
+        "python server.py /tmp/pytest-of-ann/pytest-3/test_a_long_name1",
+        "python server.py /home/ann/shop/base/popen-gw1/test_a_long_name0",
         f"python server.py sk-proj-{KEY}{TOKEN}",
     ],
     ["python server.py --read-only", f"python server.py --read-only --token={TOKEN}"],
     ["python server.py --port 8123", "python server.py --port 40001"],
     ["python server.py --model gpt-4.1"],
     ["python server.py --model gpt-5.1"],
+    ["python server.py --max-tokens 10"],
+    ["python server.py --max-tokens 20"],
+    ["python server.py --show-secrets prod"],
+    ["python server.py --show-secrets dev"],
+    ["python server.py --auth true"],
     ["python server1.py"],
     ["python server2.py"],
     ["python /home/ann/shop/a/tools.py", "python '/ci/job 7/a/tools.py'"],
@@ -88,6 +99,22 @@ def test_a_server_has_one_name_on_every_machine_and_no_other_has_it():
         assert taken.isdisjoint(names), commands
         taken |= names
     assert not [name for name in taken if KEY in name or TOKEN in name or "hunter2" in name]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--header", f"Authorization: Token {KEY}"],
+        ["--headers", "Authorization", f"Bearer {KEY}"],
+        ["--oauth2Bearer", KEY],
+    ],
+)
+def test_the_bare_token_of_a_header_is_known(arguments):
+    assert KEY in dict(secrets_among(variables_of(["server", *arguments]))).values()
+
+
+def test_the_bare_token_in_a_variable_is_known():
+    assert ("AUTH_HEADER", KEY) in secrets_among([("AUTH_HEADER", f"Bearer {KEY}")])
 
 
 def echo_in(folder):

@@ -14,6 +14,8 @@ from cassette.values.json import UNPARSABLE, Json
 SESSION_HEADER = "mcp-session-id"
 # On a tape, it tells apart the sessions of servers that have state.
 SESSION_MARK = "x-cassette-mcp"
+# On a tape, it marks a call that was made before an earlier one of its session had its answer.
+OVERLAP_MARK = "x-cassette-overlaps"
 LISTEN = "subscriptions/listen"
 ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 
@@ -100,14 +102,21 @@ def is_a_call(request: Request) -> bool:
     return rpc.method not in ("ping", "server/discover") and not rpc.method.endswith("/list")
 
 
+def is_a_list(request: Request) -> bool:
+    rpc = read_rpc(request.body)
+    return rpc is not None and rpc.method.endswith("/list")
+
+
 def mark_of(request: Request) -> str:
     return request.headers.get(SESSION_MARK, "")
 
 
-def with_mark(record: Record, mark: str) -> Record:
+def with_mark(record: Record, mark: str, *, overlaps: bool = False) -> Record:
     if not mark:
         return record
     headers = record.request.headers | {SESSION_MARK: mark}
+    if overlaps:
+        headers[OVERLAP_MARK] = "true"
     return replace(record, request=replace(record.request, headers=headers))
 
 

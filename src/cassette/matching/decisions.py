@@ -33,13 +33,14 @@ class PendingCall(Struct, eq=False):
     """A new call's place on the tape, taken when its request arrives.
 
     It goes `before` the old call at that position, or last. `record` is set once it is answered.
-    `mark` is that of its MCP session.
+    `mark` is that of its MCP session, and it `overlaps` if another call of that was under way.
     """
 
     record: Record | None = None
     before: int | None = None
     number_on_disk: int = 0
     mark: str = ""
+    overlaps: bool = False
 
 
 class Forward(Struct, gc=False):

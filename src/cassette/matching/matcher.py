@@ -324,7 +324,8 @@ class TapeMatcher:
         if series is None:
             return None
         if request.session and self._sessions_count:
-            own = self.sessions.narrow(request.session, series, playhead.played)
+            exact = self.chooser.recording
+            own = self.sessions.narrow(request.session, series, playhead.played, exact=exact)
             if own is None:
                 return Elsewhere(series.positions[0])
             series = own

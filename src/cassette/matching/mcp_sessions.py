@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from cassette.http.mcp import is_a_call, mark_of
+from cassette.http.mcp import OVERLAP_MARK, is_a_call, is_a_list, mark_of
 from cassette.http.messages import Record
 from cassette.matching.playhead import Playhead, Series
 from cassette.values.bounded import BoundedDict
@@ -50,27 +50,36 @@ class McpSessions:
         self._keys: dict[int, int] = {}
         self._holders: Counter[int] = Counter()
 
-    def narrow(self, number: int, series: Series, played: set[int]) -> Series | None:
-        """What answers this session, of a request's series; None if all of it is others'."""
+    def narrow(
+        self, number: int, series: Series, played: set[int], *, exact: bool
+    ) -> Series | None:
+        """What answers this session, of a request's series; None if all of it is others'.
+
+        A replay takes calls in any order. A recording can ask the server, and so is `exact`: it
+        takes an answer only at the turn at which it was given.
+        """
         follower = self._follower(number)
         parts = self._parts_of(series)
+        key = series.key
         if follower.is_live:
             return None
         if series.positions[0] in self._turns:
-            sessions = self._candidates(follower, series.key)
-        elif follower.follows in parts:
+            sessions = self._candidates(follower, key)
+        elif follower.follows in parts and not self._strays(follower, key, follower.follows):
             sessions = [follower.follows]
         else:
             # Any session's handshake or list will do. A client may have kept one for the next.
             sessions = list(parts)
+        if exact:
+            sessions = [each for each in sessions if not self._strays(follower, key, each)]
         if not sessions:
             return None
         best = sessions[0]
         if len(sessions) > 1:
-            best = min(sessions, key=lambda each: self._misfit(follower, series.key, each, played))
+            best = min(sessions, key=lambda each: self._misfit(follower, key, each, played))
         if best == _UNMARKED:
             return parts[best]
-        return Series(parts[best].key, [self._next(follower, series.key, best)])
+        return Series(parts[best].key, [self._next(follower, key, best)])
 
     def follow(self, number: int, position: int, played: _Played) -> None:
         """Note that a record has answered the session."""
@@ -108,9 +117,21 @@ class McpSessions:
         return [each for each in sessions if each in follower.candidates or not follower.calls]
 
     def _strays(self, follower: _Follower, key: int, session: _Session) -> int:
-        """How many of the follower's calls, with this one, a session has at another turn."""
-        turn = self._turns.get(self._next(follower, key, session), follower.calls)
-        return follower.candidates.get(session, 0) + (turn != follower.calls)
+        """How many of the follower's calls, with this message, a session has at another turn."""
+        if session == _UNMARKED:
+            return 0
+        position = self._next(follower, key, session)
+        calls = self._calls.get(session, [])
+        if position in self._turns:
+            due = self._turns[calls[follower.calls]] if follower.calls < len(calls) else None
+            return follower.candidates.get(session, 0) + (self._turns[position] != due)
+        if not is_a_list(self._records[position].request):
+            return 0
+        # A call may change what is listed. Clients list when they please among their calls.
+        came_first = not calls or position < calls[0]
+        if not follower.calls:
+            return int(not came_first)
+        return int(came_first or session not in follower.candidates)
 
     def _misfit(
         self, follower: _Follower, key: int, session: _Session, played: set[int]
@@ -118,7 +139,7 @@ class McpSessions:
         is_used_up = follower.asked[key] >= len(self._parts[key][session].positions)
         is_played = self._next(follower, key, session) in played
         strays = self._strays(follower, key, session)
-        return is_used_up, strays, is_played, session != follower.follows
+        return strays, is_used_up, is_played, session != follower.follows
 
     def _next(self, follower: _Follower, key: int, session: _Session) -> int:
         part = self._parts[key][session]
@@ -188,5 +209,11 @@ class McpSessions:
 
     @cached_property
     def _turns(self) -> dict[int, int]:
-        """For each call, how many its session had made before it."""
-        return {at: turn for calls in self._calls.values() for turn, at in enumerate(calls)}
+        """For each call, its turn in its session. Calls that overlapped share one."""
+        turns = {}
+        for calls in self._calls.values():
+            turn = 0
+            for position in calls:
+                turn += OVERLAP_MARK not in self._records[position].request.headers
+                turns[position] = turn
+        return turns

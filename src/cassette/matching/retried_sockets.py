@@ -13,15 +13,22 @@ from cassette.matching.policies import View
 from cassette.values.json import Json
 
 _GOOD_CLOSES = (1000, 1001, NO_CLOSE_CODE)
+# A client that closes sooner after its last message was not waiting for a reply.
+_SHORTEST_WAIT_MS = 1000
 
 
 class _Socket(Struct):
-    """What a client has `said`, and the `opening` of that, up to the model's first reply."""
+    """What a client has `said`, and the `opening` of that, up to the model's first reply.
+
+    It is `unanswered` if the client had the last word, and `let_down` if it wanted a reply to that.
+    """
 
     handshake: Json
     said: list[Json]
     opening: list[Json]
     ended_badly: bool
+    unanswered: bool
+    let_down: bool
 
 
 def _ended_badly(record: Record) -> bool:
@@ -85,12 +92,12 @@ def spoils(
         rivals = [socket for socket in known.values() if socket.handshake == new.handshake]
         good = [socket.said for socket in rivals if not socket.ended_badly]
         begins_one = any(_begins_with(said, new.said) for said in good)
-        if run_failed:
-            is_worse = (good and new.ended_badly) or (begins_one and new.said not in good)
-        else:
-            failed_before = any(each.ended_badly and each.said == new.said for each in rivals)
-            is_worse = new.ended_badly and begins_one and not failed_before
-        if is_worse:
+        twins = [socket for socket in rivals if socket.said == new.said]
+        has_new_error = new.ended_badly and not any(twin.ended_badly for twin in twins)
+        has_new_silence = new.let_down and not any(twin.unanswered for twin in twins)
+        is_short = begins_one and new.said not in good
+        is_outage = begins_one and (has_new_error or has_new_silence)
+        if is_outage or (run_failed and (is_short or (good and new.ended_badly))):
             worse.append(at)
     return worse
 
@@ -108,8 +115,19 @@ def _socket_of(record: Record, view: View) -> _Socket:
     before = takewhile(lambda message: not is_models_reply(message), record.response.messages)
     opening = replace(record, response=replace(record.response, messages=tuple(before)))
     handshake = view.of(record.request, record.request.paths[0])
-    said = client_side(record, view)
-    return _Socket(handshake, said, client_side(opening, view), _ended_badly(record))
+    messages = record.response.messages
+    senders = [message.sender for message in messages if message.close is None]
+    unanswered = senders[-1:] != ["server"]
+    close = next((message for message in messages if message.close is not None), None)
+    waited = close is None or close.sender == "server" or close.delay_ms >= _SHORTEST_WAIT_MS
+    return _Socket(
+        handshake,
+        client_side(record, view),
+        client_side(opening, view),
+        ended_badly=_ended_badly(record),
+        unanswered=unanswered,
+        let_down=unanswered and waited,
+    )
 
 
 def _begins_with(said: list[Json], beginning: list[Json]) -> bool:

@@ -20,6 +20,8 @@ _PATH = re.compile(
 )
 # The first name in a temporary folder is made up for each run, unless it is a plain file's.
 _MADE_UP = re.compile(r"^(?:tmp|(?![^/]*\.[a-z]+/$))[^/]*/")
+# pytest's `tmp_path`, whose number depends on the tests that have run before.
+_OF_A_TEST = re.compile(r".*/test\w*\d/")
 _INSTALLED = re.compile(r".*/(?:node_modules|site-packages)/")
 # Any server's files may be called so.
 _COMMON_NAME = re.compile(
@@ -74,6 +76,8 @@ def _portable_path(path: str, folders: Folders) -> str:
     roots = [*folders.projects, *folders.temporary, folders.home]
     root = max(filter(path.startswith, roots), key=len, default="/")
     rest = path.removeprefix(root)
+    if own := _OF_A_TEST.match(rest):
+        return _last_parts(rest[own.end() :])
     if root in folders.temporary:
         return _last_parts(_MADE_UP.sub("", rest))
     if root in folders.projects:

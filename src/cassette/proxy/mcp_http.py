@@ -107,17 +107,21 @@ class McpOverHttp:
         return channel
 
     def _as_taped(self, request: Request, channel: HttpChannel) -> Request:
-        """The older transport's address is new in each session, so its stream's stands for it.
+        """The older transport's address is new in each session, so one below its stream's is kept.
 
         Another tool's tape has the address itself.
         """
-        if channel.stream is None or request.method != "POST":
+        stream = channel.stream
+        if stream is None or request.method != "POST":
             return request
-        paths = self.session.hosts.resolve(request).paths
-        is_taped = any(("POST", path) in self.session.player.tapes.routes for path in paths)
-        if is_taped and request.path != channel.stream.path:
+        lasting = replace(request, path=f"{stream.path.rstrip('/')}/~messages", query=stream.query)
+        if self._is_on_tape(request) and not self._is_on_tape(lasting):
             return request
-        return replace(request, path=channel.stream.path, query=channel.stream.query)
+        return lasting
+
+    def _is_on_tape(self, post: Request) -> bool:
+        routes = self.session.player.tapes.routes
+        return any(("POST", path) in routes for path in self.session.hosts.resolve(post).paths)
 
     def _is_mcp(self, request: Request, rpc: Rpc | None) -> bool:
         if rpc and rpc.method.startswith(_METHODS):

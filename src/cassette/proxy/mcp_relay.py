@@ -52,7 +52,7 @@ class McpTap(Tap):
     def _join(self, channel: HttpChannel) -> None:
         self._channel = channel
         if self._forward.pending:
-            self._call = McpCall(self._session, self._forward, self._rpc)
+            self._call = self._call or McpCall(self._session, self._forward, self._rpc)
             channel.log.opened(self._call)
 
     async def outgoing(self, request: Request, client: UpstreamClient) -> Request:
@@ -89,15 +89,17 @@ class McpTap(Tap):
             return chunk
         for event in self._splitter.feed(chunk):
             name, data = event_data(event, "sse")
-            if self._channel:
-                self._note(self._channel, event, data)
-            elif name == "endpoint":
+            if name == "endpoint" and not (self._channel and self._channel.one_stream):
                 url = data.decode(errors="replace")
                 shown, channel = self._mcp.open_endpoint(self._request, self._forward.request, url)
                 channel.go_live()
+                # A client that first tried the newer transport was taken to be in that.
+                self.close()
                 self._join(channel)
                 self._stand(channel, (event,))
                 chunk = chunk.replace(data, shown.encode(), 1)
+            elif self._channel:
+                self._note(self._channel, event, data)
             elif data:
                 self._splitter = None
                 break

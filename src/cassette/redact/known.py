@@ -93,7 +93,7 @@ def _secrets_in(name: str, value: str) -> tuple[str, ...]:
     if names.kind_of(name):
         keys = filter(looks.is_unreadable, re.split(r"[,;\s]+", value))
         candidates += [(name, key) for key in keys if key != value]
-    if re.search(r"://|=.|^[{[]", value):
+    if re.search(r"://|=.|^[{[]|Bearer ", value):
         data = value.encode(errors="replace")
         for found in Finder().find(data):
             if found.mask == MASK:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from cassette import limits
 from cassette.errors import CassetteError
 from cassette.http.audio import with_audio_joined
-from cassette.http.mcp import ACKNOWLEDGED, LISTEN, Rpc
+from cassette.http.mcp import ACKNOWLEDGED, LISTEN, Rpc, is_a_call
 from cassette.http.messages import STDIO, Message, Response
 from cassette.matching.decisions import Forward
 from cassette.session.session import Session
@@ -66,6 +66,14 @@ class McpCall(DialogueRecorder):
         self.is_cancelled = False
         session.unsettled[self] = self.save
 
+    @property
+    def is_under_way(self) -> bool:
+        return not self.is_cancelled and is_a_call(self._forward.request)
+
+    def note_overlap(self) -> None:
+        if self._forward.pending:
+            self._forward.pending.overlaps = True
+
     def note_head(self, head: Response) -> None:
         """A call that has nothing to wait for is saved at once."""
         self.head = head
@@ -116,6 +124,8 @@ class CallLog:
         if rpc.method or self._latest is None:
             self._latest = call
         if call.is_waiting:
+            if any(other.is_under_way for other in self.waiting.values()):
+                call.note_overlap()
             self.waiting[rpc.id] = call
         elif rpc.method == LISTEN:
             self._listening[rpc.id] = call

@@ -60,7 +60,7 @@ class Recording:
             self._save(copy, replayed)
         if call.record is None and response.messages:
             self._first_messages[call] = response.messages
-        self._save(call, with_mark(record, call.mark))
+        self._save(call, with_mark(record, call.mark, overlaps=call.overlaps))
 
     def _save(self, call: PendingCall, record: Record) -> None:
         if call.record is None:
@@ -107,7 +107,7 @@ class Recording:
             return change
         spoilers = plan.spoilers(run_failed=bool(failure))
         if spoilers:
-            change.held_back = failure or "a WebSocket that had gone well ended in an error"
+            change.held_back = failure or "a WebSocket got an error or no reply this time"
         elif plan.old and (prune or plan.mode != "missing"):
             change.held_back = failure or self._reason_to_doubt(unrecorded)
         if change.held_back and self._spool is not self._tape:

@@ -1,13 +1,15 @@
 """An MCP client on the official SDK, which prints all that it sees.
 
-Usage: mcp_client.py http|sse|stdio|joined legacy|auto NUMBERS [COMMAND...]
+Usage: mcp_client.py http|sse|fallback|stdio|joined legacy|auto NUMBERS [COMMAND...]
 With BASKETS, such as `milk tea,rice`, it fills each in a session of its own, all at once.
 """
 
 import asyncio
 import os
 import sys
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
@@ -26,7 +28,11 @@ def server():
     if transport == "joined":
         return StdioServerParameters(**cassette.stdio_server(*command))
     base = os.environ.get("SHOP_URL") or os.environ["CASSETTE_URL"] + "/~shop"
-    return sse_client(f"{base}/sse") if transport == "sse" else f"{base}/mcp"
+    if transport == "fallback":
+        probe = b'{"jsonrpc": "2.0", "id": 0, "method": "initialize"}'
+        with suppress(HTTPError):
+            urlopen(Request(f"{base}/sse", probe, {"content-type": "application/json"}))
+    return f"{base}/mcp" if transport == "http" else sse_client(f"{base}/sse")
 
 
 async def on_elicitation(context, params):
