@@ -54,7 +54,8 @@ def test_a_client_that_falls_back_to_the_older_transport_replays(tmp_path):
     assert fall_back("replay") == fall_back("record", upstream) == ["milk", "tea"]
 
 
-def test_calls_that_overlapped_need_no_server_in_another_order(tmp_path):
+def test_calls_that_overlapped_need_no_server_in_another_order(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOGETHER", "3")
     case = ("python", "http", "legacy")
     with http_server("http", tmp_path) as upstream:
         assert drive(tmp_path, case, "record", "1,2,3", upstream).returncode == 0

@@ -14,6 +14,8 @@ from pydantic import BaseModel
 
 server = MCPServer("shop", log_level="ERROR")
 baskets = defaultdict(list)
+# So many calls of `add` wait for each other, and so are sure to overlap.
+together = asyncio.Barrier(int(os.environ.get("TOGETHER", "1")))
 
 
 def note(event):
@@ -37,6 +39,7 @@ def ask_model():
 @server.tool()
 async def add(a: int, b: int, ctx: Context) -> int:
     note(f"add {a}")
+    await together.wait()
     for step in (1, 2):
         await ctx.report_progress(step, 2, f"adding {a}")
         await asyncio.sleep(0.1)
