@@ -73,6 +73,21 @@ def test_a_key_is_known_by_its_shape():
             assert secret not in masked and "REDACTED, sorry." in masked, key
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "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",
+        "polar_at_theLastKnownPosition",
+        "samsara_api_client_for_all_vehicles",
+        "dckr_pat_" + "x" * 27,
+        "phc_" + KEY * 2,
+        f"{KEY * 3}JQQJ99{KEY * 3}",
+    ],
+)
+def test_what_only_has_a_keys_prefix_or_mark_stays(text):
+    assert Redactor().text(f"I found {text}, sorry.") == f"I found {text}, sorry."
+
+
 @pytest.mark.parametrize("glue", [" +\n  ", "\n  ", " \\\n", ",\n", ";\npem += ", ")\n  .append("])
 def test_a_private_key_is_found_across_strings(glue):
     rng = random.Random(0)

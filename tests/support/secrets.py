@@ -37,9 +37,15 @@ def shaped_keys(rng):
     yield jwt({"sub": "ann"}, signature), signature
     prefixes = {"sk-proj-": 64, "sk-ant-api03-": 90, "AIzaSy": 33, "AQ.Ab8": 47, "ghp_": 36}
     prefixes |= {"gsk_": 52, "hf_": 34, "xoxb-1234-": 24, "sk_live_": 24, "7391548206:AA": 33}
+    prefixes |= {"dckr_pat_": 27, "apify_api_": 36, "wandb_v1_": 77, "vck_": 56, "napi_": 64}
+    prefixes |= {"AKCp": 69, "hvb.": 140, "xoxd-": 120, "xoxe.xoxp-1-": 160, "FlyV1 fm2_": 200}
+    prefixes |= {"$aact_prod_": 60, "glrt-": 20, "pscale_pw_": 43, "sha256~": 43, "x7B8Q~": 34}
     for prefix, length in prefixes.items():
         rest = text_of(rng, length)
         yield prefix + rest, rest
+    rest = text_of(rng, 50)
+    yield f"{rest}eyJQQJ99BC{text_of(rng, 24)}", rest
+    yield f"glpat-{rest}.01.1a0k3zq9x", rest
     rest = text_of(rng, 16, ascii_uppercase + "234567")
     yield "AKIA" + rest, rest
     rest = b64encode(f"BedrockAPIKey-{text_of(rng, 80)}".encode()).decode()

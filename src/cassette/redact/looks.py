@@ -42,6 +42,7 @@ _FILE = lazy_regex(r"[\w./~-]{1,256}\.(?:json|ya?ml|txt|pem|p8|p12|pfx|jks|gpg)"
 _JOINED_WORDS = lazy_regex(r"(?:[A-Z][a-z]{2,12}){3,8}|[a-z]{3,12}(?:-[a-z]{3,12}){2,7}")
 _NUMBERED_WORDS = lazy_regex(r"(?:(?:[A-Z][a-z]{2,12}-){2,}|(?:[a-z]{3,12}-){3,})[1-9]\d{1,3}")
 _TWO_WORDS = lazy_regex(r"([a-z]{3,12})(?: ([a-z]{3,12})|-([a-z]{3,12})-\d{4})")
+_CAMEL_CASE = lazy_regex(r"(?>[A-Z]?[a-z]{2,}+_?)++")
 _DIGIT = lazy_regex(r"\d")
 _SAYS_SECRET = lazy_regex(r"(?i)secret|token|key|pass|pwd?\b|auth|cred|private")
 _SAYS_DUMMY = lazy_regex(
@@ -124,6 +125,11 @@ def is_random(value: str) -> bool:
     if any(map(_is_random_run, _RUN.findall(value, 0, 256))):
         return True
     return "-" in value and _UUID.search(value, 0, 256) is not None
+
+
+def is_spelt_out(value: str) -> bool:
+    """Whether a value is only words that are written together, as in a class's name."""
+    return _CAMEL_CASE.fullmatch(value) is not None and not is_random(value)
 
 
 def _is_random_run(run: str) -> bool:

@@ -5,51 +5,11 @@ from collections.abc import Iterator
 from functools import cache
 
 from cassette.redact import looks
+from cassette.redact.keys import ALNUM, BASE64, KEY_FORMATS, MARKED_KEYS
 from cassette.redact.logins import CALLS, COMMANDS, Place, password_before_host, secret_argument
 from cassette.redact.masks import MASK, Found, with_digest
 from cassette.values.regexes import lazy_regex
 
-_RUN = rb"[A-Za-z0-9_-]"
-_ALNUM = rb"[A-Za-z0-9]"
-_BASE64 = rb"[A-Za-z0-9+/]"
-# What follows each prefix.
-_SHAPES = {
-    b"sk-": _RUN + rb"{20,}",
-    b"sk_": rb"(?:live_|test_)?%s{24,}" % _ALNUM,
-    b"rk_": rb"(?:live|test)_%s{24,}" % _ALNUM,
-    b"whsec_": _BASE64 + rb"{24,}={0,2}",
-    b"csk-": rb"[a-z0-9]{32,}",
-    b"gsk_": _ALNUM + rb"{20,}",
-    b"tvly-": rb"(?:dev-|prod-)?%s{20,}" % _ALNUM,
-    b"ek_": rb"[0-9a-f]{32,}",
-    b"AIza": _RUN + rb"{30,45}",
-    b"AQ.": rb"A%s{30,}" % _RUN,
-    b"ya29.": rb"[\w.-]{19,}[\w-]",
-    b"1//0": _RUN + rb"{40,}",
-    b"AKIA": rb"[A-Z0-9]{16}",
-    b"ASIA": rb"(?=[A-Z]{0,15}[0-9])[A-Z0-9]{16}",
-    b"ABSK": rb"(?:QmVkcm9ja0FQSUtleS%s{20,}+|%s{60,200}+)={0,2}+" % (_BASE64, _BASE64),
-    b"bedrock-api-key-": _BASE64 + rb"{40,}={0,2}",
-    b"xox": rb"[abeprs]-[A-Za-z0-9-]{10,}",
-    b"xapp-": rb"\d-[A-Za-z0-9-]{20,}",
-    b"SG.": rb"%s{22}\.%s{43}" % (_RUN, _RUN),
-    b"hvs.": _RUN + rb"{24,}",
-    b"sbp_": rb"[0-9a-f]{40}",
-    b"glsa_": _ALNUM + rb"{32}_[0-9a-f]{8}",
-    b"pypi-AgE": _RUN + rb"{50,}",
-    b"ATATT3x": _RUN + rb"{100,}+=[0-9A-F]{8}",
-    b"tskey-": rb"[a-z]{3,8}-%s{8,}+-%s{20,}" % (_ALNUM, _ALNUM),
-    b"AGE-SECRET-KEY-1": rb"[A-Z0-9]{58}",
-    b"eyJ": rb"%s{8,}+\.(?:eyJ%s{4,}+|e30)\.%s*+" % (_RUN, _RUN, _RUN),
-    **dict.fromkeys((b"dapi", b"fc-"), rb"[0-9a-f]{32}(?!\.\w)"),
-    **dict.fromkeys((b"dp.st.", b"dp.pt."), rb"(?:[\w-]{2,35}\.)?%s{40,44}" % _ALNUM),
-    **dict.fromkeys((b"glpat-", b"GOCSPX-"), _RUN + rb"{20,}"),
-    **dict.fromkeys((b"nvapi-", b"tgp_v1_", b"jina_"), _RUN + rb"{32,}"),
-    **dict.fromkeys((b"lsv2_", b"github_pat_", b"pcsk_", b"sb_secret_"), rb"\w{30,}"),
-    **dict.fromkeys((b"ghp_", b"gho_", b"ghs_", b"ghu_", b"ghr_"), _ALNUM + rb"{30,}"),
-    **dict.fromkeys((b"xai-", b"pplx-", b"hf_", b"r8_", b"npm_", b"ntn_"), _ALNUM + rb"{30,}"),
-    **dict.fromkeys((b"shpat_", b"dop_v1_", b"lin_api_"), _ALNUM + rb"{32,}"),
-}
 # A key starts a word, though an escape such as `\n`, `%20` or a colour may end in a letter.
 WORD_START = (
     rb"(?:(?<![A-Za-z0-9+_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\\u[0-9a-f]{4})"
@@ -59,8 +19,8 @@ WORD_START = (
 _FIELD_START = rb"(?<=[\x12\x1a].)|(?<=\A\n.)|(?<=[\x00-\x08\x0e-\x1a].\n.)"
 # A line that a diff adds or removes starts with a sign.
 KEY_START = lazy_regex(rb"%s|(?<=\n[+-])|(?<=\\n[+-])|%s" % (WORD_START, _FIELD_START))
-_ENCODED_BEFORE = lazy_regex(rb"%s{40}(?:\r?\n)?\Z" % _BASE64)
-_ENCODED_AFTER = lazy_regex(rb"(?:\r?\n)?%s{40}" % _BASE64)
+_ENCODED_BEFORE = lazy_regex(rb"%s{40}(?:\r?\n)?\Z" % BASE64)
+_ENCODED_AFTER = lazy_regex(rb"(?:\r?\n)?%s{40}" % BASE64)
 
 _CONTROL = lazy_regex(rb"[\x00-\x08\x0e-\x1a]")
 
@@ -73,13 +33,18 @@ _PRIVATE_KEY = lazy_regex(
 _KEY_OPENING = lazy_regex(rb"%s(?>\\[nr])*+((?>\\[nr]|[\w+/=])*+)" % _BEGIN)
 _KEY_PIECE = lazy_regex(
     rb"""(?>\\[nr])*+["'](?>[\s+,.;&()\\]|\w{1,32}+ ?[+.(=]=?){0,128}+[bu@]?["'](?>\\[nr])*+"""
-    rb"""((?>%s|=)++)(?=["'\\]|-----END)""" % _BASE64
+    rb"""((?>%s|=)++)(?=["'\\]|-----END)""" % BASE64
 )
-_KEY_LINE = lazy_regex(rb"%s{40}|%s{16}={0,2}(?:[\r\n]|\\[rn]|\Z)" % (_BASE64, _BASE64))
+_KEY_LINE = lazy_regex(rb"%s{40}|%s{16}={0,2}(?:[\r\n]|\\[rn]|\Z)" % (BASE64, BASE64))
 
 
 def _is_basic_login(value: str) -> bool:
     return len(value) % 4 == 0 and looks.is_random(value)
+
+
+def _around_mark(before: int, key: bytes) -> Place:
+    """The place of a key that began some characters before the end of its mark."""
+    return rb"(?<=%s(?=(%s)(?![\w+/~-])).{%d})" % (WORD_START, key, before), looks.could_be_key
 
 
 _KEY_IN_PATH = (
@@ -98,8 +63,9 @@ _TYPED_PASSWORD = (
 )
 _PLACES: dict[bytes, Place] = {
     **COMMANDS,
+    **{mark: _around_mark(*key) for mark, key in MARKED_KEYS.items()},
     b"bearer": (rb"""(?: +| ?["'] ?[+.,] ?["'])([\w.~+/-]{11,}[\w~+/-]=*)""", looks.is_token),
-    b"basic ": (rb"(?<=Basic )(%s{12,}+={0,2})(?![\w-])" % _BASE64, _is_basic_login),
+    b"basic ": (rb"(?<=Basic )(%s{12,}+={0,2})(?![\w-])" % BASE64, _is_basic_login),
     b"/bot": (rb"\d{5,}(?::|%3[Aa])([\w-]{20,})", looks.could_be_key),
     b":aa": (rb"(?<=\d{6}:AA)([\w-]{32,34})(?![\w-])", looks.is_token),
     b"/services/t": (rb"[A-Z0-9]{6,}/B[A-Z0-9]{6,}/([\w-]{16,})", looks.could_be_key),
@@ -120,14 +86,14 @@ _PLACES: dict[bytes, Place] = {
     b"-b ": (rb"""["']?\w{0,32}(?i:session|sid|token)\w{0,32}=([\w.%-]{16,})""", looks.is_token),
     **dict.fromkeys((b'"selector":', b'"element":'), (_TYPED_PASSWORD, looks.looks_chosen)),
     # The keys of Airtable, Discord's bots and Resend start with nothing rare enough to look for.
-    b"airtable": (rb".{0,40}?\b(pat%s{14}\.[0-9a-f]{64})\b" % _ALNUM, looks.is_token),
+    b"airtable": (rb".{0,40}?\b(pat%s{14}\.[0-9a-f]{64})\b" % ALNUM, looks.is_token),
     b".run(": (rb"""["']([MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,38})["']""", looks.is_token),
     b"resend(": (rb"""["'](re_\w{24,})""", looks.is_token),
     # OpenWeather's name for its key.
     b"appid=": (rb"(?<=[?&]appid=)([0-9a-f]{32})\b", looks.is_token),
 }
 PRIVATE_KEY_PREFIX = b"-----BEGIN"
-PREFIXES = (*_SHAPES, PRIVATE_KEY_PREFIX)
+PREFIXES = (*KEY_FORMATS, PRIVATE_KEY_PREFIX)
 LEADS = (*_PLACES, *CALLS, b"@")
 
 
@@ -155,7 +121,7 @@ def _is_base64(run: bytes) -> bool:
 
 def key_at(data: bytes, start: int, prefix: bytes) -> Found | None:
     """The key that starts with `prefix` at `start`."""
-    if prefix not in _SHAPES:
+    if prefix not in KEY_FORMATS:
         return _private_key_at(data, start)
     key = _shape(prefix).match(data, start)
     if key is None or not KEY_START.match(data, start):
@@ -168,8 +134,8 @@ def key_at(data: bytes, start: int, prefix: bytes) -> Found | None:
         after = _ENCODED_AFTER.match(data, key.end())
         if follows_encoded_data(data, start) or (after and _is_base64(after[0])):
             return None
-    elif looks.reads_as_data(rest):
-        return None  # as in sk-learn-is-a-library
+    elif looks.reads_as_data(rest) or looks.is_spelt_out(rest):
+        return None  # as in sk-learn-is-a-library, or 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
     if rest.endswith("EXAMPLE") or "xxxxxx" in rest.lower() or looks.is_example(rest):
         return None
     return Found(*key.span())
@@ -177,7 +143,7 @@ def key_at(data: bytes, start: int, prefix: bytes) -> Found | None:
 
 @cache
 def _shape(prefix: bytes) -> re.Pattern[bytes]:
-    return re.compile(re.escape(prefix) + _SHAPES[prefix] + rb"(?![\w+-])")
+    return re.compile(rb"%s(?:%s)(?![\w+-])" % (re.escape(prefix), KEY_FORMATS[prefix]))
 
 
 def _private_key_at(data: bytes, start: int) -> Found | None:
