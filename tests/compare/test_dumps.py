@@ -44,6 +44,12 @@ def anthropic(order="order-1"):
     return [{"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
 
 
+def content_blocks(order="order-1"):
+    thought = {"type": "reasoning", "reasoning": "Look it up.", "id": f"rs_{uuid4().hex}"}
+    text = {"type": "text", "text": "One moment.", "id": f"msg_{uuid4().hex}"}
+    return [thought, text, *langchain(order)[1]["tool_calls"], *anthropic(order)[0]["content"]]
+
+
 def converse(order="order-1"):
     """Bedrock's messages, after a reasoning item of OpenAI's."""
     use = {"toolUseId": fresh(), "name": "find", "input": {"id": order}}
@@ -103,6 +109,7 @@ DUMPS = {
     "dumpd": lambda *a: [{"lc": 1, "id": ["langchain"], "kwargs": m} for m in langchain(*a)],
     "anthropic": anthropic,
     "converse": converse,
+    "content blocks": content_blocks,
     "wrapped": lambda *a: {"id": "chat-1", "messages": anthropic(*a)},
     "history": history,
     "stored thread": stored_thread,
@@ -135,6 +142,13 @@ def test_a_tools_payload_in_a_vercel_message_is_data(key):
         return [{"role": "assistant", "content": [part]}]
 
     assert told(dump("web-1"), dump("web-2")) == [f"[0].content[0].{key}.container.id"]
+
+
+def test_the_id_of_a_text_that_no_model_wrote_is_data():
+    def dump(name):
+        return [{"type": "text", "text": "Hi", "id": name}]
+
+    assert told(dump("title"), dump("footer")) == ["[0].id"]
 
 
 def test_links_must_hold():

@@ -19,6 +19,7 @@ _PROVIDERS_ID = re.compile(
 )
 _ROLES = ("user", "assistant", "system", "developer", "tool", "model")
 _LANGCHAIN_TYPES = ("human", "ai", "system", "tool", "function", "chat", "AIMessageChunk")
+_CALL_BLOCKS = ("tool_call", "server_tool_call", "tool_use", "server_tool_use")
 _CALL_IDS = frozenset({"tool_call_id", "toolCallId", "tool_use_id", "toolUseId"})
 _ARGUMENTS = frozenset({"arguments", "args", "input", "response"})
 # An `id` right below one of these keys is generated.
@@ -130,7 +131,7 @@ def _fields_of_message(value: dict[str, Json]) -> _Fields:
         return _MESSAGE
     if "additional_kwargs" in value and "content" in value:
         return _MESSAGE
-    if _is_call_item(value) or (kind == "reasoning" and "summary" in value):
+    if _is_call_item(value) or _is_block(value) or (kind == "reasoning" and "summary" in value):
         return _MESSAGE
     if value.get("kind") in ("request", "response") and "parts" in value:
         return _PYDANTIC_AI_MESSAGE
@@ -139,6 +140,13 @@ def _fields_of_message(value: dict[str, Json]) -> _Fields:
 
 def _is_call_item(value: dict[str, Json]) -> bool:
     return "call_id" in value and str(value.get("type")).endswith(("_call", "_output"))
+
+
+def _is_block(value: dict[str, Json]) -> bool:
+    """Whether this is a part of a message's content, which may be dumped without its message."""
+    if value.get("type") in _CALL_BLOCKS:
+        return "name" in value and ("args" in value or "input" in value)
+    return value.get("type") in ("text", "reasoning") and is_providers_id(value.get("id"))
 
 
 def _fields_of_object(value: dict[str, Json], at: Path) -> _Fields:
