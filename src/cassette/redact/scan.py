@@ -1,13 +1,13 @@
 """Finds secrets in any bytes, without parsing them, so that masking changes nothing else.
 
-One pass finds the short literals that every secret comes with, and rules run only at those places.
+The short literals that every secret comes with are found first, and rules run only at those places.
 A string in double quotes is unescaped and searched as a text of its own. So a file gives the same
 result bare, in JSON, and in JSON within JSON, and no mask can reach past the end of a string.
 """
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
@@ -60,18 +60,39 @@ _COUNTS = (b"_tokens", b"tokencount", b"puttokens", b"totaltokens")
 _LISTS = (b"api_token", b"access_token", b"auth_token")
 _SHORT_NAMES = frozenset(word + bytes([sign]) for word in SHORT_WORDS for sign in b" =:\"'\\>]&%")
 _ENDINGS = frozenset(NAME_WORDS + _LISTS) | _SHORT_NAMES
-_TRIGGERS = (*PREFIXES, *LEADS, *sorted(_ENDINGS), *_ESCAPED, *_OPTIONS, *_COUNTS)
-_AFTER_PREFIXES = len(PREFIXES)
-_AFTER_TRIGGERS = len(_TRIGGERS) - len(_COUNTS)
+_WORDS = (*LEADS, *sorted(_ENDINGS), *_ESCAPED, *_OPTIONS, *_COUNTS)
+_AFTER_TRIGGERS = len(_WORDS) - len(_COUNTS)
+_PREFIXES = frozenset(PREFIXES)
+
+
+def _automaton(literals: Sequence[bytes]) -> BytesAhoCorasick:
+    return BytesAhoCorasick(
+        literals, matchkind=MatchKind.LeftmostLongest, implementation=Implementation.DFA
+    )
 
 
 @cache
-def _automaton() -> BytesAhoCorasick:
-    return BytesAhoCorasick(
-        [trigger.lower() for trigger in _TRIGGERS],
-        matchkind=MatchKind.LeftmostLongest,
-        implementation=Implementation.DFA,
-    )
+def _automata() -> tuple[BytesAhoCorasick, BytesAhoCorasick]:
+    return _automaton([word.lower() for word in _WORDS]), _automaton(PREFIXES)
+
+
+def _triggers(data: bytes) -> list[tuple[int, int, bytes]]:
+    """The start, the end and the literal of each place where a rule may apply, in order.
+
+    The hits of one search never overlap. So keys' prefixes have a search of their own, or they
+    would hide names: `rk_` that in `WORK_PAT`, and `ABSK` that in `ELEVENLABSKEY`.
+    """
+    words, prefixes = _automata()
+    triggers = [
+        (start, end, _WORDS[number])
+        for number, start, end in words.find_matches_as_indexes(data.lower())
+        if number < _AFTER_TRIGGERS
+    ]
+    for number, start, end in prefixes.find_matches_as_indexes(data):
+        if PREFIXES[number] == PRIVATE_KEY_PREFIX or KEY_START.match(data, start):
+            triggers.append((start, end, PREFIXES[number]))
+    triggers.sort()
+    return triggers
 
 
 class Finder:
@@ -103,20 +124,16 @@ class Finder:
 
     def _search(self, data: bytes, depth: int) -> list[Found]:
         secrets: list[Found] = []
-        hits = _automaton().find_matches_as_indexes(data.lower())
-        if not hits:
+        triggers = _triggers(data)
+        if not triggers:
             return secrets
         strings = _Strings(data)
         done = 0
         unescaped_to = 0
-        for number, start, end in hits:
-            if start < done or number >= _AFTER_TRIGGERS:
+        for start, end, trigger in triggers:
+            if start < done:
                 continue
-            trigger = _TRIGGERS[number]
-            if number < _AFTER_PREFIXES:
-                if not _may_start_key(data, start, trigger):
-                    continue
-            elif trigger in _ENDINGS:
+            if trigger in _ENDINGS:
                 rest = NAME_END.match(data, end - 1 if trigger in _SHORT_NAMES else end)
                 if rest is None:
                     continue
@@ -128,7 +145,7 @@ class Finder:
                 continue
             string = strings.around(start)
             if string is None:
-                found = list(self._at(data, number, start, end))
+                found = list(self._at(data, trigger, start, end))
                 if start >= unescaped_to and escapes.AFTER_NAME.match(data, end):
                     line_start = max(data.rfind(b"\n", unescaped_to, start), unescaped_to)
                     unescaped_to = _end_of_line(data, end)
@@ -141,7 +158,7 @@ class Finder:
                 done = string[1]
                 found = self._under_string(data, *string)
                 if trigger == b"bearer" and string[1] <= end + 1:
-                    found += self._at(data, number, start, end)  # the token is the next string
+                    found += self._at(data, trigger, start, end)  # the token is the next string
             if trigger == PRIVATE_KEY_PREFIX:
                 found += private_key_pieces(data, start)
             secrets += found
@@ -150,10 +167,9 @@ class Finder:
                 done = max(done, found[0].end)
         return [well_formed(data, found) for found in secrets]
 
-    def _at(self, data: bytes, number: int, start: int, end: int) -> Iterator[Found]:
-        trigger = _TRIGGERS[number]
+    def _at(self, data: bytes, trigger: bytes, start: int, end: int) -> Iterator[Found]:
         found = None
-        if number < _AFTER_PREFIXES:
+        if trigger in _PREFIXES:
             found = key_at(data, start, trigger)
         elif trigger in _ENDINGS:
             yield from named_secrets(data, end, self._keep)
@@ -217,12 +233,6 @@ def _parts(data: bytes) -> Iterator[tuple[int, int]]:
             return
         yield start, cut.end()
         start = cut.end()
-
-
-def _may_start_key(data: bytes, start: int, prefix: bytes) -> bool:
-    if not data.startswith(prefix, start):
-        return False
-    return prefix.startswith(b"-") or KEY_START.match(data, start) is not None
 
 
 class _Strings:
