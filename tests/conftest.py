@@ -11,6 +11,9 @@ settings.load_profile("repeatable")
 
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Likewise for a hang-up under nohup. A handler ignores it too, but no command inherits one.
+if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 _CLIENT_SETTINGS = ("_PROXY", "_API_KEY", "_BASE_URL", "_API_URL", "_AUTH_TOKEN")
 _CLIENT_FAMILIES = ("AWS_", "GOOGLE_", "GEMINI_", "OLLAMA_", "AIMOCK_", "CASSETTE_", "FORCE_COLOR")

@@ -1,6 +1,5 @@
 """Clean-up, whatever ends a case."""
 
-import signal
 
 import pytest
 
@@ -18,14 +17,7 @@ def test_a_case_that_raises_leaves_nothing(parity, store):
     assert [file.name for file in store.iterdir()] == ["app"]
 
 
-@pytest.fixture(params=[signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda s: s.name)
-def name(request):
-    """A signal that the command does not inherit as ignored, as under `nohup` it would."""
-    previous = signal.signal(request.param, signal.SIG_DFL)
-    yield request.param.name
-    signal.signal(request.param, previous)
-
-
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_lets_the_write_finish_then_cleans_up_and_stops(parity, store, name):
     cases = parity.cases(a=["one", "two"], b=["three"])
     done = parity.run(cases, on=["Signalled"], env={"SIGNAL": name})
