@@ -1,6 +1,5 @@
 """Clean-up, whatever ends a case."""
 
-
 import pytest
 
 
