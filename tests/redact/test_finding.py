@@ -64,9 +64,13 @@ def test_no_look_alike_is_changed():
 
 
 @pytest.mark.parametrize(
-    "name", ["CLERK_SK", "WORK_PAT", "DESK_SALT", "ELEVENLABSKEY", "elevenLabsKey"]
+    "name",
+    [
+        *("CLERK_SK", "WORK_PAT", "DESK_SALT", "ELEVENLABSKEY", "elevenLabsKey"),
+        *("idpAssertion", "twitter_tokenSecret"),
+    ],
 )
-def test_a_name_counts_though_a_key_prefix_runs_into_it(name):
+def test_a_name_counts_though_a_prefix_or_a_word_runs_into_it(name):
     assert Redactor().text(f'{name}="{KEY}"') == f'{name}="REDACTED"'
 
 

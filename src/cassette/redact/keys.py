@@ -101,7 +101,6 @@ KEY_FORMATS = {
 
 # Microsoft marks its keys in the middle. By mark: the characters up to its end, and the whole key.
 MARKED_KEYS = {
-    # Without its first letter, which may be taken as the end of a JWT's prefix.
-    b"qqj99": (58, rb"%s{52}JQQJ99%s{26}(?:%s{2}==)?" % (ALNUM, ALNUM, ALNUM)),
+    b"jqqj99": (58, rb"%s{52}JQQJ99%s{26}(?:%s{2}==)?" % (ALNUM, ALNUM, ALNUM)),
     b"q~": (6, rb"[\w~.]{3}\dQ~[\w~.-]{31,34}"),
 }

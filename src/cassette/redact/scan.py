@@ -1,16 +1,16 @@
 """Finds secrets in any bytes, without parsing them, so that masking changes nothing else.
 
-The short literals that every secret comes with are found first, and rules run only at those places.
+One pass finds the short literals that every secret comes with, and rules run only at those places.
 A string in double quotes is unescaped and searched as a text of its own. So a file gives the same
 result bare, in JSON, and in JSON within JSON, and no mask can reach past the end of a string.
 """
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 from xxhash import xxh3_128_digest
 
 from cassette.redact import escapes
@@ -60,39 +60,41 @@ _COUNTS = (b"_tokens", b"tokencount", b"puttokens", b"totaltokens")
 _LISTS = (b"api_token", b"access_token", b"auth_token")
 _SHORT_NAMES = frozenset(word + bytes([sign]) for word in SHORT_WORDS for sign in b" =:\"'\\>]&%")
 _ENDINGS = frozenset(NAME_WORDS + _LISTS) | _SHORT_NAMES
-_WORDS = (*LEADS, *sorted(_ENDINGS), *_ESCAPED, *_OPTIONS, *_COUNTS)
-_AFTER_TRIGGERS = len(_WORDS) - len(_COUNTS)
-_PREFIXES = frozenset(PREFIXES)
-
-
-def _automaton(literals: Sequence[bytes]) -> BytesAhoCorasick:
-    return BytesAhoCorasick(
-        literals, matchkind=MatchKind.LeftmostLongest, implementation=Implementation.DFA
-    )
+_TRIGGERS = (*PREFIXES, *LEADS, *sorted(_ENDINGS), *_ESCAPED, *_OPTIONS, *_COUNTS)
 
 
 @cache
-def _automata() -> tuple[BytesAhoCorasick, BytesAhoCorasick]:
-    return _automaton([word.lower() for word in _WORDS]), _automaton(PREFIXES)
+def _automaton() -> BytesAhoCorasick:
+    literals = [trigger.lower() for trigger in _TRIGGERS]
+    return BytesAhoCorasick(literals, implementation=Implementation.DFA)
 
 
 def _triggers(data: bytes) -> list[tuple[int, int, bytes]]:
     """The start, the end and the literal of each place where a rule may apply, in order.
 
-    The hits of one search never overlap. So keys' prefixes have a search of their own, or they
-    would hide names: `rk_` that in `WORK_PAT`, and `ABSK` that in `ELEVENLABSKEY`.
+    Literals may overlap, as `rk_` and `_pat` do in `WORK_PAT`, and then each counts. But a word
+    does not count within a longer word, as `token` is in `max_tokens`.
     """
-    words, prefixes = _automata()
-    triggers = [
-        (start, end, _WORDS[number])
-        for number, start, end in words.find_matches_as_indexes(data.lower())
-        if number < _AFTER_TRIGGERS
-    ]
-    for number, start, end in prefixes.find_matches_as_indexes(data):
-        if PREFIXES[number] == PRIVATE_KEY_PREFIX or KEY_START.match(data, start):
-            triggers.append((start, end, PREFIXES[number]))
-    triggers.sort()
+    hits = _automaton().find_matches_as_indexes(data.lower(), overlapping=True)
+    hits.sort(key=lambda hit: (hit[1], -hit[2]))
+    triggers = []
+    word_end = 0
+    for number, start, end in hits:
+        trigger = _TRIGGERS[number]
+        if number < len(PREFIXES):
+            if _may_start_key(data, start, trigger):
+                triggers.append((start, end, trigger))
+        elif end > word_end:
+            word_end = end
+            if trigger not in _COUNTS:
+                triggers.append((start, end, trigger))
     return triggers
+
+
+def _may_start_key(data: bytes, start: int, prefix: bytes) -> bool:
+    if not data.startswith(prefix, start):
+        return False
+    return prefix == PRIVATE_KEY_PREFIX or KEY_START.match(data, start) is not None
 
 
 class Finder:
@@ -169,12 +171,12 @@ class Finder:
 
     def _at(self, data: bytes, trigger: bytes, start: int, end: int) -> Iterator[Found]:
         found = None
-        if trigger in _PREFIXES:
-            found = key_at(data, start, trigger)
-        elif trigger in _ENDINGS:
+        if trigger in _ENDINGS:
             yield from named_secrets(data, end, self._keep)
         elif trigger in LEADS:
             found = secret_after(data, end, trigger)
+        elif trigger in PREFIXES:
+            found = key_at(data, start, trigger)
         if found:
             yield found
 
