@@ -228,6 +228,16 @@ def test_adk_exports_in_either_spelling(a, b, camel):
     assert (difference.field_path, difference.session_id) == ("events[5].id", "s1")
 
 
+@pytest.mark.parametrize("app", ["app_name", "appName"])
+def test_an_adk_export_against_a_snapshot(app):
+    event = {"author": "user", "content": {"parts": [{"text": "Hi"}]}}
+    export = {"id": "s1", app: "shop", "state": {}, "events": [event | {"branch": None}]}
+    snapshot = {"session_id": "s1", "app_name": "shop", "state": {}, "events": [event]}
+    assert told(export, snapshot) == told(snapshot, export) == []
+    assert told(export, snapshot | {"session_id": "s2"}) == ["changed session_id"]
+    assert told(export, snapshot | {"state": {"cart": None}}) == ["added state.cart"]
+
+
 def test_item_lists():
     def items(call, answered):
         return [

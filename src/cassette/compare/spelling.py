@@ -1,6 +1,7 @@
-"""Brings a Google ADK session that was exported in camel case into snake case.
+"""Brings two dumps of a Google ADK session into one spelling.
 
-ADK's server writes camel case and leaves out nulls, where `model_dump` does neither.
+ADK's server writes camel case and leaves out nulls, where `model_dump` does neither. A snapshot
+leaves out nulls too, and has a `session_id` where those two have an `id`.
 """
 
 import re
@@ -19,10 +20,22 @@ _CAPITAL = re.compile("(?<=[a-z0-9])[A-Z]")
 
 
 def spelled_alike(a: Json, b: Json) -> tuple[Json, Json]:
-    """Two sessions or lists of events, both in snake case if only one was."""
-    if _is_camel(a) == _is_camel(b):
+    """Two sessions or lists of events, both in snake case if they were spelled differently."""
+    if {_id_key(a), _id_key(b)} == {"id", "session_id"}:
+        a, b = _with_session_id(a), _with_session_id(b)
+    elif _is_camel(a) == _is_camel(b):
         return a, b
     return in_snake_case(in_full(a)), in_snake_case(in_full(b))
+
+
+def _id_key(value: Json) -> str | None:
+    """The key of the session's id, if there is just one."""
+    keys = value.keys() & {"id", "session_id"} if isinstance(value, dict) else set()
+    return keys.pop() if len(keys) == 1 else None
+
+
+def _with_session_id(session: dict[str, Json]) -> dict[str, Json]:
+    return {"session_id" if key == "id" else key: member for key, member in session.items()}
 
 
 def _is_camel(value: Json) -> bool:
