@@ -4,6 +4,7 @@ import difflib
 import json
 import sys
 import time
+from contextlib import suppress
 from uuid import uuid4
 
 import pytest
@@ -150,6 +151,42 @@ def test_a_websocket_that_gets_no_reply_replaces_no_good_one(tape, goes_away):
         with pytest.raises((ConnectionClosed, TimeoutError)):
             socket.recv(3)
     assert (server.status, tape.read_text()) == (1, before)
+
+
+REPLIES = {
+    "realtime": ({"type": "response.output_text.delta", "delta": "Hi"}, {"type": "response.done"}),
+    "gemini": ({"serverContent": {"modelTurn": {}}}, {"serverContent": {"turnComplete": True}}),
+    "other": ({"word": "Hi"}, {"end": True}),
+}
+
+
+def record_reply(tape, events, end):
+    """The status of a run whose client waits a while for `end`, and exits 0 without it too."""
+
+    def model(socket):
+        hear(socket)
+        for event in events:
+            say(socket, **event)
+        list(socket)
+
+    with recording(tape, model) as server, opened(server, "/live") as socket:
+        say(socket, ask="Why?")
+        with suppress(TimeoutError):
+            while json.loads(socket.recv(2.5)) != end:
+                pass
+    return server.status
+
+
+@pytest.mark.parametrize(("api", "pieces"), [("realtime", 5), ("gemini", 5), ("other", 1)])
+def test_a_reply_that_stalls_replaces_no_whole_one(tmp_path, api, pieces):
+    tape = tmp_path / "t.yaml"
+    piece, end = REPLIES[api]
+    assert record_reply(tape, [piece, piece, end], end) == 0
+    before = tape.read_text()
+    assert record_reply(tape, [piece] * pieces, end) == 1
+    assert tape.read_text() == before
+    assert record_reply(tape, [piece, end], end) == 0
+    assert tape.read_text().count("from: server") == 2
 
 
 def test_an_error_that_new_words_provoke_is_recorded(tape):

@@ -20,7 +20,9 @@ _SHORTEST_WAIT_MS = 1000
 class _Socket(Struct):
     """What a client has `said`, and the `opening` of that, up to the model's first reply.
 
-    It is `unanswered` if the client had the last word, and `let_down` if it wanted a reply to that.
+    It is `unanswered` if the client had the last word or the model stopped halfway, and `let_down`
+    if the client wanted more. After its last word, it `heard` so many messages, and then `idle_ms`
+    passed until the close.
     """
 
     handshake: Json
@@ -29,6 +31,8 @@ class _Socket(Struct):
     ended_badly: bool
     unanswered: bool
     let_down: bool
+    heard: int
+    idle_ms: float
 
 
 def _ended_badly(record: Record) -> bool:
@@ -95,11 +99,17 @@ def spoils(
         twins = [socket for socket in rivals if socket.said == new.said]
         has_new_error = new.ended_badly and not any(twin.ended_badly for twin in twins)
         has_new_silence = new.let_down and not any(twin.unanswered for twin in twins)
+        has_stalled = bool(twins) and all(_stalls(new, twin) for twin in twins)
         is_short = begins_one and new.said not in good
-        is_outage = begins_one and (has_new_error or has_new_silence)
+        is_outage = begins_one and (has_new_error or has_new_silence or has_stalled)
         if is_outage or (run_failed and (is_short or (good and new.ended_badly))):
             worse.append(at)
     return worse
+
+
+def _stalls(new: _Socket, twin: _Socket) -> bool:
+    """The sign of half a reply in any API: the client heard less, and waited far longer."""
+    return new.heard < twin.heard and new.idle_ms >= twin.idle_ms + _SHORTEST_WAIT_MS
 
 
 def _sockets(
@@ -110,14 +120,15 @@ def _sockets(
 
 
 def _socket_of(record: Record, view: View) -> _Socket:
-    from cassette.matching.socket_turns import is_models_reply
+    from cassette.matching.socket_turns import ends_within_reply, is_models_reply
 
     before = takewhile(lambda message: not is_models_reply(message), record.response.messages)
     opening = replace(record, response=replace(record.response, messages=tuple(before)))
     handshake = view.of(record.request, record.request.paths[0])
     messages = record.response.messages
     senders = [message.sender for message in messages if message.close is None]
-    unanswered = senders[-1:] != ["server"]
+    heard = len(list(takewhile(lambda sender: sender == "server", reversed(senders))))
+    unanswered = not heard or ends_within_reply(messages)
     close = next((message for message in messages if message.close is not None), None)
     waited = close is None or close.sender == "server" or close.delay_ms >= _SHORTEST_WAIT_MS
     return _Socket(
@@ -127,6 +138,8 @@ def _socket_of(record: Record, view: View) -> _Socket:
         ended_badly=_ended_badly(record),
         unanswered=unanswered,
         let_down=unanswered and waited,
+        heard=heard,
+        idle_ms=close.delay_ms if close else 0,
     )
 
 

@@ -22,6 +22,8 @@ _FITTING = frozenset(
     }
 )
 _REPLYING = ("serverContent", "toolCall")
+_ENDING = ("response.done", "response.completed", "response.incomplete", "response.failed")
+_GEMINI_ENDING = ("turnComplete", "generationComplete", "interrupted")
 
 
 def question_in(view: dict[str, Json]) -> Question | None:
@@ -88,6 +90,17 @@ def is_models_reply(message: Message) -> bool:
         return False
     value = object_in(message)
     return str(value.get("type")).startswith("response.") or any(key in value for key in _REPLYING)
+
+
+def ends_within_reply(messages: Sequence[Message]) -> bool:
+    """Whether a model has begun a reply that these messages do not finish."""
+    for event in map(object_in, filter(is_models_reply, reversed(messages))):
+        content = _member(event, "serverContent")
+        if "toolCall" in event or any(content.get(key) for key in _GEMINI_ENDING):
+            return False
+        if "type" in event or "modelTurn" in content:
+            return event.get("type") not in _ENDING
+    return False
 
 
 def as_reply(messages: Sequence[Message]) -> Record:

@@ -107,7 +107,7 @@ class Recording:
             return change
         spoilers = plan.spoilers(run_failed=bool(failure))
         if spoilers:
-            change.held_back = failure or "a WebSocket got an error or no reply this time"
+            change.held_back = failure or "a WebSocket got an error or no whole reply this time"
         elif plan.old and (prune or plan.mode != "missing"):
             change.held_back = failure or self._reason_to_doubt(unrecorded)
         if change.held_back and self._spool is not self._tape:
