@@ -21,6 +21,8 @@ _LONGEST_WORD = 256
 # Outside a URL, a signature is a model's seal on its thoughts, which has to go back as it came.
 _SEAL = lazy_regex(r"(?i)sig(?:nature)?$")
 _IN_QUERY = lazy_regex(rb"(?:[?&]|&amp;)(?:\w{1,32}\[)?\Z")
+# After `/secrets/` comes a stored secret's name, and then its version.
+_IN_PATH = lazy_regex(rb"(?:://|\b(?:GET|POST|PUT|PATCH|DELETE) (?=/))\S*+(?<!/secrets/)\Z")
 _IN_RESOURCE_NAME = lazy_regex(rb"[au]rn:[\w:-]*:\Z")
 _IN_SUBSTITUTION = lazy_regex(rb"\$\{[\w.]*\Z")
 # In a template of Vue or Angular, such an attribute holds an expression.
@@ -157,7 +159,9 @@ def _segment(mention: Mention) -> Iterator[Found]:
         if looks.looks_generated(value):
             yield Found(*segment.span())
         return
-    if b"://" not in mention.lead or not re.search(r"(?:key|token|secret|password)$", mention.name):
+    if not _IN_PATH.search(mention.lead):
+        return
+    if not re.search(r"(?:key|token|secret|password)$", mention.name):
         return
     is_key = mention.name == "key" or mention.is_secret(value, "near")
     if is_key and looks.is_key_and_no_id(value):

@@ -20,6 +20,10 @@ _NO_EXPRESSION = lazy_regex(r"[^\"'$]*[)\]>}][A-Za-z\d][^\"'(]*$")
 _CODE_BEFORE = lazy_regex(
     rb"(?:[({,] ?|\b(?:self|this|cls)\.|->|\$|\b(?:const|let|var|val|final|String|string|SET) )\Z"
 )
+_CODE_BEFORE_ATTRIBUTE = lazy_regex(rb"(?:[({] ?|, |  |\t|->|\$|\b(?:self|this|[a-z])\.)\Z")
+_NUMBERED_NOUNS = lazy_regex(r"(?=.*\d)[A-Z][a-z\d]++(?:\.[A-Z][a-z\d]++)++")
+_IN_SCHEMA = lazy_regex(rb"\b(?:type|input|interface) [A-Z]\w*+[^{}]*+\{[^}]*+\Z")
+_REQUIRED_TYPE = lazy_regex(r"(?:[A-Z][a-z]+)+!")
 _CODE_AFTER = lazy_regex(rb" (?:if|or|and|as|\|\|?|\?\??|\+|=) ")
 # Programmers number their variables with one digit, and start them with a small letter.
 _NO_VARIABLE = lazy_regex(
@@ -51,6 +55,8 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
         return False
     if mention.sign == "colon" and mention.lead.endswith(b"$"):
         return True  # the type of a GraphQL variable
+    if _REQUIRED_TYPE.fullmatch(value) and _IN_SCHEMA.search(mention.lead):
+        return True
     if _IDENTIFIER.fullmatch(value) and _is_variable(mention, value, end):
         return True
     if mention.sign in ("colon", "spaced") and _PLAIN_WORD.fullmatch(value):
@@ -61,12 +67,16 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
 
 
 def _is_dotted_secret(mention: Mention, value: str) -> bool:
-    """Whether `W3b.Config` stands in an option or a connection string, which hold no code."""
-    is_setting = mention.sign == "equals" and mention.lead.endswith(b";")
-    if not is_setting and not mention.name.startswith("-"):
+    """Whether `W3b.Garden` stands in an option or a setting, and names nothing in a program."""
+    is_setting = mention.sign == "equals" and not _CODE_BEFORE_ATTRIBUTE.search(mention.lead)
+    if not (is_setting or mention.name.startswith("-") or _NUMBERED_NOUNS.fullmatch(value)):
         return False
-    is_dotted = value.replace(".", "").isalnum()
-    return is_dotted and looks.looks_chosen(value) and not looks.says_secret(value)
+    if not value.replace(".", "").isalnum():
+        return False
+    holds_no_code = mention.name.startswith("-") or mention.lead.endswith(b";")
+    if holds_no_code and looks.looks_chosen(value) and not looks.says_secret(value):
+        return True
+    return mention.kind in ("password", "likely password") and not looks.reads_as_attribute(value)
 
 
 def _is_constant(mention: Mention, value: str, end: int) -> bool:

@@ -12,7 +12,7 @@ _PLACEHOLDER = lazy_regex(
 # A value that is filled in later, or one that is shown only in part.
 _TEMPLATE = lazy_regex(
     r"\$\(|\[[\w -]+\]$|\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$|%+(?:\w+%+|\(\w+\)s)$|<%|__\w+__$"
-    r"|@[\w.]+@$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%env\(|\.[*+]"
+    r"|@[\w.]+@$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%?env\(|\.[*+]"
     r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm):|os\.environ/|@\w+\.\w+\("
 )
 # The same, or a pattern, anywhere in a value.
@@ -22,6 +22,8 @@ _GAP = lazy_regex(
     r"|\.\.\.|…|\*\*\*|•••|x[xX]{5}|X[xX]{5}|&lt;\w+&gt|&#x3C;\w"
     r"|\[[^\[\]]{0,24}(?:a-z|A-Z|0-9)|\\[Swd][+*{]"
 )
+_BRACED_WORD = lazy_regex(r"([^{}$#%]*+)\{([A-Za-z]++)\}([^{}]*+)")
+_MIXED = lazy_regex(r"(?=.*[A-Z])(?=.*[a-z])(?=.*\d)[^\s_/]{6,}")
 _PIECE = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _VOWEL = lazy_regex(r"(?i)[aeiou]")
 _SYLLABLES = lazy_regex(
@@ -43,6 +45,7 @@ _JOINED_WORDS = lazy_regex(r"(?:[A-Z][a-z]{2,12}){3,8}|[a-z]{3,12}(?:-[a-z]{3,12
 _NUMBERED_WORDS = lazy_regex(r"(?:(?:[A-Z][a-z]{2,12}-){2,}|(?:[a-z]{3,12}-){3,})[1-9]\d{1,3}")
 _TWO_WORDS = lazy_regex(r"([a-z]{3,12})(?: ([a-z]{3,12})|-([a-z]{3,12})-\d{4})")
 _CAMEL_CASE = lazy_regex(r"(?>[A-Z]?[a-z]{2,}+_?)++")
+_SLUG = lazy_regex(r"(?:[a-z]{2,12}-)*+[a-z]{2,12}\d{1,5}(?:-[a-z]{2,12}|-v\d\d?)+")
 _DIGIT = lazy_regex(r"\d")
 _SAYS_SECRET = lazy_regex(r"(?i)secret|token|key|pass|pwd?\b|auth|cred|private")
 _SAYS_DUMMY = lazy_regex(
@@ -56,7 +59,8 @@ _STAND_IN = lazy_regex(
 )
 _PASSWORD_WORD = lazy_regex(
     r"(?i)passwort|kennwort|contraseña|senha|wachtwoord|hasło|lösenord|parola|şifre|пароль|密码"
-    r"|密碼|パスワード|비밀번호|salasana|heslo|jelszó|adgangskode|passord|geslo|lozinka|clave|palavra-passe"
+    r"|密碼|パスワード|비밀번호|salasana|heslo|jelszó|adgangskode|passord|geslo|lozinka|clave"
+    r"|palavra-passe|mot de passe"
 )
 # What schemas, forms and programs say about a password, in its place.
 _NO_VALUE = lazy_regex(
@@ -72,6 +76,12 @@ _NO_VALUE = lazy_regex(
 _SENTENCE = lazy_regex(
     r"(?i)\b(?:pass(?:word|phrase|wort|e)s?|characters?|the|your|must"
     r"|should|please|enter|is|are|be|not|too|of|to|for|and|or|required|invalid)\b|[.?:]$"
+)
+_LITTLE_WORDS = frozenset(("the", "of", "and", "on", "in", "is", "are", "my", "a"))
+# What stands in a password's place to say where it is, or what is wrong with it.
+_ADVICE = lazy_regex(
+    r"^(?:is|are|the) |\b(?:ask|admin\w*|vault|set|sent|you|leave|blank|empty|short|long|weak|wrong"
+    r"|match\w*|least|letters?|digits?|numbers?|above|below|email|here|none|no|same|new)\b"
 )
 _NAME = lazy_regex(r"[A-Za-z_][A-Za-z\d_./-]*")
 _CLASS_NAME = lazy_regex(r"[A-Z]\w*(?:Key|Token|Secret|Credential)s?")
@@ -104,6 +114,14 @@ _TERMS = frozenset(
         the of to for and or not in on by with is as same see use from if when this that""",
     )
 )
+# What programs keep their settings and their input in.
+_OBJECTS = frozenset(
+    re.findall(
+        r"\w+",
+        """self this cls args opts options cfg conf ctx context app props params req res row body
+        process os sys local module vars state values account admin client db item obj""",
+    )
+)
 _JOINED_TERM = lazy_regex(
     r"(?:pass|pwd|secret|token|key|input|value|string|hash|data)$|^(?:user|password|default)"
 )
@@ -130,6 +148,11 @@ def is_random(value: str) -> bool:
 def is_spelt_out(value: str) -> bool:
     """Whether a value is only words that are written together, as in a class's name."""
     return _CAMEL_CASE.fullmatch(value) is not None and not is_random(value)
+
+
+def is_slug(value: str) -> bool:
+    """Whether a value is words with hyphens, one of them numbered: `ssh-ed25519-cert-v01`."""
+    return _SLUG.fullmatch(value) is not None
 
 
 def _is_random_run(run: str) -> bool:
@@ -170,6 +193,14 @@ def is_example(value: str) -> bool:
     return _says_dummy(value) and (reads_as_data(value) or not _DIGIT.search(value))
 
 
+def without_plain_braces(value: str) -> str:
+    """`Gl4cier{blue}` less its braces, since a template's own text is not so like a password."""
+    braced = _BRACED_WORD.fullmatch(value)
+    if braced is None or not _MIXED.fullmatch(braced[1] + braced[3]):
+        return value
+    return "".join(braced.groups())
+
+
 def is_dummy(value: str) -> bool:
     """Whether a value is what people give as a key where none is needed."""
     return is_example(value) or _says_dummy(value) or _STAND_IN.fullmatch(value) is not None
@@ -187,9 +218,14 @@ def is_name(value: str) -> bool:
     return not is_capitalised and not is_random(value)
 
 
+def is_password_word(value: str) -> bool:
+    """Whether a value is the word for a password in some language, as in a file of translations."""
+    return _PASSWORD_WORD.fullmatch(value) is not None
+
+
 def is_label(value: str) -> bool:
     """Whether a value speaks of a secret, as a form, a schema or an error message does."""
-    if _NO_VALUE.fullmatch(value) or _PASSWORD_WORD.fullmatch(value) or is_name(value):
+    if _NO_VALUE.fullmatch(value) or is_password_word(value) or is_name(value):
         return True
     if " " in value:
         has_label_word = any(map(_PASSWORD_WORD.match, value.split(maxsplit=16)))
@@ -207,6 +243,8 @@ def _is_caption(value: str) -> bool:
         return False
     if not value.isascii():
         return True
+    if words[-1].isdigit() and len(words[-1]) == 2:
+        return False
     is_short = len(words) <= 2 or (len(words) == 3 and words[-1].islower())
     return value[0].isupper() and (is_short or min(map(len, words)) <= 2)
 
@@ -222,6 +260,14 @@ def is_passphrase(value: str, fewest: int = 3) -> bool:
         return False
     is_seed = len(words) >= 12
     return is_seed or (_TERMS.isdisjoint(words) and not any(map(_EVERYDAY_WORD.search, words)))
+
+
+def is_phrase(value: str) -> bool:
+    """Whether a value is a passphrase with little words in it: `crows over the mill`."""
+    if not value.islower() or not value.isascii() or _ADVICE.search(value):
+        return False
+    telling = [word for word in value.split(" ") if word not in _LITTLE_WORDS]
+    return value.count(" ") >= 2 and is_passphrase(" ".join(telling), 2)
 
 
 def is_joined_passphrase(value: str) -> bool:
@@ -244,6 +290,16 @@ def is_made_of_terms(word: str) -> bool:
     """Whether a word is put together as programmers' names are: `EncryptedString`, `userInput`."""
     pieces = _PIECE.findall(word)
     return len(pieces) > 1 and "_" not in word and pieces[-1].lower() in _TERMS
+
+
+def reads_as_attribute(value: str) -> bool:
+    """Whether words with dots between them are as a program has them: `args.pw`, `form.newpass`."""
+    words = value.lower().split(".")
+    if words[0] in _OBJECTS or min(map(len, words)) < 2 or _FILE.fullmatch(value):
+        return True
+    if _letters_in_terms(_PIECE.findall(value)):
+        return True
+    return any(word in _TERMS or _JOINED_TERM.search(word) for word in words)
 
 
 def is_made_of_scraps(word: str) -> bool:

@@ -24,6 +24,7 @@ _PASSWORD_TESTS: dict[tuple[names.Kind, Link], Callable[[str], bool]] = {
     ("likely password", "near"): looks.is_unreadable,
 }
 _USER_BEFORE = lazy_regex(rb"""(?i)(?:user(?:name)?|login|email)["']? ?[:=]""")
+_INTERPOLATES = lazy_regex(rb"""(?:[f$]["']|`)\Z""")
 _SSID = lazy_regex(rb'(?i)\bssid ?[:=] ?"[^"\n]++"\s*+\Z')
 # What stands shortly before a bare `key` or `token` says what kind it is.
 _ABOUT_LOGIN = lazy_regex(
@@ -87,6 +88,8 @@ class Mention:
                     yield Found(*login.span(1))
                 return
         value = data[start:end].decode(errors="replace").replace("\\/", "/")
+        if self.kind == "password" and not _INTERPOLATES.search(data, max(start - 2, 0), start):
+            value = looks.without_plain_braces(value)
         field = ""
         if link == "stated" and self.sign in ("member", "part", "element"):
             field = self.name
@@ -151,7 +154,9 @@ class Mention:
         return True
 
     def _is_sentence_as_passphrase(self, value: str) -> bool:
-        """Whether a value is a variable's or a network's passphrase, which may be a sentence."""
+        """Whether a value is a passphrase. A variable's or a network's may be any sentence."""
+        if self.kind == "password" and looks.is_phrase(value):
+            return True
         is_variable = self.sign == "equals" and self.name.endswith("PASSPHRASE")
         is_network = self.kind == "password" and value[:1].islower() and _SSID.search(self.lead)
         if not (is_variable or is_network) or value.count(" ") < 3:

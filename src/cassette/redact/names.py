@@ -25,7 +25,7 @@ QUALIFIER = (
 )
 _QUALIFIED = lazy_regex(rf"(.*(?:key|token|secret|password|passwd)){QUALIFIER}")
 _PASSWORD = lazy_regex(
-    r"(?:password|passwd|passphrase|passcode|(?<!old)pwd|psk|keymaterial"
+    r"(?:password|passwd|passphrase|passcode|authtok|(?<!old)pwd|psk|keymaterial"
     r"|(?:db|database|sql|pg|redis|mongo|smtp|mail|ftp|ssh|proxy|user|admin|root|auth|store"
     r"|default|require|become|bind|login|ldap|wifi|mqtt|rabbit(?:mq)?|key|dest|src)(?:pass|pw)"
     r"|(?:pre)?sharedphrase|(?:seed|recovery)phrase|(?:recovery|backup)codes)$"
@@ -52,6 +52,7 @@ _COMPANIONS = {
     "secondarykey": (b"primary",),
     "key1": (b"keyname",),
     "key2": (b"keyname",),
+    **dict.fromkeys(("secretid", "vaultsecretid"), (b"vault_", b"role_id", b"roleid", b"approle")),
     "routingkey": (b"pagerduty", b"event_action"),
 }
 _WORD = lazy_regex(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])|\d+")
@@ -91,7 +92,8 @@ _DOUBTFUL = lazy_regex(
 _HARMLESS = lazy_regex(
     r"(?:idempotency|cache|partition|routing|public|publishable|websocket|surrogate|object|sort"
     r"|primary|foreign|row|gpg|host|site|dedupe?|s3|file|issue|project|recv"
-    r"|kms|shard|lock|hash|range|lookup|group|unique|entity|node|item|message|translation)key$"
+    r"|kms|shard|lock|hash|range|lookup|group|unique|entity|node|item|message|translation"
+    r"|model)key$"
     r"|(?:page|paging|pagination|next|continuation|sync|cursor|resume|request|delta|skip"
     r"|per|lock|forward|backward|progress|idempotency|publickey|prev(?:ious)?)token$"
     r"|^(?:xamzn?)?clienttoken$|^accesscontrol|^x?ratelimit|existing\w*secret$"
@@ -158,12 +160,12 @@ def kind_of(name: str) -> Kind | None:
     verdict = verdict_on(name)
     if verdict == "certain":
         return "key"
+    if name == "keys" or companions(name):
+        return "doubtful"
     words = _WORD.findall(name)
     if words and describes(words[-1]):
         return "doubtful" if name.endswith(("_SALT", "_API_HASH")) else None
     if verdict == "doubtful" or name.endswith(("_SK", "_PAT")):
-        return "doubtful"
-    if name == "keys" or companions(name):
         return "doubtful"
     if is_qualified(name):
         return "likely password" if "passw" in plain and name.isupper() else "doubtful"

@@ -57,7 +57,7 @@ _OPTIONS = (
 _LONGEST_COMMAND = 512
 # Every model's reply counts its tokens.
 _COUNTS = (b"_tokens", b"tokencount", b"puttokens", b"totaltokens")
-_LISTS = (b"api_token", b"access_token", b"auth_token")
+_LISTS = (b"api_token", b"access_token", b"auth_token", b"valid_token", b"allowed_token")
 _SHORT_NAMES = frozenset(word + bytes([sign]) for word in SHORT_WORDS for sign in b" =:\"'\\>]&%")
 _ENDINGS = frozenset(NAME_WORDS + _LISTS) | _SHORT_NAMES
 _TRIGGERS = (*PREFIXES, *LEADS, *sorted(_ENDINGS), *_ESCAPED, *_OPTIONS, *_COUNTS)

@@ -49,12 +49,14 @@ def _around_mark(before: int, key: bytes) -> Place:
 
 _KEY_IN_PATH = (
     *(b"infura.io/v3/", b"alchemy.com/v2/", b"quiknode.pro/", b"exchangerate-api.com/v6/"),
-    *(
-        b"weather.net/forecast/",
-        b"darksky.net/forecast/",
-        b"zapier.com/api/mcp/s/",
-        b"hc-ping.com/",
-    ),
+    *(b"weather.net/forecast/", b"darksky.net/forecast/", b"zapier.com/api/mcp/s/"),
+    *(b"hc-ping.com/", b"dl.cloudsmith.io/", b"anaconda.org/t/", b"loggly.com/inputs/"),
+    *(b"pagerduty.com/integration/", b"sctapi.ftqq.com/", b"/build_hooks/"),
+)
+# Such a link lets anyone in who has it, unless what follows is only an id.
+_TOKEN_OR_ID_IN_PATH = (
+    *(b"/hooks/", b"/webhook/", b"password/reset/", b"/password-reset/", b"/magic-link/"),
+    *(b"/verify-email/", b"/confirm-email/"),
 )
 # The arguments of a browser's tool: which field it types into, and what.
 _TYPED_PASSWORD = (
@@ -77,9 +79,22 @@ _PLACES: dict[bytes, Place] = {
     b"/bot/v2/hook/": (rb"([\w-]{20,})", looks.is_token),
     b"/with/key/": (rb"([\w-]{16,})", looks.is_token),
     **dict.fromkeys(
-        (b"/hooks/", b"/webhook/"), (rb"(?P<id>[\w-]{20,}+)(?![./]\w)", looks.is_key_and_no_id)
+        _TOKEN_OR_ID_IN_PATH, (rb"(?P<id>[\w-]{20,}+)(?![./]\w)", looks.is_key_and_no_id)
     ),
-    **dict.fromkeys(_KEY_IN_PATH, (rb"([\w=-]{20,})", looks.is_token)),
+    **dict.fromkeys(_KEY_IN_PATH, (rb"([\w=-]{16,})", looks.is_token)),
+    b"/private-": (rb"([0-9a-f]{32})/\w+\.ics", looks.is_token),  # Google Calendar
+    b"rpc.ankr.com/": (rb"(?:[\w-]{1,32}/){1,3}([0-9a-f]{64})", looks.is_token),
+    b".bitrix24.": (rb"[a-z.]{2,6}/rest/\d+/(\w{16,})", looks.is_token),
+    **dict.fromkeys(
+        (b"rtmp://", b"rtmps://"),
+        (rb"\S{1,64}/(?:live2|app|rtmp)/((?=[a-z_-]*\d)[\w-]{20,})", looks.could_be_password),
+    ),
+    b"x-honeycomb-team": (rb"""["']? ?[:=] ?["']?(\w{20,})""", looks.is_token),
+    # InfluxDB's name for a password.
+    **dict.fromkeys(
+        (b"/write?db=", b"/query?db="),
+        (rb"""\S{1,128}?&p=([^\s&"'\\]{1,128})""", looks.could_be_password),
+    ),
     b";jsessionid=": (rb"([\w.-]{16,})", looks.is_token),
     b":thin:": (rb"\w{1,64}/([^\s@]{1,128})@", looks.could_be_password),
     b":5432:": (rb"(?m)[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,128})$", looks.could_be_password),  # .pgpass
@@ -134,7 +149,7 @@ def key_at(data: bytes, start: int, prefix: bytes) -> Found | None:
         after = _ENCODED_AFTER.match(data, key.end())
         if follows_encoded_data(data, start) or (after and _is_base64(after[0])):
             return None
-    elif looks.reads_as_data(rest) or looks.is_spelt_out(rest):
+    elif looks.reads_as_data(rest) or looks.is_spelt_out(rest) or looks.is_slug(rest):
         return None  # as in sk-learn-is-a-library, or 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
     if rest.endswith("EXAMPLE") or "xxxxxx" in rest.lower() or looks.is_example(rest):
         return None

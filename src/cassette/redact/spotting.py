@@ -12,7 +12,7 @@ NAME_WORDS = (
     *(b"pwd", b"cookie", b"auth", b"authorization", b"assertion", b"credential", b"creds"),
     *(b"signature", b"verifier", b"keymaterial", b"mnemonic", b"phrase", b"_salt", b"api_hash"),
     *(b"pincode", b"pin_code", b"pinnumber", b"pin_number", b"recovery_codes", b"backup_codes"),
-    *(b"recoverycodes", b"backupcodes"),
+    *(b"recoverycodes", b"backupcodes", b"authtok"),
     *(word.encode() for word in names.PASSWORD_IN_OTHER_LANGUAGES),
 )
 # Base64 and code are full of these, so they are only looked for with the sign that ends a name.

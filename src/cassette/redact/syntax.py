@@ -31,7 +31,8 @@ _WRAPPER = (
 LITERAL = lazy_regex(_WRAPPER + b"?" + STRING)
 # The quotes of ODBC, Lua, Perl and Ruby, which templates and lists use as well.
 BRACKETED = lazy_regex(
-    rb"(?:(?<=(?i:pwd)=)\{|\[\[|%?q[{(])((?>[^\s{}()\[\],]|\}\}(?=[\w}])){1,256}+)[})\]]"
+    rb"(?:(?<=(?i:pwd)=)\{|(?<=;(?i:password)=)\{(?=\w*+;)|\[\[|%?q[{(])"
+    rb"((?>[^\s{}()\[\],]|\}\}(?=[\w}])){1,256}+)[})\]]"
 )
 YAML_ANCHOR = lazy_regex(rb"(?:&[\w-]{1,64}|!!str|!!binary|!unsafe) ++(?=[^\s#])")
 NEXT_ITEM = lazy_regex(rb"\s*+,\s*+" + STRING)
@@ -102,7 +103,7 @@ PART_TEXT = lazy_regex(rb"[^\r]++(?=\r\n--)")
 PARAMETER = lazy_regex(rb"""(?>[^\s&#"'`<>\\?)]++|\)(?!\]))++""")
 SEGMENT = lazy_regex(rb"[\w-]++(?![+=]|\.\w)")
 # Some tokens are an id and a secret with a colon between them, unlike a cache's `session:…`.
-TOKEN = lazy_regex(rb"[\w+/.~%-]++(?:(?<=[\w-]{16}):[\w-]{16,}+)?={0,2}")
+TOKEN = lazy_regex(rb"[\w+/.~%-]++(?:(?<=[\w-]{16})(?:::\w++)?:[\w-]{16,}+)?={0,2}")
 CJK_STOP = "\N{IDEOGRAPHIC FULL STOP}|\N{FULLWIDTH COMMA}".encode()
 # A word, up to where the next setting, a closing quote or tag, or a CJK comma or full stop starts.
 WORD = lazy_regex(

@@ -162,9 +162,12 @@ def _bare(mention: Mention, start: int, link: Link) -> Iterator[Found]:
     secrets = list(mention.secrets_in(start, end, link))
     if not secrets or is_code(mention, data[start:end].decode(errors="replace"), end):
         return
+    whole_end = _end_of_secret(mention, start, link)
+    if whole_end > end and looks.is_password_word(data[start:whole_end].decode(errors="replace")):
+        return
     for found in secrets:
         if not found.placeholder:
-            yield Found(found.start, _end_of_secret(mention, start, link))
+            yield Found(found.start, whole_end)
 
 
 def _end_of_secret(mention: Mention, start: int, link: Link) -> int:
