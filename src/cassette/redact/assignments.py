@@ -29,6 +29,9 @@ _IN_SUBSTITUTION = lazy_regex(rb"\$\{[\w.]*\Z")
 _IN_BINDING = lazy_regex(rb"<\w[^<>]*\s(?:[#:@]|v-\w+:)\Z")
 _OPENING_TAG = lazy_regex(rb"""<[\w:.]*\Z|\b(?:name|key)=["'][\w.:]*\Z""")
 _QUOTED_NAME = lazy_regex(rb"""(?:(?P<callee>[\w-]*+)(?:\(\s*|(?<=\w) )|)["'][#\w.:]{0,64}\Z""")
+_AFTER_USER_PAIR = lazy_regex(
+    rb"""user(?:name)?["'], ?["'][^"'\n]++["'] ?[\])],\s*+[\[(] ?["']\Z"""
+)
 _SETS = lazy_regex(rb"(?i)env|set|put|defin|fill|type|property")
 _PAIRS = lazy_regex(rb"(?i)(?:cmp|cpy|compare\w*|equals?\w*)\([\w.$>-]*\Z|[{:]\Z")
 _EARLIER_TARGETS = lazy_regex(rb"(?:\A|\n)[ \t]*+((?>[\w.]++, )++)\Z")
@@ -210,6 +213,8 @@ def _link_of_argument(mention: Mention, value: bytes) -> Link | None:
     if quoted["callee"] is not None:
         is_set = mention.kind == "password" and _SETS.search(quoted["callee"])
         return "stated" if is_set else "implied"
+    if mention.kind == "password" and _AFTER_USER_PAIR.search(mention.lead):
+        return "stated"
     # In a list of names, the next one is written in the same style.
     is_like_name = (value.isalpha() and value.islower()) or not mention.name.islower()
     return "implied" if mention.kind == "password" and not is_like_name else "near"

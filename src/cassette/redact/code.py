@@ -8,7 +8,7 @@ from cassette.values.regexes import lazy_regex
 
 _IDENTIFIER = lazy_regex(r"[A-Za-z_]\w*")
 _EXPRESSION = lazy_regex(
-    r"[&*!@:$]?([A-Za-z_]\w*+)(?:\$\d)?(?>(?:\??\.#?|::|->)[A-Za-z_]\w*+)++[!?]?(?:$|[(\[<=)])"
+    r"[&*!@:$]?([A-Za-z_]\w*+)(?:\$\d)?(?>(?:(?:\?|!!?)?\.#?|::|->)[A-Za-z_]\w*+)++[!?]?(?:$|[(\[<=)])"
     r"|[&*!@$]?([A-Za-z_]\w*+)(?:\$\d|!|\?\.|->)?[(\[<][\w.:$*&-]*+(?:$|[\"'()\[\]{<,>=])"
     r"|\$(\w+)->\{|([a-z_]+)\)\.\w+\("
     r"|[&*!@:$]([A-Za-z_]+)$|[(\[{<]\w*(?:$|[,:.()\]}\"'])|\$[{(]|\{\{|[-=|>/#]+$"
@@ -21,7 +21,7 @@ _CODE_BEFORE = lazy_regex(
     rb"(?:[({,] ?|\b(?:self|this|cls)\.|->|\$|\b(?:const|let|var|val|final|String|string|SET) )\Z"
 )
 _CODE_BEFORE_ATTRIBUTE = lazy_regex(rb"(?:[({] ?|, |  |\t|->|\$|\b(?:self|this|[a-z])\.)\Z")
-_NUMBERED_NOUNS = lazy_regex(r"(?=.*\d)[A-Z][a-z\d]++(?:\.[A-Z][a-z\d]++)++")
+_NOUNS = lazy_regex(r"[A-Z][a-z\d]++(?:\.[A-Z][a-z\d]++)++")
 _IN_SCHEMA = lazy_regex(rb"\b(?:type|input|interface) [A-Z]\w*+[^{}]*+\{[^}]*+\Z")
 _REQUIRED_TYPE = lazy_regex(r"(?:[A-Z][a-z]+)+!")
 _CODE_AFTER = lazy_regex(rb" (?:if|or|and|as|\|\|?|\?\??|\+|=) ")
@@ -46,7 +46,7 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
     if _is_constant(mention, value, end):
         return True
     expression = _EXPRESSION.match(value)
-    if expression and not _NO_EXPRESSION.match(value) and not _is_dotted_secret(mention, value):
+    if expression and not (_NO_EXPRESSION.match(value) or _is_dotted_secret(mention, value, end)):
         has_random_start = looks.is_random(expression[expression.lastindex or 0])
         return not has_random_start and not looks.is_unreadable(value.rpartition(".")[2])
     if mention.name.startswith("-") or mention.sign == "space":
@@ -66,12 +66,15 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
     return False
 
 
-def _is_dotted_secret(mention: Mention, value: str) -> bool:
+def _is_dotted_secret(mention: Mention, value: str, end: int) -> bool:
     """Whether `W3b.Garden` stands in an option or a setting, and names nothing in a program."""
-    is_setting = mention.sign == "equals" and not _CODE_BEFORE_ATTRIBUTE.search(mention.lead)
-    if not (is_setting or mention.name.startswith("-") or _NUMBERED_NOUNS.fullmatch(value)):
+    if mention.sign == "equals":
+        is_setting = not _CODE_BEFORE_ATTRIBUTE.search(mention.lead)
+    else:
+        is_setting = bool(_NOUNS.fullmatch(value) and syntax.LINE_END.match(mention.data, end))
+    if not is_setting and not mention.name.startswith("-"):
         return False
-    if not value.replace(".", "").isalnum():
+    if not value.rstrip("!").replace(".", "").isalnum():
         return False
     holds_no_code = mention.name.startswith("-") or mention.lead.endswith(b";")
     if holds_no_code and looks.looks_chosen(value) and not looks.says_secret(value):

@@ -76,6 +76,7 @@ KEY_FORMATS = {
     **_each("glc_ eyJrIjoi", BASE64 + rb"{40,}+={0,2}"),
     b"essu_": _RUN + rb"{60,}+={0,2}",
     b"dt0c01.": rb"%s{24}\.%s{64}" % (ALNUM, ALNUM),
+    **_each("NRAK- NRII-", _RUN + rb"{27,}"),
     b"phx_": _RUN + rb"{41,}",
     # Stores of secrets
     **_each("hvs. hvb.", _RUN + rb"{24,}"),
@@ -99,8 +100,9 @@ KEY_FORMATS = {
     b"eyJ": rb"%s{8,}+\.(?:eyJ%s{4,}+|e30)\.%s*+" % (_RUN, _RUN, _RUN),
 }
 
-# Microsoft marks its keys in the middle. By mark: the characters up to its end, and the whole key.
+# Some keys are marked after their start. By mark: the characters up to its end, and the whole key.
 MARKED_KEYS = {
     b"jqqj99": (58, rb"%s{52}JQQJ99%s{26}(?:%s{2}==)?" % (ALNUM, ALNUM, ALNUM)),
+    b"nral": (40, _HEX + rb"{36}NRAL"),
     b"q~": (6, rb"[\w~.]{3}\dQ~[\w~.-]{31,34}"),
 }

@@ -84,6 +84,10 @@ COMMANDS: dict[bytes, Place] = {
         (b"rabbitmqctl add_user ", b"rabbitmqctl change_password ", b"net user "),
         (_WORD + b" " + _ARGUMENT, _is_argued_password),
     ),
+    b"net use ": (
+        rb"(?:\S: )?\\\S++ (?:/(?i:user):\S++ )?(?!/)%s" % _ARGUMENT,
+        _is_argued_password,
+    ),
     b"config pypi-token.": (rb"%s %s" % (_WORD, _ARGUMENT), looks.could_be_key),
     # Java's key stores take their passwords as arrays of characters.
     **dict.fromkeys(

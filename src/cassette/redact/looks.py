@@ -13,7 +13,7 @@ _PLACEHOLDER = lazy_regex(
 _TEMPLATE = lazy_regex(
     r"\$\(|\[[\w -]+\]$|\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$|%+(?:\w+%+|\(\w+\)s)$|<%|__\w+__$"
     r"|@[\w.]+@$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%?env\(|\.[*+]"
-    r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm):|os\.environ/|@\w+\.\w+\("
+    r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm|dep):|\$__\w+\{|os\.environ/|@\w+\.\w+\("
 )
 # The same, or a pattern, anywhere in a value.
 # Each branch starts with a literal character, which lets the search skip ahead.
@@ -22,7 +22,7 @@ _GAP = lazy_regex(
     r"|\.\.\.|…|\*\*\*|•••|x[xX]{5}|X[xX]{5}|&lt;\w+&gt|&#x3C;\w"
     r"|\[[^\[\]]{0,24}(?:a-z|A-Z|0-9)|\\[Swd][+*{]"
 )
-_BRACED_WORD = lazy_regex(r"([^{}$#%]*+)\{([A-Za-z]++)\}([^{}]*+)")
+_BRACED_WORD = lazy_regex(r"([^{}$#%]*+)\{([A-Za-z\d]++)\}([^{}]*+)")
 _MIXED = lazy_regex(r"(?=.*[A-Z])(?=.*[a-z])(?=.*\d)[^\s_/]{6,}")
 _PIECE = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _VOWEL = lazy_regex(r"(?i)[aeiou]")
@@ -45,7 +45,7 @@ _JOINED_WORDS = lazy_regex(r"(?:[A-Z][a-z]{2,12}){3,8}|[a-z]{3,12}(?:-[a-z]{3,12
 _NUMBERED_WORDS = lazy_regex(r"(?:(?:[A-Z][a-z]{2,12}-){2,}|(?:[a-z]{3,12}-){3,})[1-9]\d{1,3}")
 _TWO_WORDS = lazy_regex(r"([a-z]{3,12})(?: ([a-z]{3,12})|-([a-z]{3,12})-\d{4})")
 _CAMEL_CASE = lazy_regex(r"(?>[A-Z]?[a-z]{2,}+_?)++")
-_SLUG = lazy_regex(r"(?:[a-z]{2,12}-)*+[a-z]{2,12}\d{1,5}(?:-[a-z]{2,12}|-v\d\d?)+")
+_SLUG = lazy_regex(r"(?:[a-z]{2,12}\d{0,5}-){2,}(?:[a-z]{2,12}|v\d\d?)")
 _DIGIT = lazy_regex(r"\d")
 _SAYS_SECRET = lazy_regex(r"(?i)secret|token|key|pass|pwd?\b|auth|cred|private")
 _SAYS_DUMMY = lazy_regex(
@@ -151,7 +151,7 @@ def is_spelt_out(value: str) -> bool:
 
 
 def is_slug(value: str) -> bool:
-    """Whether a value is words with hyphens, one of them numbered: `ssh-ed25519-cert-v01`."""
+    """Whether a value is words with hyphens, some of them numbered: `ssh-ed25519-cert-v01`."""
     return _SLUG.fullmatch(value) is not None
 
 
@@ -259,7 +259,9 @@ def is_passphrase(value: str, fewest: int = 3) -> bool:
     if len(words) < fewest or not all(map(str.isalpha, words)) or not could_be_password(value):
         return False
     is_seed = len(words) >= 12
-    return is_seed or (_TERMS.isdisjoint(words) and not any(map(_EVERYDAY_WORD.search, words)))
+    # A short word such as `fence` or `king` only happens to end like an everyday one.
+    is_everyday = any(len(word) > 5 and _EVERYDAY_WORD.search(word) for word in words)
+    return is_seed or (_TERMS.isdisjoint(words) and not is_everyday)
 
 
 def is_phrase(value: str) -> bool:

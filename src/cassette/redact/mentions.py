@@ -191,7 +191,7 @@ class Mention:
             return False
         if name.endswith("key"):
             return self._is_secret_key(value) or _ABOUT_LOGIN.search(self.lead) is not None
-        if name in ("token", "tokens"):
+        if name.rstrip("01") in ("token", "tokens"):
             return not _ABOUT_DATA.search(self.lead) and not _CHAIN_ADDRESS.fullmatch(value)
         is_vague = names.is_qualified(self.name) or self.name.endswith(("_PAT", "_SK"))
         return looks.is_unreadable(value) or not is_vague

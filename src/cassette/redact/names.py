@@ -30,11 +30,14 @@ _PASSWORD = lazy_regex(
     r"|default|require|become|bind|login|ldap|wifi|mqtt|rabbit(?:mq)?|key|dest|src)(?:pass|pw)"
     r"|(?:pre)?sharedphrase|(?:seed|recovery)phrase|(?:recovery|backup)codes)$"
 )
-_SHORT_FOR_PASSWORD = lazy_regex(r"(?:^|[_-])(?i:pass|pw)$|[a-z](?:Pass|P[wW])$|[A-Z]PASS$")
+_SHORT_FOR_PASSWORD = lazy_regex(
+    r"(?:^|[_-])(?i:pass|pw)$|[a-z](?:Pass|P[wW])$|[A-Z]PASS$|[a-z]{3}pass$"
+)
 _OWNED_PASSWORD = lazy_regex(r"password(?:db|database|admin|root|smtp|mail|ftp|redis|(?:my)?sql)$")
 _OTHER_PASS = lazy_regex(
     r"(?:first|second|third|last|next|single|multi|one|two|render|shadow|forward|backward|low|high"
-    r"|band|by|com|num|must|did|should|all|tests?|boarding|proxy|cgi|uwsgi|grpc)pass$"
+    r"|band|by|com|num|must|did|should|all|tests?|boarding|proxy|cgi|uwsgi|grpc"
+    r"|sur|tres|over|under|sub|kee|ask|get|ssh)pass$"
 )
 # Buttons, messages and routes are named so.
 _ABOUT_PASSWORD = lazy_regex(
@@ -68,7 +71,7 @@ _DESCRIPTION = lazy_regex(
     r"|request|response|contract|mint|program|nonce|iv|cursor|index|class|selector|text|encrypted|ciphertext)s?"
 )
 _VALUE_FIELD = lazy_regex(
-    r"(?i)(?:secret|string|default|current)?_?value|default|fallback|s|plain\w*"
+    r"(?i)(?:secret|string|default|current)?_?value|default|fallback|s|set|plain\w*"
 )
 _KEY = lazy_regex(
     r"(?:(?:api|access|secret|private|subscription|auth|app|application|account|master|admin"

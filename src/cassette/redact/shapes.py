@@ -52,6 +52,7 @@ _KEY_IN_PATH = (
     *(b"weather.net/forecast/", b"darksky.net/forecast/", b"zapier.com/api/mcp/s/"),
     *(b"hc-ping.com/", b"dl.cloudsmith.io/", b"anaconda.org/t/", b"loggly.com/inputs/"),
     *(b"pagerduty.com/integration/", b"sctapi.ftqq.com/", b"/build_hooks/"),
+    b"sumologic.com/receiver/v1/http/",
 )
 # Such a link lets anyone in who has it, unless what follows is only an id.
 _TOKEN_OR_ID_IN_PATH = (
@@ -89,6 +90,7 @@ _PLACES: dict[bytes, Place] = {
         (b"rtmp://", b"rtmps://"),
         (rb"\S{1,64}/(?:live2|app|rtmp)/((?=[a-z_-]*\d)[\w-]{20,})", looks.could_be_password),
     ),
+    b"/lights": (rb"(?<=/api/([\w-]{40})/lights)", looks.is_key_and_no_id),  # Philips Hue
     b"x-honeycomb-team": (rb"""["']? ?[:=] ?["']?(\w{20,})""", looks.is_token),
     # InfluxDB's name for a password.
     **dict.fromkeys(
