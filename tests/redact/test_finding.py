@@ -11,7 +11,16 @@ from hypothesis import strategies as st
 from cassette.http.messages import Response
 from cassette.redact import Redactor
 from cassette.redact.shapes import PREFIXES
-from support.secrets import LOOK_ALIKES, SECRET_FORMS, jwt, secrets, shaped_keys, text_of, wrappings
+from support.secrets import (
+    ALNUM,
+    LOOK_ALIKES,
+    SECRET_FORMS,
+    jwt,
+    secrets,
+    shaped_keys,
+    text_of,
+    wrappings,
+)
 from support.tapes import request
 
 KEY = "Zq81mfKe02LpXw77Rt5YbH4c"
@@ -52,6 +61,9 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
         ('nmcli dev wifi connect Studio password "%s"', "paint the fence blue"),
         ('newrelic.license = "%s"', "5b0c71ae" * 4 + "9f3eNRAL"),
         ("http://192.168.1.2/api/%s/lights/3", KEY + KEY[:16]),
+        ("<password><![CDATA[%s]]></password>", "r&D<2021>x"),
+        ("auth: {username: metrics, password: %s}", "Scr4pe.Me"),
+        ("  DB_PASSWORD:  %s", "helmsman.at.sea"),
         ("wget --http-password=%s -q", "F3tch.It"),
         ("kubeadm join --token %s", "qy8i8h.sngij39gaiq2pmeq"),
         ("mongosh --username root --password %s admin", "documentary"),
@@ -70,6 +82,16 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
 def test_a_secret_that_reads_like_its_surroundings_is_masked_whole(form, secret):
     for text, masked in zip(wrappings(form % secret), wrappings(form % "REDACTED"), strict=True):
         assert Redactor().text(text) == masked
+
+
+@pytest.mark.parametrize("form", ["DB_PASSWORD=%s\n", "db:\n  password: %s\n", "password = %s\n"])
+def test_nearly_every_generated_password_is_masked_without_quotes(form):
+    rng = random.Random(0)
+    redactor = Redactor()
+    alphabet = ALNUM + "!#$%&()*+-/:<=>?@[]^_{|}~"
+    passwords = [text_of(rng, 16, alphabet) for _ in range(2000)]
+    missed = [each for each in passwords if redactor.text(form % each) != form % "REDACTED"]
+    assert len(missed) <= 10
 
 
 def test_no_look_alike_is_changed():

@@ -7,14 +7,21 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import unquote_plus
 
-from cassette.redact import looks, names, syntax
+from cassette.redact import looks, names, randomness, stand_ins, syntax
 from cassette.redact.fields import in_block, in_output, in_value_field
 from cassette.redact.masks import MASK, Found, with_digest
 from cassette.redact.mentions import Link, Mention
 from cassette.redact.shapes import follows_encoded_data, is_in_binary_data
 from cassette.redact.spotting import mention_at
 from cassette.redact.tables import in_column, in_sql_column
-from cassette.redact.values import CONVERSION, in_expression, in_literal, strings_of, value_at
+from cassette.redact.values import (
+    CONVERSION,
+    generated_password,
+    in_expression,
+    in_literal,
+    strings_of,
+    value_at,
+)
 from cassette.values.regexes import lazy_regex
 
 _LONGEST_WORD = 256
@@ -57,15 +64,15 @@ _VALUE_FIRST = lazy_regex(
 
 def parameter_mask(name: str, value: str) -> bytes | None:
     """The mask for a URL's parameter whose name leaves it to the value; None if it is data."""
-    if MASK.decode() in value:
+    if MASK.decode() in value or looks.is_coin(name, value):
         return None
     if name == "code":
-        is_secret = looks.looks_generated(value) and looks.is_random(value)
+        is_secret = looks.looks_generated(value) and randomness.is_random(value)
     else:
         is_secret = looks.could_be_credential(value)
     if not is_secret:
         return None
-    if names.may_hold_id(name) and not looks.is_dummy(value):
+    if names.may_hold_id(name) and not stand_ins.is_dummy(value):
         return with_digest(value)
     return MASK
 
@@ -77,7 +84,7 @@ def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Foun
         return []
     if mention.sign != "equals" and _SEAL.search(mention.name):
         return []
-    secrets = list(_READERS[mention.sign](mention))
+    secrets = list(generated_password(mention)) or list(_READERS[mention.sign](mention))
     if mention.sign == "colon":
         secrets += [*in_value_field(mention), *in_block(mention)]
     elif mention.sign not in ("equals", "spaced", "call", "prose"):
@@ -146,7 +153,7 @@ def _parameter(mention: Mention) -> Iterator[Found]:
     if mention.kind != "doubtful" or names.is_qualified(mention.name):
         if mention.is_secret(value.replace(" ", "+"), "stated"):
             mask = MASK
-    elif not looks.is_example(value) and not looks.is_name(value):
+    elif not stand_ins.is_example(value) and not stand_ins.is_name(value):
         mask = parameter_mask(mention.name, value.replace(" ", "+") if b"+" in text else value)
     if mask:
         yield Found(mention.at, mention.at + len(text), mask)
@@ -263,7 +270,7 @@ def _after_space(mention: Mention) -> Iterable[Found]:
         if is_last and is_directive and mention.name in ("AUTH", "secret"):
             return value_at(mention, start)
         is_key = len(value[0]) >= 16 and mention.name.lower() != "key"
-        if not is_key or looks.is_uuid(value[0].decode(errors="replace")):
+        if not is_key or randomness.is_uuid(value[0].decode(errors="replace")):
             return ()
         return value_at(mention, start, "near")
     if value.lastgroup:

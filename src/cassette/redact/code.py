@@ -2,28 +2,30 @@
 
 import re
 
-from cassette.redact import looks, syntax
+from cassette.redact import looks, randomness, stand_ins, syntax
 from cassette.redact.mentions import Mention
 from cassette.values.regexes import lazy_regex
 
 _IDENTIFIER = lazy_regex(r"[A-Za-z_]\w*")
 _EXPRESSION = lazy_regex(
-    r"[&*!@:$]?([A-Za-z_]\w*+)(?:\$\d)?(?>(?:(?:\?|!!?)?\.#?|::|->)[A-Za-z_]\w*+)++[!?]?(?:$|[(\[<=)])"
-    r"|[&*!@$]?([A-Za-z_]\w*+)(?:\$\d|!|\?\.|->)?[(\[<][\w.:$*&-]*+(?:$|[\"'()\[\]{<,>=])"
+    r"[&*!@:$]?([A-Za-z_]\w*+)(?:\$\d)?(?>(?:(?:\?|!!?)?\.#?|::|->)[A-Za-z_]\w*+)++[!?]?"
+    r"(?:$|[(\[<=){};]|\|\||&&|\?\?)"
+    r"|[&*!@$]?([A-Za-z_]\w*+)(?:\$\d|!|\?\.|->)?[(\[<][\w.:$*&+-]*+(?:$|[\"'()\[\]{<,>=])"
     r"|\$(\w+)->\{|([a-z_]+)\)\.\w+\("
     r"|[&*!@:$]([A-Za-z_]+)$|[(\[{<]\w*(?:$|[,:.()\]}\"'])|\$[{(]|\{\{|[-=|>/#]+$"
+    r"|<-[a-z]++$|\*u?int\d\d?$|[%}]\}|\??\[\]|::[A-Z]|/\^|\([A-Z][a-z]++-[A-Z]|([a-z_]++):[a-z_]++\("
     r"|([A-Za-z]+)(?:\?|\[\])$|(\w+)=[\"']"
     r"|&?(?:[a-z]\w*+\.)?([A-Z][A-Za-z]{3,}+)\{(?:\}|[A-Z][a-z]\w*+)?$"  # a struct in Go
 )
 # No language goes on with a word right after a closing bracket.
-_NO_EXPRESSION = lazy_regex(r"[^\"'$]*[)\]>}][A-Za-z\d][^\"'(]*$")
+_NO_EXPRESSION = lazy_regex(r"[^\"'$]*(?:(?<!\[)\]|(?<!-)>|[)}])[A-Za-z\d][^\"'(]*$")
 _CODE_BEFORE = lazy_regex(
     rb"(?:[({,] ?|\b(?:self|this|cls)\.|->|\$|\b(?:const|let|var|val|final|String|string|SET) )\Z"
 )
 _CODE_BEFORE_ATTRIBUTE = lazy_regex(rb"(?:[({] ?|, |  |\t|->|\$|\b(?:self|this|[a-z])\.)\Z")
 _NOUNS = lazy_regex(r"[A-Z][a-z\d]++(?:\.[A-Z][a-z\d]++)++")
 _IN_SCHEMA = lazy_regex(rb"\b(?:type|input|interface) [A-Z]\w*+[^{}]*+\{[^}]*+\Z")
-_REQUIRED_TYPE = lazy_regex(r"(?:[A-Z][a-z]+)+!")
+_SCHEMA_TYPE = lazy_regex(r"\[?(?:[A-Z][a-z]+)+!?\]?!?")
 _CODE_AFTER = lazy_regex(rb" (?:if|or|and|as|\|\|?|\?\??|\+|=) ")
 # Programmers number their variables with one digit, and start them with a small letter.
 _NO_VARIABLE = lazy_regex(
@@ -43,20 +45,24 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
     is_pattern = "\\" in value and mention.kind != "password"
     if is_pattern or mention.data.startswith((b"(", b"["), end):
         return True
-    if _is_constant(mention, value, end):
+    if _is_constant(mention, value, end) or mention.lead.endswith(b"set /p "):  # a prompt follows
+        return True
+    if _SCHEMA_TYPE.fullmatch(value) and _IN_SCHEMA.search(mention.lead):
         return True
     expression = _EXPRESSION.match(value)
     if expression and not (_NO_EXPRESSION.match(value) or _is_dotted_secret(mention, value, end)):
-        has_random_start = looks.is_random(expression[expression.lastindex or 0])
-        return not has_random_start and not looks.is_unreadable(value.rpartition(".")[2])
+        has_random_start = randomness.is_random(expression[expression.lastindex or 0])
+        last = value.rpartition(".")[2]
+        has_random_end = looks.is_unreadable(last) or randomness.is_made_of_scraps(
+            last.replace("_", "")
+        )
+        return not has_random_start and not has_random_end
     if mention.name.startswith("-") or mention.sign == "space":
         return value.startswith("-") or _is_help_text(mention, value, end)
-    if looks.is_random(value) or looks.is_made_of_scraps(value):
+    if randomness.is_random(value) or randomness.is_made_of_scraps(value):
         return False
     if mention.sign == "colon" and mention.lead.endswith(b"$"):
         return True  # the type of a GraphQL variable
-    if _REQUIRED_TYPE.fullmatch(value) and _IN_SCHEMA.search(mention.lead):
-        return True
     if _IDENTIFIER.fullmatch(value) and _is_variable(mention, value, end):
         return True
     if mention.sign in ("colon", "spaced") and _PLAIN_WORD.fullmatch(value):
@@ -70,16 +76,21 @@ def _is_dotted_secret(mention: Mention, value: str, end: int) -> bool:
     """Whether `W3b.Garden` stands in an option or a setting, and names nothing in a program."""
     if mention.sign == "equals":
         is_setting = not _CODE_BEFORE_ATTRIBUTE.search(mention.lead)
+    elif syntax.LINE_END.match(mention.data, end):
+        is_variable = mention.sign == "colon" and mention.name.isupper()
+        is_setting = is_variable or _NOUNS.fullmatch(value) is not None
     else:
-        is_setting = bool(_NOUNS.fullmatch(value) and syntax.LINE_END.match(mention.data, end))
+        is_setting = bool(_NOUNS.fullmatch(value)) and any(map(str.isdigit, value))
     if not is_setting and not mention.name.startswith("-"):
         return False
     if not value.rstrip("!").replace(".", "").isalnum():
         return False
     holds_no_code = mention.name.startswith("-") or mention.lead.endswith(b";")
-    if holds_no_code and looks.looks_chosen(value) and not looks.says_secret(value):
+    if holds_no_code and looks.looks_chosen(value) and not stand_ins.says_secret(value):
         return True
-    return mention.kind in ("password", "likely password") and not looks.reads_as_attribute(value)
+    return mention.kind in ("password", "likely password") and not randomness.reads_as_attribute(
+        value
+    )
 
 
 def _is_constant(mention: Mention, value: str, end: int) -> bool:
@@ -89,7 +100,8 @@ def _is_constant(mention: Mention, value: str, end: int) -> bool:
     if mention.sign != "spaced":
         return False
     if mention.name.isupper():
-        return bool(_NUMBER.fullmatch(value)) and mention.data.startswith(b",", end)
+        is_member = value.startswith("0x") or mention.data.startswith(b",", end)
+        return is_member and _NUMBER.fullmatch(value) is not None
     return mention.kind != "password" and all(map(_TYPE_NAME.fullmatch, (mention.name, value)))
 
 
@@ -117,7 +129,7 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
     is_parameter = mention.sign == "colon" and data.startswith((b",", b")", b";"), end)
     if is_parameter and word.isalpha() and (mention.starts_line or _TWO_WORDS.fullmatch(word)):
         return True  # or its type
-    if is_parameter and looks.is_made_of_terms(word):
+    if is_parameter and randomness.is_made_of_terms(word):
         return True
     if _NO_VARIABLE.fullmatch(word) and looks.looks_chosen(word):
         return False
@@ -128,7 +140,7 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
         return is_indented and not word[-1].isdigit() and not looks.looks_chosen(word)
     if data.startswith(b";", end):
         return not lead.endswith((b";", b"; "))  # unless it is a connection string
-    if _CODE_AFTER.match(data, end) or looks.is_made_of_terms(word):
+    if _CODE_AFTER.match(data, end) or randomness.is_made_of_terms(word):
         return True
     if mention.sign != "spaced":
         return False

@@ -27,7 +27,7 @@ _VALUE_FIELD = (
 )
 _VALUE_AFTER = lazy_regex(
     rb"""["']?(?:</[\w:-]{1,32}>| \{)?(?P<others>(?>%(between)s%(field)s){0,5}?)"""
-    rb"""(?:%(between)s%(value)s|>?%(blank)s(?P<tag><[\w:-]{0,16}?(?i:value|string)>))"""
+    rb"""(?:%(between)s%(value)s|>?%(blank)s(?P<tag><[\w:-]{0,16}?(?i:value|string|item)>))"""
     % {b"between": _BETWEEN, b"field": _FIELD, b"value": _VALUE_FIELD, b"blank": syntax.BLANK}
 )
 _NAME_FIELD = (

@@ -91,7 +91,8 @@ KEY_FORMATS = {
     **_each("shpat_ shpca_ shppa_ shpss_", ALNUM + rb"{32,}"),
     **_each("EZAK EZTK", ALNUM + rb"{54}"),
     # Messages and documents
-    b"xox": rb"[abceoprs]-[A-Za-z0-9-]{10,}|d-[\w+/%-]{100,}+=*|e\.xox[bp]-[A-Za-z0-9-]{10,}",
+    b"xox": rb"(?:[abceprs]-|o-\d)[A-Za-z0-9-]{10,}"
+    rb"|d-[\w+/%-]{100,}+=*|e\.xox[bp]-[A-Za-z0-9-]{10,}",
     b"xapp-": rb"\d-[A-Za-z0-9-]{20,}",
     b"SG.": rb"%s{22}\.%s{43}" % (_RUN, _RUN),
     **_each("ntn_ lin_api_ mlsn. rdme_ rootly_ waka_ p8e- pina_", ALNUM + rb"{30,}"),

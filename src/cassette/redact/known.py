@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from cassette.http.messages import REDACTED
-from cassette.redact import looks, names
+from cassette.redact import looks, names, randomness, stand_ins
 from cassette.redact.masks import MASK, Found
 from cassette.redact.scan import Finder
 from cassette.redact.spellings import Spelling, other_spellings, stands_out
@@ -49,7 +49,7 @@ class Known:
             literals.append(literal)
         self._search_for(literals)
         # One test's dummy key may be a word in another.
-        if self._of_run is not None and not looks.is_dummy(credential):
+        if self._of_run is not None and not stand_ins.is_dummy(credential):
             self._of_run.add(credential, mask)
         return True
 
@@ -108,13 +108,13 @@ def _is_secret(name: str, value: str) -> bool:
     verdict = names.verdict_on(name)
     if verdict == "harmless":
         return names.kind_of(name) is not None and looks.is_unreadable(value)
-    if looks.is_dummy(value):
+    if stand_ins.is_dummy(value):
         return False
     if looks.looks_generated(value):
         return True
     if verdict == "doubtful" or not looks.could_be_password(value):
         return False
-    if looks.reads_as_data(value):
+    if randomness.reads_as_data(value):
         is_chosen = names.is_password(name) or ("secret" in name.lower() and "/" not in value)
         return is_chosen and len(re.findall("[A-Za-z]{3,}", value)) >= 3
     return True

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from cassette.redact import looks, syntax
+from cassette.redact import looks, randomness, syntax
 from cassette.redact.masks import MASK, Found
 from cassette.values.regexes import lazy_regex
 
@@ -261,6 +261,6 @@ def _is_login(data: bytes, at: int, user: bytes, password: str) -> bool:
     if _SERVER.match(data, at):
         return True
     is_mailbox = _MAILBOX.fullmatch(password) and (
-        password.islower() or not looks.is_random(password)
+        password.islower() or not randomness.is_random(password)
     )
     return not is_mailbox and _DOMAIN.match(data, at) is not None

@@ -18,7 +18,7 @@ from cassette.http.streams import (
     split_events,
     with_event_data,
 )
-from cassette.redact import looks
+from cassette.redact import stand_ins
 from cassette.redact.credentials import (
     COOKIE,
     PARAMETER,
@@ -155,7 +155,7 @@ class Masker:
                 address, mark, query = value.partition("?")
                 value = address + mark + self._by_name(query, "query", address, False)
             return name, self.text(value, readable)
-        if looks.is_placeholder(credential):
+        if stand_ins.is_placeholder(credential):
             return name, value
         if name.endswith("cookie") and "=" in value:
             return name, self._cookies(name, value, readable=readable, every=True)
@@ -191,7 +191,9 @@ class Masker:
             value = unquote_plus(found[2])
             if ANY_MASK.fullmatch(value):
                 return found[0]
-            if looks.is_placeholder(value) or (looks.is_name(value) and _is_plain_dummy(value)):
+            if stand_ins.is_placeholder(value) or (
+                stand_ins.is_name(value) and _is_plain_dummy(value)
+            ):
                 counts = self._places.verdict(name, root) == "harmless"
                 return found[0] if counts or not placeholders else f"{found[1]}={REDACTED}"
             if self._places.is_named(name, root):
@@ -266,7 +268,7 @@ class Masker:
 
 def _is_plain_dummy(value: str) -> bool:
     """Whether what authenticated a call is surely no secret, as `mock-api-key` is."""
-    return looks.is_example(value) and not any(map(str.isdigit, value))
+    return stand_ins.is_example(value) and not any(map(str.isdigit, value))
 
 
 def _mask_of(secret: str, readable: bool) -> str:

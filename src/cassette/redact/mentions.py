@@ -6,7 +6,7 @@ The less the syntax ties a value to the name, the more the value has to look lik
 from collections.abc import Callable, Iterator
 from typing import Literal
 
-from cassette.redact import looks, names, syntax
+from cassette.redact import looks, names, randomness, stand_ins, syntax
 from cassette.redact.masks import MASK, Found
 from cassette.values.regexes import lazy_regex
 
@@ -29,10 +29,9 @@ _SSID = lazy_regex(rb'(?i)\bssid ?[:=] ?"[^"\n]++"\s*+\Z')
 # What stands shortly before a bare `key` or `token` says what kind it is.
 _ABOUT_LOGIN = lazy_regex(
     rb'(?i)(?:auth(?!or\b)|"api_key"|\bjwt\.\w+\(|"jwt": ?\{'
-    rb"|(?:api|crypt\w*|licen[cs]e)(?:[\]:]\s|\.))[^}]*$"
+    rb"|(?:api|crypt\w*|licen[cs]e|etherscan)(?:[\]:]\s|\.))[^}]*$"
 )
 _ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cache|scan\.)[^}]*$")
-_CHAIN_ADDRESS = lazy_regex(r"0x[\da-fA-F]+")
 _RESOURCE_NAME = lazy_regex(r"[a-z\d]++(?>[-./][a-z\d]++)++")
 _IN_TAG = lazy_regex(rb"<\w[^<>]*\Z")
 _GPG_KEY_ID = lazy_regex(r"[\dA-F]{16}|[\dA-F]{40}")
@@ -89,13 +88,13 @@ class Mention:
                 return
         value = data[start:end].decode(errors="replace").replace("\\/", "/")
         if self.kind == "password" and not _INTERPOLATES.search(data, max(start - 2, 0), start):
-            value = looks.without_plain_braces(value)
+            value = stand_ins.without_plain_braces(value)
         field = ""
         if link == "stated" and self.sign in ("member", "part", "element"):
             field = self.name
         if self.is_secret(value, link):
             yield Found(start, end, MASK, field)
-        elif field and self.is_certain and value and looks.is_example(value):
+        elif field and self.is_certain and value and stand_ins.is_example(value):
             yield Found(start, end, MASK, field, placeholder=True)
 
     def cookies(self, start: int, end: int) -> Iterator[Found]:
@@ -136,7 +135,7 @@ class Mention:
             return looks.is_unreadable(value)
         if link == "implied":
             return looks.could_be_key(value) and (
-                looks.is_random(value) or looks.looks_chosen(value)
+                randomness.is_random(value) or looks.looks_chosen(value)
             )
         if self.sign in ("member", "part"):
             return " " not in value and looks.could_be_password(value)
@@ -161,7 +160,7 @@ class Mention:
         is_network = self.kind == "password" and value[:1].islower() and _SSID.search(self.lead)
         if not (is_variable or is_network) or value.count(" ") < 3:
             return False
-        return not looks.says_secret(value) and not looks.is_example(value)
+        return not stand_ins.says_secret(value) and not stand_ins.is_example(value)
 
     def _is_chosen_secret(self, value: str) -> bool:
         """Whether a value is a secret that a person made up, and not the name of a stored one."""
@@ -191,18 +190,22 @@ class Mention:
             return False
         if name.endswith("key"):
             return self._is_secret_key(value) or _ABOUT_LOGIN.search(self.lead) is not None
-        if name.rstrip("01") in ("token", "tokens"):
-            return not _ABOUT_DATA.search(self.lead) and not _CHAIN_ADDRESS.fullmatch(value)
+        if looks.is_coin(name, value):
+            return False
+        if name in ("token", "tokens"):
+            return not _ABOUT_DATA.search(self.lead)
         is_vague = names.is_qualified(self.name) or self.name.endswith(("_PAT", "_SK"))
         return looks.is_unreadable(value) or not is_vague
 
     def _is_secret_key(self, value: str) -> bool:
         """Whether some key is a secret one, and not that of a row, an object or a cache."""
+        if "/" in value and ("." in value or "-" in value):
+            return False  # a model's name or a path, since no alphabet of keys has both signs
         is_bare = self.name.lower() == "key"
         if self.name.isupper() and not is_bare:
-            return looks.is_random(value)
+            return randomness.is_random(value)
         if names.is_service_key(self.name) and looks.is_unreadable(value):
-            return not looks.is_uuid(value) or self.sign != "member"
+            return not randomness.is_uuid(value) or self.sign != "member"
         if looks.looks_like_id(value):
             return self.name == "--key" and value.isalnum()
         if self.sign in ("member", "element"):

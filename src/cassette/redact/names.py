@@ -25,7 +25,7 @@ QUALIFIER = (
 )
 _QUALIFIED = lazy_regex(rf"(.*(?:key|token|secret|password|passwd)){QUALIFIER}")
 _PASSWORD = lazy_regex(
-    r"(?:password|passwd|passphrase|passcode|authtok|(?<!old)pwd|psk|keymaterial"
+    r"(?:password|passwd|passphrase|passcode|authtok|pass4symmkey|(?<!old)pwd|psk|keymaterial"
     r"|(?:db|database|sql|pg|redis|mongo|smtp|mail|ftp|ssh|proxy|user|admin|root|auth|store"
     r"|default|require|become|bind|login|ldap|wifi|mqtt|rabbit(?:mq)?|key|dest|src)(?:pass|pw)"
     r"|(?:pre)?sharedphrase|(?:seed|recovery)phrase|(?:recovery|backup)codes)$"
@@ -75,7 +75,7 @@ _VALUE_FIELD = lazy_regex(
 )
 _KEY = lazy_regex(
     r"(?:(?:api|access|secret|private|subscription|auth|app|application|account|master|admin"
-    r"|encryption|signing|licen[cs]e|consumer|shared|functions?|servicerole|client"
+    r"|(?:en|de)cryption|signing|licen[cs]e|consumer|shared|functions?|servicerole|client"
     r"|openai|anthropic|gemini|mistral|cohere|azure|stripe)key"
     r"|(?:access|refresh|auth|authorization|session|security|bearer|api|private|subject|bot)token"
     r"|(?:client|api|app|consumer|shared|signing|webhook|jwt|session|auth|key)secret"
@@ -90,13 +90,12 @@ _SERVICE_KEY = lazy_regex(
 )
 _DOUBTFUL = lazy_regex(
     r"(?:key|token|secret|auth|authorization|assertion|^sig|signature|credentials?|creds|cookie|jwt"
-    r"|^pass)$|apikey|authkey|^authentication$"
+    r"|^pass|pepper)$|apikey|authkey|^authentication$"
 )
 _HARMLESS = lazy_regex(
-    r"(?:idempotency|cache|partition|routing|public|publishable|websocket|surrogate|object|sort"
+    r"(?:idempotency|cache|partition|routing|pub|public\w{0,4}|publishable|websocket|surrogate|object|sort"
     r"|primary|foreign|row|gpg|host|site|dedupe?|s3|file|issue|project|recv"
-    r"|kms|shard|lock|hash|range|lookup|group|unique|entity|node|item|message|translation"
-    r"|model)key$"
+    r"|kms|shard|lock|hash|range|lookup|group|unique|entity|node|item|message|translation)key$"
     r"|(?:page|paging|pagination|next|continuation|sync|cursor|resume|request|delta|skip"
     r"|per|lock|forward|backward|progress|idempotency|publickey|prev(?:ious)?)token$"
     r"|^(?:xamzn?)?clienttoken$|^accesscontrol|^x?ratelimit|existing\w*secret$"

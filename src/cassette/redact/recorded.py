@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from cassette.http.compression import decompressed
 from cassette.http.messages import REDACTED, Record, Request
-from cassette.redact import looks, names
+from cassette.redact import looks, names, randomness, stand_ins
 from cassette.redact.masks import ANY_MASK, MASK, with_digest
 from cassette.values.json import UNPARSABLE, Json, canonical_bytes, is_form, parse_json
 
@@ -148,10 +148,10 @@ def _may_hide(mask: str, value: str, credentials: Collection[str]) -> bool:
     if mask != REDACTED:
         # It may be an id, which only itself or a dummy key can stand for.
         is_itself = with_digest(value).decode() == mask
-        return is_itself or (looks.is_dummy(value) and REDACTED not in value)
+        return is_itself or (stand_ins.is_dummy(value) and REDACTED not in value)
     if ANY_MASK.fullmatch(value) or value.startswith("-----BEGIN"):
         return True
-    is_word = value.isalpha() and looks.reads_as_data(value)
+    is_word = value.isalpha() and randomness.reads_as_data(value)
     return _is_one_word(value) and looks.is_distinctive(value) and not is_word
 
 

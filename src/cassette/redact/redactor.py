@@ -19,11 +19,11 @@ from cassette.redact import masks
 from cassette.redact.credentials import Credential, Places, path_of
 from cassette.redact.escapes import string_content
 from cassette.redact.known import Known
-from cassette.redact.looks import is_placeholder
 from cassette.redact.masker import Masker
 from cassette.redact.masks import MASK, Found
 from cassette.redact.numbering import NumberingMasker
 from cassette.redact.recorded import RecordedTexts, has_mask
+from cassette.redact.stand_ins import is_placeholder
 from cassette.values.json import Json
 from cassette.values.paths import Path
 from cassette.values.regexes import lazy_regex

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from cassette.redact import looks
+from cassette.redact import looks, randomness, stand_ins
 from cassette.redact.keys import ALNUM, BASE64, KEY_FORMATS, MARKED_KEYS
 from cassette.redact.logins import CALLS, COMMANDS, Place, password_before_host, secret_argument
 from cassette.redact.masks import MASK, Found, with_digest
@@ -39,7 +39,7 @@ _KEY_LINE = lazy_regex(rb"%s{40}|%s{16}={0,2}(?:[\r\n]|\\[rn]|\Z)" % (BASE64, BA
 
 
 def _is_basic_login(value: str) -> bool:
-    return len(value) % 4 == 0 and looks.is_random(value)
+    return len(value) % 4 == 0 and randomness.is_random(value)
 
 
 def _around_mark(before: int, key: bytes) -> Place:
@@ -52,12 +52,13 @@ _KEY_IN_PATH = (
     *(b"weather.net/forecast/", b"darksky.net/forecast/", b"zapier.com/api/mcp/s/"),
     *(b"hc-ping.com/", b"dl.cloudsmith.io/", b"anaconda.org/t/", b"loggly.com/inputs/"),
     *(b"pagerduty.com/integration/", b"sctapi.ftqq.com/", b"/build_hooks/"),
-    b"sumologic.com/receiver/v1/http/",
+    *(b"sumologic.com/receiver/v1/http/", b"datadoghq.com/v1/input/", b"infura.io/ws/v3/"),
+    *(b"alchemy.com/nft/v3/", b"core.chainstack.com/", b"1.make.com/", b"2.make.com/"),
 )
 # Such a link lets anyone in who has it, unless what follows is only an id.
 _TOKEN_OR_ID_IN_PATH = (
     *(b"/hooks/", b"/webhook/", b"password/reset/", b"/password-reset/", b"/magic-link/"),
-    *(b"/verify-email/", b"/confirm-email/"),
+    *(b"/verify-email/", b"/confirm-email/", b"/auth/magic/"),
 )
 # The arguments of a browser's tool: which field it types into, and what.
 _TYPED_PASSWORD = (
@@ -73,7 +74,11 @@ _PLACES: dict[bytes, Place] = {
     b":aa": (rb"(?<=\d{6}:AA)([\w-]{32,34})(?![\w-])", looks.is_token),
     b"/services/t": (rb"[A-Z0-9]{6,}/B[A-Z0-9]{6,}/([\w-]{16,})", looks.could_be_key),
     b"/workflows/t": (rb"[A-Z0-9]{6,}/A[A-Z0-9]{6,}/\d+/([\w-]{16,})", looks.is_token),
-    b"/triggers/": (rb"[TE][A-Z0-9]{6,}/\d+/([\w-]{16,})", looks.is_token),
+    **dict.fromkeys(
+        (b"/triggers/", b"/commands/", b"/actions/"),
+        (rb"[TE][A-Z0-9]{6,}/\d+/([\w-]{16,})", looks.is_token),
+    ),
+    b"/integrations/deploy/": (rb"prj_\w+/(\w{10,})", looks.could_be_key),
     b"/webhooks/": (rb"\d{15,}/([\w-]{20,})", looks.could_be_key),
     b"/incomingwebhook/": (rb"(\w{20,})", looks.is_token),
     b"/hooks/catch/": (rb"\d+/(\w{5,})", looks.could_be_password),
@@ -91,7 +96,12 @@ _PLACES: dict[bytes, Place] = {
         (rb"\S{1,64}/(?:live2|app|rtmp)/((?=[a-z_-]*\d)[\w-]{20,})", looks.could_be_password),
     ),
     b"/lights": (rb"(?<=/api/([\w-]{40})/lights)", looks.is_key_and_no_id),  # Philips Hue
-    b"x-honeycomb-team": (rb"""["']? ?[:=] ?["']?(\w{20,})""", looks.is_token),
+    **dict.fromkeys(
+        (b"x-honeycomb-team", b"newrelic.license"),
+        (rb"""["']? ?[:=] ?["']?(\w{20,})""", looks.is_token),
+    ),
+    b"auth.user.info": (rb" ?= ?[\w.-]{1,64}:(\S{1,256})", looks.could_be_password),  # Kafka
+    b"-reference clear-text=": (rb'"([^"\n]{1,256})"', looks.could_be_password),  # WildFly
     # InfluxDB's name for a password.
     **dict.fromkeys(
         (b"/write?db=", b"/query?db="),
@@ -133,7 +143,7 @@ def is_in_binary_data(data: bytes, position: int) -> bool:
 
 def _is_base64(run: bytes) -> bool:
     """Whether a run of base64's alphabet is not just a long path or a digest."""
-    return not run.islower() and looks.is_random(run.decode().replace("/", ""))
+    return not run.islower() and randomness.is_random(run.decode().replace("/", ""))
 
 
 def key_at(data: bytes, start: int, prefix: bytes) -> Found | None:
@@ -151,9 +161,11 @@ def key_at(data: bytes, start: int, prefix: bytes) -> Found | None:
         after = _ENCODED_AFTER.match(data, key.end())
         if follows_encoded_data(data, start) or (after and _is_base64(after[0])):
             return None
-    elif looks.reads_as_data(rest) or looks.is_spelt_out(rest) or looks.is_slug(rest):
+    elif (
+        randomness.reads_as_data(rest) or randomness.is_spelt_out(rest) or randomness.is_slug(rest)
+    ):
         return None  # as in sk-learn-is-a-library, or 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
-    if rest.endswith("EXAMPLE") or "xxxxxx" in rest.lower() or looks.is_example(rest):
+    if rest.endswith("EXAMPLE") or "xxxxxx" in rest.lower() or stand_ins.is_example(rest):
         return None
     return Found(*key.span())
 

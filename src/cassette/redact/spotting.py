@@ -12,7 +12,7 @@ NAME_WORDS = (
     *(b"pwd", b"cookie", b"auth", b"authorization", b"assertion", b"credential", b"creds"),
     *(b"signature", b"verifier", b"keymaterial", b"mnemonic", b"phrase", b"_salt", b"api_hash"),
     *(b"pincode", b"pin_code", b"pinnumber", b"pin_number", b"recovery_codes", b"backup_codes"),
-    *(b"recoverycodes", b"backupcodes", b"authtok"),
+    *(b"recoverycodes", b"backupcodes", b"authtok", b"pepper"),
     *(word.encode() for word in names.PASSWORD_IN_OTHER_LANGUAGES),
 )
 # Base64 and code are full of these, so they are only looked for with the sign that ends a name.
@@ -44,7 +44,7 @@ _NAME_CHARACTERS = f"{ascii_letters}{digits}_-".encode()
 # In prose and in dotted names, the word before `key` or `token` is part of the name.
 _KINDS_OF_KEY = frozenset(
     b"api access secret private auth client refresh bot license licence encryption signing master"
-    b" app subscription unseal recovery seed shared".split()
+    b" app subscription unseal recovery seed shared public".split()
 )
 # Only a generated value counts under a doubtful name. It is on this line, or the line goes on.
 _MAY_HOLD_KEY = lazy_regex(

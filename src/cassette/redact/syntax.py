@@ -40,7 +40,7 @@ NUMBER = lazy_regex(rb"\d{4,}+(?=\s*[,}])")
 LINE_START = lazy_regex(rb"(?:\A|\n)%s[ \t]*+[\w.]*+\Z" % GUTTER)
 LINE_END = lazy_regex(rb"""[ \t]*+(?:\Z|[\r\n#"'`<|]|\\[nr]|(?<=[ \t]);)""")
 
-_OPENS = rb"""(?=(?:[rbufLN@$]|Some\()?["'`])"""
+_OPENS = rb"""(?=(?:[rbufLN@$]|Some\(|<<)?["'`])"""
 _TYPE = (
     rb"(?:(?:[A-Z&*]|str|bytes|text|char|n?varchar|any|\w{1,12}(?:\.|::))"
     rb"(?>[\w.:&'*?!|]|\[[^\n=]{0,64}?\](?![\],)])|<[\w, ]{1,32}>|\(\w{1,4}\)| (?![ =]|:=)){0,48}+)"

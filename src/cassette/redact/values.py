@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from cassette.redact import looks, names, syntax
+from cassette.redact import looks, names, randomness, stand_ins, syntax
 from cassette.redact.code import is_code
 from cassette.redact.masks import Found
 from cassette.redact.mentions import Link, Mention
@@ -41,6 +41,8 @@ _AFTER_STRING = lazy_regex(rb"'[\s,.+)\]]")
 # The `s/old/new/g` of `sed`, whose last signs are no part of the value.
 _SUBSTITUTION = lazy_regex(rb"""(?<![^\s"'])s([/|#])""")
 _REPLACEMENT_END = lazy_regex(rb"([/|#])g?\Z")
+_PLAIN_SIGN = lazy_regex(rb"=|: ++| ++= ++")
+_NEXT_SETTING = lazy_regex(rb"[;,&][A-Za-z][a-z_]{2}[\w.-]*+[=:]|</")
 _WHOLE_LINE = lazy_regex(rb"""[^\s"'`\\\x1b]{1,256}+(?=[ \t]*+(?:\r?\n|\Z))""")
 
 
@@ -60,6 +62,18 @@ def value_at(mention: Mention, start: int, link: Link = "stated") -> Iterator[Fo
     if not secrets and link == "stated" and _EXPRESSION_START.match(data, start):
         return in_expression(mention, start)
     return iter(secrets)
+
+
+def generated_password(mention: Mention) -> Iterator[Found]:
+    """A password that fills the rest of its setting's line, whatever its signs would mean."""
+    sign = _PLAIN_SIGN.match(mention.data, mention.end) if mention.kind == "password" else None
+    rest = _WHOLE_LINE.match(mention.data, sign.end()) if sign else None
+    if rest is None or not mention.starts_line or _NEXT_SETTING.search(rest[0]):
+        return
+    written = rest[0].rstrip(b".,;")
+    value = written.decode(errors="replace")
+    if randomness.is_scrambled(value) and not stand_ins.is_placeholder(value):
+        yield Found(rest.start(), rest.start() + len(written))
 
 
 def in_literal(mention: Mention, literal: re.Match[bytes], link: Link) -> Iterator[Found]:
@@ -149,7 +163,7 @@ def link_of_field(mention: Mention, field: str) -> Link | None:
 def _bare(mention: Mention, start: int, link: Link) -> Iterator[Found]:
     """A value without quotes, which may as well be code or the next word of a sentence."""
     data = mention.data
-    if mention.name.lower().endswith("cookie"):
+    if mention.name.lower().endswith("cookie") and syntax.COOKIES.match(data, start):
         yield from mention.cookies(start, len(data))
         return
     scheme = syntax.SCHEME.match(data, start)
@@ -157,13 +171,16 @@ def _bare(mention: Mention, start: int, link: Link) -> Iterator[Found]:
         start = scheme.end()
     # A word is judged by its start, or one that holds many names would be read whole for each.
     end = _end_of_word(mention, start, link, start + _LONGEST_JUDGED)
-    if end - start < 3:
+    is_cut_short = mention.kind != "password" and data.startswith(b"-...", end - 1)
+    if end - start < 3 or is_cut_short:
         return
     secrets = list(mention.secrets_in(start, end, link))
     if not secrets or is_code(mention, data[start:end].decode(errors="replace"), end):
         return
     whole_end = _end_of_secret(mention, start, link)
-    if whole_end > end and looks.is_password_word(data[start:whole_end].decode(errors="replace")):
+    if whole_end > end and stand_ins.is_password_word(
+        data[start:whole_end].decode(errors="replace")
+    ):
         return
     for found in secrets:
         if not found.placeholder:

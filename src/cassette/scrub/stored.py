@@ -24,8 +24,8 @@ from cassette.formats.text.documents import Document
 from cassette.http.checksums import for_changed_body
 from cassette.http.compression import compress
 from cassette.http.messages import REDACTED
-from cassette.redact.looks import is_placeholder
 from cassette.redact.redactor import Redactor
+from cassette.redact.stand_ins import is_placeholder
 from cassette.values.json import Json
 from cassette.values.paths import Path
 

@@ -14,7 +14,7 @@ from cassette.dialects.registry import dialect_for
 from cassette.http.hosts import host_name, is_loopback
 from cassette.http.messages import Request, basic_login
 from cassette.http.upstreams import BUILT_IN, Upstream, Upstreams
-from cassette.redact.looks import is_placeholder
+from cassette.redact.stand_ins import is_placeholder
 
 
 class _Provider(Struct, frozen=True):
