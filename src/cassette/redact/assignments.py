@@ -29,7 +29,7 @@ _LONGEST_WORD = 256
 _SEAL = lazy_regex(r"(?i)sig(?:nature)?$")
 _IN_QUERY = lazy_regex(rb"(?:[?&]|&amp;)(?:\w{1,32}\[)?\Z")
 # After `/secrets/` comes a stored secret's name, and then its version.
-_IN_PATH = lazy_regex(rb"(?:://|\b(?:GET|POST|PUT|PATCH|DELETE) (?=/))\S*+(?<!/secrets/)\Z")
+_IN_PATH = lazy_regex(rb"(?:://|(?:\A|\b(?:GET|POST|PUT|PATCH|DELETE) )(?=/))\S*+(?<!/secrets/)\Z")
 _IN_RESOURCE_NAME = lazy_regex(rb"[au]rn:[\w:-]*:\Z")
 _IN_SUBSTITUTION = lazy_regex(rb"\$\{[\w.]*\Z")
 # In a template of Vue or Angular, such an attribute holds an expression.
@@ -45,7 +45,8 @@ _EARLIER_TARGETS = lazy_regex(rb"(?:\A|\n)[ \t]*+((?>[\w.]++, )++)\Z")
 _GETTER = lazy_regex(r"(?i)get|fetch|load|read|find|delete|revoke|prompt|ask")
 _COMMAND_BEFORE = lazy_regex(
     rb"(?:(?:login|user(?:name)?) \S+\s+"
-    rb"|\b(?:ENV|ARG|(?i:setenv)|setx|set(?: -\S+)*|define|connect \S+|enable) "
+    rb"|\b(?:ENV|ARG|(?i:setenv)|setx|set(?: -\S+)*|define|enable) "
+    rb'|\bconnect (?:"[^"]*+"|\S+) '
     rb"|\bset\()[\w.:/]*\Z"
 )
 _DECLARATION_BEFORE = lazy_regex(

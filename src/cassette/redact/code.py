@@ -13,7 +13,9 @@ _EXPRESSION = lazy_regex(
     r"|[&*!@$]?([A-Za-z_]\w*+)(?:\$\d|!|\?\.|->)?[(\[<][\w.:$*&+-]*+(?:$|[\"'()\[\]{<,>=])"
     r"|\$(\w+)->\{|([a-z_]+)\)\.\w+\("
     r"|[&*!@:$]([A-Za-z_]+)$|[(\[{<]\w*(?:$|[,:.()\]}\"'])|\$[{(]|\{\{|[-=|>/#]+$"
-    r"|<-[a-z]++$|\*u?int\d\d?$|[%}]\}|\??\[\]|::[A-Z]|/\^|\([A-Z][a-z]++-[A-Z]|([a-z_]++):[a-z_]++\("
+    # Go's channels, types in Go, Zig and Ruby, a template's end, a pattern, a call in Erlang.
+    r"|<-[a-z]++$|\*u?int\d\d?$|\??\[\]|::[A-Z]|[%}]\}|/\^|([a-z_]++):[a-z_]++\("
+    r"|\(?(?:Get|Read|New|Import|Invoke|Convert\w*+)-[A-Z][A-Za-z]++$"  # PowerShell
     r"|([A-Za-z]+)(?:\?|\[\])$|(\w+)=[\"']"
     r"|&?(?:[a-z]\w*+\.)?([A-Z][A-Za-z]{3,}+)\{(?:\}|[A-Z][a-z]\w*+)?$"  # a struct in Go
 )
@@ -30,6 +32,7 @@ _CODE_AFTER = lazy_regex(rb" (?:if|or|and|as|\|\|?|\?\??|\+|=) ")
 # Programmers number their variables with one digit, and start them with a small letter.
 _NO_VARIABLE = lazy_regex(
     r"(?:[A-Za-z]{4,}|[A-Z][a-z]+_)\d{2,}[A-Za-z]*|(?:[A-Z][a-z]{2,}){2,}\d*|[a-z]{11,}"
+    r"|[A-Z][a-z]{2,}\d[a-z]*"
 )
 _TWO_WORDS = lazy_regex(r"(?:[A-Z][a-z]+){2}")
 _MACRO = lazy_regex(rb"# *define[ \t]+\Z")
@@ -51,12 +54,7 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
         return True
     expression = _EXPRESSION.match(value)
     if expression and not (_NO_EXPRESSION.match(value) or _is_dotted_secret(mention, value, end)):
-        has_random_start = randomness.is_random(expression[expression.lastindex or 0])
-        last = value.rpartition(".")[2]
-        has_random_end = looks.is_unreadable(last) or randomness.is_made_of_scraps(
-            last.replace("_", "")
-        )
-        return not has_random_start and not has_random_end
+        return not _has_random_part(expression)
     if mention.name.startswith("-") or mention.sign == "space":
         return value.startswith("-") or _is_help_text(mention, value, end)
     if randomness.is_random(value) or randomness.is_made_of_scraps(value):
@@ -72,13 +70,23 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
     return False
 
 
+def _has_random_part(expression: re.Match[str]) -> bool:
+    """Whether the first or the last name of a seeming expression is one that nobody would give."""
+    first = expression[expression.lastindex or 0]
+    last = expression.string.rpartition(".")[2]
+    if randomness.is_random(first) or looks.is_unreadable(last):
+        return True
+    return randomness.is_made_of_scraps(last.replace("_", ""))
+
+
 def _is_dotted_secret(mention: Mention, value: str, end: int) -> bool:
     """Whether `W3b.Garden` stands in an option or a setting, and names nothing in a program."""
     if mention.sign == "equals":
         is_setting = not _CODE_BEFORE_ATTRIBUTE.search(mention.lead)
     elif syntax.LINE_END.match(mention.data, end):
         is_variable = mention.sign == "colon" and mention.name.isupper()
-        is_setting = is_variable or _NOUNS.fullmatch(value) is not None
+        is_phrase = mention.sign == "colon" and looks.is_passphrase(value.replace(".", " "))
+        is_setting = is_variable or is_phrase or _NOUNS.fullmatch(value) is not None
     else:
         is_setting = bool(_NOUNS.fullmatch(value)) and any(map(str.isdigit, value))
     if not is_setting and not mention.name.startswith("-"):
@@ -88,9 +96,8 @@ def _is_dotted_secret(mention: Mention, value: str, end: int) -> bool:
     holds_no_code = mention.name.startswith("-") or mention.lead.endswith(b";")
     if holds_no_code and looks.looks_chosen(value) and not stand_ins.says_secret(value):
         return True
-    return mention.kind in ("password", "likely password") and not randomness.reads_as_attribute(
-        value
-    )
+    is_password = mention.kind in ("password", "likely password")
+    return is_password and not randomness.reads_as_attribute(value)
 
 
 def _is_constant(mention: Mention, value: str, end: int) -> bool:

@@ -130,7 +130,7 @@ class Mention:
             return True
         if self.kind == "doubtful":
             is_key = looks.looks_generated if link == "stated" else looks.is_unreadable
-            return is_key(value) and self._is_about_login(value)
+            return (is_key(value) or self._is_short_key(value)) and self._is_about_login(value)
         if link == "near":
             return looks.is_unreadable(value)
         if link == "implied":
@@ -140,6 +140,12 @@ class Mention:
         if self.sign in ("member", "part"):
             return " " not in value and looks.could_be_password(value)
         return looks.could_be_key(value)
+
+    def _is_short_key(self, value: str) -> bool:
+        """Whether a variable of the environment holds a key of fewer characters than most have."""
+        if self.sign != "equals" or not self.name.isupper() or looks.looks_like_id(value):
+            return False
+        return len(value) >= 12 and looks.is_token(value)
 
     def _is_pin(self, value: str, link: Link) -> bool:
         # In JSON it is mostly a tool's argument, from a user who has typed the bare digits.
@@ -199,7 +205,7 @@ class Mention:
 
     def _is_secret_key(self, value: str) -> bool:
         """Whether some key is a secret one, and not that of a row, an object or a cache."""
-        if "/" in value and ("." in value or "-" in value):
+        if "/" in value and "+" not in value and ("." in value or "-" in value):
             return False  # a model's name or a path, since no alphabet of keys has both signs
         is_bare = self.name.lower() == "key"
         if self.name.isupper() and not is_bare:
@@ -207,7 +213,9 @@ class Mention:
         if names.is_service_key(self.name) and looks.is_unreadable(value):
             return not randomness.is_uuid(value) or self.sign != "member"
         if looks.looks_like_id(value):
-            return self.name == "--key" and value.isalnum()
+            is_unquoted = self.data.startswith(value.encode(), self.at)
+            is_setting = self.sign == "spaced" and self.starts_line and is_unquoted and not is_bare
+            return (is_setting or self.name == "--key") and value.isalnum()
         if self.sign in ("member", "element"):
             return not is_bare and looks.is_base64_key(value)
         if is_bare and (_ABOUT_DATA.search(self.lead) or _IN_TAG.search(self.lead)):

@@ -21,7 +21,8 @@ PASSWORD_IN_OTHER_LANGUAGES = (
 # What may follow a name without changing what it holds, unlike `_file`, `_id` or `_url`.
 QUALIFIER = (
     r"(?:s|confirm(?:ation)?|repeat|again|string|value|base|b64|base64|plain(?:text)?|data|new|old"
-    r"|prod(?:uction)?|staging|dev|test|live|backup|primary|secondary|hex|b32|raw|str|v?\d{1,2})"
+    r"|prod(?:uction)?|staging|dev|test|live|backup|primary|secondary|hex|b32|raw|str"
+    r"|fallbacks?|v?\d{1,2})"
 )
 _QUALIFIED = lazy_regex(rf"(.*(?:key|token|secret|password|passwd)){QUALIFIER}")
 _PASSWORD = lazy_regex(
@@ -86,7 +87,8 @@ _KEY = lazy_regex(
 # These keys are secret ones if their value is generated, but the names have other uses too.
 _SERVICE_KEY = lazy_regex(
     r"(?:write|ingest(?:ion)?|integration|deploy|service|hmac|jwt|aes|fernet|unseal|recovery|admin"
-    r"|developer|server|user|instrumentation|maps?|webhook|cipher|crypto|session|ssh|wallet)key$"
+    r"|developer|server|user|instrumentation|maps?|webhook|cipher|crypto|session|ssh|wallet"
+    r"|transaction)key$"
 )
 _DOUBTFUL = lazy_regex(
     r"(?:key|token|secret|auth|authorization|assertion|^sig|signature|credentials?|creds|cookie|jwt"
@@ -94,8 +96,9 @@ _DOUBTFUL = lazy_regex(
 )
 _HARMLESS = lazy_regex(
     r"(?:idempotency|cache|partition|routing|pub|public\w{0,4}|publishable|websocket|surrogate|object|sort"
-    r"|primary|foreign|row|gpg|host|site|dedupe?|s3|file|issue|project|recv"
-    r"|kms|shard|lock|hash|range|lookup|group|unique|entity|node|item|message|translation)key$"
+    r"|primary|foreign|row|gpg|(?<!g)host|site|dedupe?|s3|file|issue|project|recv"
+    r"|kms|shard|lock|hash|range|lookup|group|unique|entity|(?<!li)node|item|message"
+    r"|translation)key$"
     r"|(?:page|paging|pagination|next|continuation|sync|cursor|resume|request|delta|skip"
     r"|per|lock|forward|backward|progress|idempotency|publickey|prev(?:ious)?)token$"
     r"|^(?:xamzn?)?clienttoken$|^accesscontrol|^x?ratelimit|existing\w*secret$"

@@ -49,7 +49,8 @@ _OBJECTS = frozenset(
     )
 )
 JOINED_TERM = lazy_regex(
-    r"(?:pass|pwd|secret|token|key|input|value|string|hash|data)$|^(?:user|password|default)"
+    r"(?:pass|pwd|secret|token|(?<!mon|don|hoc|joc|tur|mic|his)key|input|value|string|hash|data)$"
+    r"|^(?:user|password|default)"
 )
 
 

@@ -57,6 +57,7 @@ _NO_VALUE = lazy_regex(
     r"|(?:input)?[#.](?:[a-z]+[-_])?(?:password|passwd|pass|pwd?)"
     r"|seconds|minutes|hours|days|aws4-hmac-sha256|\.[a-z\d]*(?:secret|token|key|auth)s?"
     r"|medium|latest|env|geheimnis|string [<>=].*|files(?: [a-z]+)+"
+    r"|(?:rotat|revok|updat|sav|stor|provid|verifi|accept|reject|configur|generat|omitt|protect)ed"
     r"|data\+omitted|value_specified_in\w+"
     # An icon, a package's version, and a validator's rules.
     r"|(?:mdi|fa|bi|icon)-[a-z-]+|[\^~<>=]{0,2}\d{1,2}(?:\.[\dx*]{1,3}){1,2}"

@@ -42,6 +42,7 @@ _AFTER_STRING = lazy_regex(rb"'[\s,.+)\]]")
 _SUBSTITUTION = lazy_regex(rb"""(?<![^\s"'])s([/|#])""")
 _REPLACEMENT_END = lazy_regex(rb"([/|#])g?\Z")
 _PLAIN_SIGN = lazy_regex(rb"=|: ++| ++= ++")
+_UP_TO_SEMICOLON = lazy_regex(rb"""[^\s;="']{1,32}+(?> [^\s;="']{1,32}+){1,7}+(?=;)""")
 _NEXT_SETTING = lazy_regex(rb"[;,&][A-Za-z][a-z_]{2}[\w.-]*+[=:]|</")
 _WHOLE_LINE = lazy_regex(rb"""[^\s"'`\\\x1b]{1,256}+(?=[ \t]*+(?:\r?\n|\Z))""")
 
@@ -188,7 +189,14 @@ def _bare(mention: Mention, start: int, link: Link) -> Iterator[Found]:
 
 
 def _end_of_secret(mention: Mention, start: int, link: Link) -> int:
-    """Where a bare secret ends. In a properties file, it goes on over spaces to the line's end."""
+    """Where a bare secret ends. It may hold spaces in a connection string or a properties file."""
+    spaced = _UP_TO_SEMICOLON.match(mention.data, start)
+    if (
+        spaced
+        and (mention.kind, mention.sign) == ("password", "equals")
+        and mention.lead[-1:] == b";"
+    ):
+        return spaced.end()
     is_property = mention.sign == "equals" and mention.starts_line and not mention.name.isupper()
     phrase = syntax.PHRASE.match(mention.data, start)
     if phrase and is_property and mention.kind == "password":
