@@ -13,7 +13,7 @@ _PLACEHOLDER = lazy_regex(
 # A value that is filled in later, or one that is shown only in part.
 _TEMPLATE = lazy_regex(
     r"\$\(|\[[\w -]+\]$|\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$|%+(?:\w+%+|\(\w+\)s)$|<%|__\w+__$"
-    r"|@[\w.]+@$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%?env\(|\.[*+]"
+    r"|%~?\d$|@[\w.]+@$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%?env\(|\.[*+]"
     r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm|dep):|os\.environ/|@\w+\.\w+\("
     # How other tools refer to a secret or a text that is kept elsewhere.
     r"|(?:exec|credentialsJSON):|\$__\w+\{|[#?]\{[a-z]|#\(\w+\)$|\$t\(|\[%key:|\[\w+\(.*\)\]$"
