@@ -217,7 +217,7 @@ def _end_of_word(mention: Mention, start: int, link: Link, limit: int) -> int:
     word = (syntax.TOKEN if has_no_signs else syntax.WORD).match(data, start, limit)
     if word is None:
         return start
-    text = _without_closing_signs(word[0])
+    text = _without_closing_signs(word[0], data[max(start - _LONGEST_JUDGED, 0) : start])
     replacement_end = _REPLACEMENT_END.search(text[-2:])
     if replacement_end and replacement_end[1] in _SUBSTITUTION.findall(mention.lead):
         text = text.removesuffix(replacement_end[0])
@@ -237,10 +237,11 @@ def _owns_line(mention: Mention, rest: bytes) -> bool:
     return mention.name.islower() and not rest.endswith(b".")
 
 
-def _without_closing_signs(word: bytes) -> bytes:
+def _without_closing_signs(word: bytes, before: bytes) -> bytes:
     """A word without the punctuation and the brackets that belong to the text around it."""
     word = word.rstrip(b".,;:")
-    if word.startswith(b"**") == word.endswith(b"**"):
+    is_in_bold = before.rpartition(b"\n")[2].count(b"**") % 2 == 1
+    if is_in_bold or word.startswith(b"**"):
         word = word.removesuffix(b"**")
     for opening, closing in (b"()", b"[]", b"{}", b"()"):
         if opening not in word:
