@@ -81,6 +81,18 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
         ("COOKIE_SESSION_SECRET=%s", "maple-rocket-1984"),
         ("session({ secret: '%s' })", "velvet otter"),
         ('bot.run("%s")', f"MT{KEY}.GhT4x9.{KEY}{KEY[:14]}"),
+        ("{user: etl, password: %s, port: 1}", "Mossy9Stone"),
+        ("auth: {username: metrics, password: %s}", "Owl_Parliament3"),
+        ("wpa_passphrase=%s\nwpa=2", "Blue Heron 1952"),
+        ('{"password":"%s"}', "密码Qing2024"),
+        ('gpg --passphrase "%s" -d a.gpg', "Nine herons wade at dusk"),
+        ('access-points:\n  "Attic":\n    password: "%s"', "the kettle is on again"),
+        ("echo 'deploy:%s' | chpasswd", "Kestrel-9-Harbour"),
+        ("[smtp.example.com]:587 relay:%s", "Stamp&Seal90"),
+        ("session({ secret: '%s' })", "velvet-otter-maple-93"),
+        ('new ethers.Wallet("%s")', "0x" + "5b0c71ae" * 8),
+        ("token=%s", f"sntrys_eyJ{KEY * 3}==_{KEY}{KEY[:19]}"),
+        ("cloudflared service install %s", f"eyJhIjoi{KEY}{KEY[:20]}LCJ0Ijoi{KEY * 4}"),
         ("Airtable.new('%s')", f"pat{KEY[:14]}." + "5b0c71ae" * 8),
         ('new Resend("%s")', f"re_8fKq2LxP_{KEY}"),
         ("define('AUTH_KEY', '%s');", "x|7+Qz}m!R2 ,vK@9^dT<e&4;Lp~Wn0*Ub-8[Hs=Yc3?Gf"),
@@ -156,6 +168,14 @@ def test_a_private_key_is_found_across_strings(glue):
             assert masked.count('"') == text.count('"')
     markers = glue.join(f'"{piece}"' for piece in (begin, "body", end))
     assert Redactor().text(markers) == markers
+
+
+@pytest.mark.parametrize("name", ["private_key: |", "signing_key: >-", "key: |", "tls.key: |"])
+def test_a_private_key_is_masked_whole_in_a_block_under_a_secrets_name(name):
+    pem = f"-----BEGIN PRIVATE KEY-----\n  {KEY * 3}\n  {KEY}\n  -----END PRIVATE KEY-----"
+    texts = wrappings(f"{name}\n  {pem}\nport: 1")
+    masked = wrappings(f"{name}\n  REDACTED\nport: 1")
+    assert [Redactor().text(text) for text in texts] == list(masked)
 
 
 def test_a_short_name_within_binary_data_is_chance():

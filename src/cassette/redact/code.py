@@ -12,10 +12,11 @@ _EXPRESSION = lazy_regex(
     r"(?:$|[(\[<=){};]|\|\||&&|\?\?)"
     r"|[&*!@$]?([A-Za-z_]\w*+)(?:\$\d|!|\?\.|->)?[(\[<][\w.:$*&+-]*+(?:$|[\"'()\[\]{<,>=])"
     r"|\$(\w+)->\{|([a-z_]+)\)\.\w+\("
-    r"|[&*!@:$]([A-Za-z_]+)$|[(\[{<]\w*(?:$|[,:.()\]}\"'])|\$[{(]|\{\{|[-=|>/#]+$"
+    r"|[&*!@:$]([A-Za-z_]+)$|[(\[{<]\w*(?:$|[,:.()\]}\"'])|\$[{(]|\{\{|[-=|>/#]+(?:BEGIN)?$"
     # Go's channels, types in Go, Zig and Ruby, a template's end, a pattern, a call in Erlang.
     r"|<-[a-z]++$|\*u?int\d\d?$|\??\[\]|::[A-Z]|[%}]\}|/\^|([a-z_]++):[a-z_]++\("
     r"|\(?(?:Get|Read|New|Import|Invoke|Convert\w*+)-[A-Z][A-Za-z]++$"  # PowerShell
+    r"|[a-z]++(?:\|\||&&)[a-z]++$|\|[a-z_]++(?:[=:|]|$)"  # minified code, and a pattern's branch
     r"|([A-Za-z]+)(?:\?|\[\])$|(\w+)=[\"']"
     r"|&?(?:[a-z]\w*+\.)?([A-Z][A-Za-z]{3,}+)\{(?:\}|[A-Z][a-z]\w*+)?$"  # a struct in Go
 )
@@ -32,7 +33,7 @@ _CODE_AFTER = lazy_regex(rb" (?:if|or|and|as|\|\|?|\?\??|\+|=) ")
 # Programmers number their variables with one digit, and start them with a small letter.
 _NO_VARIABLE = lazy_regex(
     r"(?:[A-Za-z]{4,}|[A-Z][a-z]+_)\d{2,}[A-Za-z]*|(?:[A-Z][a-z]{2,}){2,}\d*|[a-z]{11,}"
-    r"|[A-Z][a-z]{2,}\d[a-z]*"
+    r"|[A-Z][a-z]{2,}(?:\d[A-Z]?[a-z]*|_[A-Z][a-z]+\d+)"
 )
 _TWO_WORDS = lazy_regex(r"(?:[A-Z][a-z]+){2}")
 _MACRO = lazy_regex(rb"# *define[ \t]+\Z")

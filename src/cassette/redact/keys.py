@@ -6,8 +6,8 @@ everyday word or is common in base64, since every text would then have to be loo
 
 ALNUM = rb"[A-Za-z0-9]"
 BASE64 = rb"[A-Za-z0-9+/]"
+HEX = rb"[0-9a-fA-F]"
 _RUN = rb"[A-Za-z0-9_-]"
-_HEX = rb"[0-9a-fA-F]"
 
 
 def _each(prefixes: str, rest: bytes) -> dict[bytes, bytes]:
@@ -56,24 +56,25 @@ KEY_FORMATS = {
     b"ATATT3x": _RUN + rb"{100,}+=[0-9A-F]{8}",
     b"AKCp": ALNUM + rb"{68,70}",
     b"cmVmdGtu": ALNUM + rb"{56}",
-    b"sgp_": rb"(?:%s{16}_|local_)?%s{40,}" % (_HEX, ALNUM),
+    b"sgp_": rb"(?:%s{16}_|local_)?%s{40,}" % (HEX, ALNUM),
     **_each("bkua_ bkaa_ bkaj_ bkar_ bkct_ bkpt_", _RUN + rb"{40,}"),
-    **_each("rubygems_ pul- sntryu_", _HEX + rb"{40,}"),
+    **_each("rubygems_ pul- sntryu_", HEX + rb"{40,}"),
     b"sntrys_": rb"eyJ%s{20,}+={0,2}_%s{43}" % (BASE64, BASE64),
     # Hosting, databases and monitoring
-    **_each("dop_v1_ doo_v1_ dor_v1_ napi_ ddp_ pnu_ ucat_ csa_", ALNUM + rb"{32,}"),
+    **_each("dop_v1_ doo_v1_ dor_v1_ napi_ nfp_ ddp_ pnu_ ucat_ csa_", ALNUM + rb"{32,}"),
     **_each("vck_ vca_ vci_ vcp_ vcr_", _RUN + rb"{56}"),
     b"rnd_": ALNUM + rb"{28}",
     b"sbp_": rb"[0-9a-f]{40}",
     b"sb_secret_": _RUN + rb"{30,}",
     **_each("pscale_tkn_ pscale_pw_ pscale_oauth_", rb"[\w.=-]{31,}[\w=-]"),
     b"FlyV1 ": rb"[\w+/=,-]{99,}[\w+/=-]",
-    b"v1.0-": rb"%s{24}-%s{146}" % (_HEX, _HEX),
+    b"v1.0-": rb"%s{24}-%s{146}" % (HEX, HEX),
     b"sha256~": _RUN + rb"{43}",
     b"SWMKEY-1-": BASE64 + rb"{40,}",
     b"tskey-": rb"[a-z]{3,8}-%s{8,}+-%s{20,}" % (ALNUM, ALNUM),
-    b"glsa_": ALNUM + rb"{32}_%s{8}" % _HEX,
+    b"glsa_": ALNUM + rb"{32}_%s{8}" % HEX,
     **_each("glc_ eyJrIjoi", BASE64 + rb"{40,}+={0,2}"),
+    b"eyJhIjoi": rb"%s{44}LCJ0Ijoi%s{60,}+={0,2}" % (BASE64, BASE64),  # a Cloudflare tunnel
     b"essu_": _RUN + rb"{60,}+={0,2}",
     b"dt0c01.": rb"%s{24}\.%s{64}" % (ALNUM, ALNUM),
     **_each("NRAK- NRII-", _RUN + rb"{27,}"),
@@ -104,6 +105,6 @@ KEY_FORMATS = {
 # Some keys are marked after their start. By mark: the characters up to its end, and the whole key.
 MARKED_KEYS = {
     b"jqqj99": (58, rb"%s{52}JQQJ99%s{26}(?:%s{2}==)?" % (ALNUM, ALNUM, ALNUM)),
-    b"nral": (40, _HEX + rb"{36}NRAL"),
+    b"nral": (40, HEX + rb"{36}NRAL"),
     b"q~": (6, rb"[\w~.]{3}\dQ~[\w~.-]{31,34}"),
 }

@@ -22,6 +22,10 @@ _PIPED = (
     + rb" ?\| ?(?:sudo -S|[^\n|;&]{0,200}(?:--(?:password-stdin|with-token)|passwd --stdin"
     rb"|secrets? (?:create|set|put)))"
 )
+_SENT_AT_PROMPT = (
+    rb"""(?:-\w++ )?["'][^"'\n]{0,64}?assword[^"'\n]{0,32}+["'][\s){]{1,32}+"""
+    rb"""(?:\w{1,32}+\.)?send(?:line)?(?: -- |[ (])["']([^"'\\\n]{1,256}+)"""
+)
 
 
 def _after_user(signs: bytes) -> bytes:
@@ -54,6 +58,7 @@ _PASSWORD_OPTIONS = {
     rb"/p[ :]": (b"signtool ", b"xfreerdp "),
     rb"-t ": (b"doctl ", b"codecov "),
     rb"-k ": (b"nuget push ",),
+    rb"--value ": (b"keyvault secret set ",),
 }
 COMMANDS: dict[bytes, Place] = {
     b"curl ": (
@@ -70,7 +75,12 @@ COMMANDS: dict[bytes, Place] = {
             looks.looks_made_up,
         ),
     ),
-    **dict.fromkeys((b"http -a ", b" --auth "), (_after_user(b":"), looks.could_be_password)),
+    **dict.fromkeys(
+        (b"http -a ", b" --auth ", b"stats auth "),
+        (rb"((?=\w*\d)\w{20,}+)(?!\S)|" + _after_user(b":"), looks.could_be_password),
+    ),
+    **dict.fromkeys((b"]:587 ", b"]:465 "), (_after_user(b":"), looks.looks_made_up)),  # Postfix
+    **dict.fromkeys((b"expect ", b".expect("), (_SENT_AT_PROMPT, _is_argued_password)),
     b"smbclient ": (_OPTIONS + rb"-U ?" + _after_user(b"%"), looks.could_be_password),
     b"lftp ": (_OPTIONS + rb"-u ?" + _after_user(b","), looks.could_be_password),
     b"sqlplus ": (rb"(?:-\w+ )?\w{1,64}/([^\s@]{1,128})", looks.could_be_password),
@@ -163,6 +173,7 @@ CALLS: dict[bytes, Callable[[str], bool]] = {
             b"api(",
             b"ai(",
             b"twilio(",
+            b"totp(",
             b"algoliasearch(",
         ),
         looks.is_key_and_no_id,
@@ -176,9 +187,9 @@ _CALL_ARGUMENT = lazy_regex(
 _LONGEST_LOGIN = 330
 _BEFORE_HOST = lazy_regex(rb"""(?<=[^\s"'])@[\w\[/]""")
 _URL_LOGIN = lazy_regex(
-    rb"""://(?:([\w.%+=,-]{0,128}+(?:@[\w.-]{1,64}+)?):(?!\d{1,5}[/?#,]|\1@)"""
-    rb"""(?P<password>[^\s"'\\]{1,128}?)@(?=[\w\[/])(?![^\s/"'\\,;]{0,64}@)"""
-    rb"""|(?P<token>[\w-]{20,128}+)@)"""
+    rb"""://(?:(?P<token>[\w-]{20,128}+|REDACTED)(?::(?:x-oauth-basic|api_token|[xX])?)?"""
+    rb"""|(?P<user>[\w.%+=,-]{0,128}+(?:@[\w.-]{1,64}+)?):(?!\d{1,5}[/?#,]|(?P=user)@)"""
+    rb"""(?P<password>[^\s"'\\]{1,128}?))@(?=[\w\[/])(?![^\s/"'\\,;]{0,64}@)"""
 )
 _BARE_LOGIN = lazy_regex(
     rb"""(?<![\w.:/@%-])(?P<user>[A-Za-z_][\w.-]{0,63}+):(?!//)(?P<word>[^\s"'`:\\]{1,128}+)\Z"""

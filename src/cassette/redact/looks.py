@@ -17,7 +17,10 @@ from cassette.redact.stand_ins import DIGIT, is_example, is_label, is_placeholde
 from cassette.values.regexes import lazy_regex
 
 _JOINED_WORDS = lazy_regex(r"(?:[A-Z][a-z]{2,12}){3,8}|[a-z]{3,12}(?:-[a-z]{3,12}){2,7}")
-_NUMBERED_WORDS = lazy_regex(r"(?:(?:[A-Z][a-z]{2,12}-){2,}|(?:[a-z]{3,12}-){3,})[1-9]\d{1,3}")
+_NUMBERED_WORDS = lazy_regex(
+    r"(?:(?:[A-Z][a-z]{2,12}-){2,}|(?:[a-z]{3,12}-){3,})[1-9]\d{1,3}"
+    r"|[A-Z][a-z]{2,12}-\d{1,4}-[A-Za-z][a-z]{2,12}"
+)
 _TWO_WORDS = lazy_regex(r"([a-z]{3,12})(?: ([a-z]{3,12})|-([a-z]{3,12})-\d{4})")
 _LITTLE_WORDS = frozenset(("the", "of", "and", "on", "in", "is", "are", "my", "a"))
 # What stands in a password's place to say where it is, or what is wrong with it.

@@ -4,6 +4,7 @@ The less the syntax ties a value to the name, the more the value has to look lik
 """
 
 from collections.abc import Callable, Iterator
+from string import digits
 from typing import Literal
 
 from cassette.redact import looks, names, randomness, stand_ins, syntax
@@ -25,10 +26,10 @@ _PASSWORD_TESTS: dict[tuple[names.Kind, Link], Callable[[str], bool]] = {
 }
 _USER_BEFORE = lazy_regex(rb"""(?i)(?:user(?:name)?|login|email)["']? ?[:=]""")
 _INTERPOLATES = lazy_regex(rb"""(?:[f$]["']|`)\Z""")
-_SSID = lazy_regex(rb'(?i)\bssid ?[:=] ?"[^"\n]++"\s*+\Z')
+_SSID = lazy_regex(rb'(?i)(?:\bssid ?[:=] ?"[^"\n]++"|access-points:\s++[^:\n]++:)\s*+\Z')
 # What stands shortly before a bare `key` or `token` says what kind it is.
 _ABOUT_LOGIN = lazy_regex(
-    rb'(?i)(?:auth(?!or\b)|"api_key"|\bjwt\.\w+\(|"jwt": ?\{'
+    rb'(?i)(?:auth(?!or\b)|"api_key"|\bjwt\.\w+\(|"jwt": ?\{|\{"username": ?"\w+", ?"$'
     rb"|(?:api|crypt\w*|licen[cs]e|etherscan)(?:[\]:]\s|\.))[^}]*$"
 )
 _ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cache|scan\.)[^}]*$")
@@ -159,12 +160,13 @@ class Mention:
         return True
 
     def _is_sentence_as_passphrase(self, value: str) -> bool:
-        """Whether a value is a passphrase. A variable's or a network's may be any sentence."""
+        """Whether a value is a passphrase. A command's or a network's may be any sentence."""
         if self.kind == "password" and looks.is_phrase(value):
             return True
         is_variable = self.sign == "equals" and self.name.endswith("PASSPHRASE")
+        is_option = self.name == "--passphrase"
         is_network = self.kind == "password" and value[:1].islower() and _SSID.search(self.lead)
-        if not (is_variable or is_network) or value.count(" ") < 3:
+        if not (is_variable or is_option or is_network) or value.count(" ") < 3:
             return False
         return not stand_ins.says_secret(value) and not stand_ins.is_example(value)
 
@@ -180,7 +182,8 @@ class Mention:
         if not name.endswith(("secret", "auth")):
             return False
         if self.sign != "spaced" and _RESOURCE_NAME.fullmatch(value):
-            return looks.is_joined_passphrase(value) and self.stands_near(_SIGNED_THINGS, _LEAD)
+            words = value.rstrip(digits).removesuffix("-")
+            return looks.is_joined_passphrase(words) and self.stands_near(_SIGNED_THINGS, _LEAD)
         if name.endswith("secret") and self.sign != "space":
             return looks.looks_chosen(value)
         # A method's name or the next word of a heading could stand here as well.

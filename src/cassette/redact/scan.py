@@ -22,9 +22,11 @@ from cassette.redact.shapes import (
     LEADS,
     PREFIXES,
     PRIVATE_KEY_PREFIX,
+    WEB_KEY_MARK,
     key_at,
     private_key_pieces,
     secret_after,
+    web_key_secrets,
 )
 from cassette.redact.spotting import NAME_END, NAME_WORDS, SHORT_WORDS
 from cassette.values.bounded import BoundedDict
@@ -131,9 +133,11 @@ class Finder:
             return secrets
         strings = _Strings(data)
         done = 0
+        value_start = -1
         unescaped_to = 0
         for start, end, trigger in triggers:
-            if start < done:
+            # A key's format may say that it goes on past the word that its name gave away.
+            if start < done and not (start == value_start and trigger in PREFIXES):
                 continue
             if trigger in _ENDINGS:
                 rest = NAME_END.match(data, end - 1 if trigger in _SHORT_NAMES else end)
@@ -167,12 +171,15 @@ class Finder:
             # Other names may stand between a name and a value that is further off.
             if found and not found[0].placeholder and found[0].start <= end + _LONGEST_SIGN:
                 done = max(done, found[0].end)
+                value_start = found[0].start if string is None else -1
         return [well_formed(data, found) for found in secrets]
 
     def _at(self, data: bytes, trigger: bytes, start: int, end: int) -> Iterator[Found]:
         found = None
         if trigger in _ENDINGS:
             yield from named_secrets(data, end, self._keep)
+        elif trigger == WEB_KEY_MARK:
+            yield from web_key_secrets(data, start)
         elif trigger in LEADS:
             found = secret_after(data, end, trigger)
         elif trigger in PREFIXES:

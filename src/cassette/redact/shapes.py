@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from cassette.redact import looks, randomness, stand_ins
-from cassette.redact.keys import ALNUM, BASE64, KEY_FORMATS, MARKED_KEYS
+from cassette.redact.keys import ALNUM, BASE64, HEX, KEY_FORMATS, MARKED_KEYS
 from cassette.redact.logins import CALLS, COMMANDS, Place, password_before_host, secret_argument
 from cassette.redact.masks import MASK, Found, with_digest
 from cassette.values.regexes import lazy_regex
@@ -36,6 +36,8 @@ _KEY_PIECE = lazy_regex(
     rb"""((?>%s|=)++)(?=["'\\]|-----END)""" % BASE64
 )
 _KEY_LINE = lazy_regex(rb"%s{40}|%s{16}={0,2}(?:[\r\n]|\\[rn]|\Z)" % (BASE64, BASE64))
+_LONGEST_WEB_KEY = 4096
+_PRIVATE_MEMBER = lazy_regex(rb'"(?:[kdpq]|d[pq]|qi)": ?"([\w-]{20,}+)"')
 
 
 def _is_basic_login(value: str) -> bool:
@@ -112,16 +114,21 @@ _PLACES: dict[bytes, Place] = {
     b":5432:": (rb"(?m)[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,128})$", looks.could_be_password),  # .pgpass
     b"-b ": (rb"""["']?\w{0,32}(?i:session|sid|token)\w{0,32}=([\w.%-]{16,})""", looks.is_token),
     **dict.fromkeys((b'"selector":', b'"element":'), (_TYPED_PASSWORD, looks.looks_chosen)),
-    # The keys of Airtable, Discord's bots and Resend start with nothing rare enough to look for.
+    # The keys of Airtable, Discord, wallets and Resend start with nothing rare enough to look for.
     b"airtable": (rb".{0,40}?\b(pat%s{14}\.[0-9a-f]{64})\b" % ALNUM, looks.is_token),
     b".run(": (rb"""["']([MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,38})["']""", looks.is_token),
+    **dict.fromkeys(
+        (b"wallet(", b"from_key(", b"keytoaccount("),
+        (rb"""["']((?:0x)?%s{64})["']""" % HEX, looks.could_be_key),
+    ),
     b"resend(": (rb"""["'](re_\w{24,})""", looks.is_token),
     # OpenWeather's name for its key.
     b"appid=": (rb"(?<=[?&]appid=)([0-9a-f]{32})\b", looks.is_token),
 }
 PRIVATE_KEY_PREFIX = b"-----BEGIN"
 PREFIXES = (*KEY_FORMATS, PRIVATE_KEY_PREFIX)
-LEADS = (*_PLACES, *CALLS, b"@")
+WEB_KEY_MARK = b'"kty'
+LEADS = (*_PLACES, *CALLS, b"@", WEB_KEY_MARK)
 
 
 def follows_encoded_data(data: bytes, start: int) -> bool:
@@ -199,6 +206,15 @@ def private_key_pieces(data: bytes, start: int) -> Iterator[Found]:
     while piece:
         yield Found(*piece.span(1))
         piece = _KEY_PIECE.match(data, piece.end())
+
+
+def web_key_secrets(data: bytes, position: int) -> Iterator[Found]:
+    """The private members of the JSON Web Key whose `kty` is at `position`."""
+    start = data.rfind(b"{", max(position - _LONGEST_WEB_KEY, 0), position)
+    end = data.find(b"}", position, position + _LONGEST_WEB_KEY)
+    if start >= 0 and end >= 0:
+        for member in _PRIVATE_MEMBER.finditer(data, start, end):
+            yield Found(*member.span(1))
 
 
 def secret_after(data: bytes, end: int, lead: bytes) -> Found | None:

@@ -134,7 +134,8 @@ def is_label(value: str) -> bool:
     if PLACE.match(value):
         return reads_as_data(value)
     # Chinese and Japanese put no spaces in a sentence.
-    return any(word in value for word in ("密码", "密碼", "パスワード"))
+    is_sentence = any(word in value for word in ("密码", "密碼", "パスワード"))
+    return is_sentence and not re.search(r"[A-Za-z]{2}\d\d", value)
 
 
 def _is_caption(value: str) -> bool:

@@ -112,7 +112,7 @@ WORD = lazy_regex(
     rb"""|,(?![A-Za-z_][\w.-]{0,32}=|[a-z]{3}\w{0,32}:|["'`])"""
     rb"""|;(?![A-Za-z_][\w .-]{0,32}=|["'`])|\\(?![nrt"'])){1,16}+""" % CJK_STOP
 )
-PHRASE = lazy_regex(rb"[A-Za-z]{2,16}+(?> [A-Za-z]{2,16}+){2,23}+(?=;|\r?\n|\Z)")
+PHRASE = lazy_regex(rb"[A-Za-z]{2,16}+(?> [A-Za-z\d]{2,16}+){2,23}+(?=;|\r?\n|\Z)")
 SCHEME = lazy_regex(
     rb"(?i)(?:bearer|basic|bot|ssws|oauth|splunk|[a-z-]{0,16}(?:token|key)) ++(?:token=)?"
 )
