@@ -93,6 +93,9 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
         ('new ethers.Wallet("%s")', "0x" + "5b0c71ae" * 8),
         ("token=%s", f"sntrys_eyJ{KEY * 3}==_{KEY}{KEY[:19]}"),
         ("cloudflared service install %s", f"eyJhIjoi{KEY}{KEY[:20]}LCJ0Ijoi{KEY * 4}"),
+        ("jwt.sign({ id: 1 }, '%s')", "gravel-monsoon-tuba-91"),
+        ('RESEND = "%s"', f"re_8fKq2LxP_{KEY}"),
+        ('MAPBOX = "%s"', f"sk.eyJ{KEY * 2}.{KEY[:22]}"),
         ("Airtable.new('%s')", f"pat{KEY[:14]}." + "5b0c71ae" * 8),
         ('new Resend("%s")', f"re_8fKq2LxP_{KEY}"),
         ("define('AUTH_KEY', '%s');", "x|7+Qz}m!R2 ,vK@9^dT<e&4;Lp~Wn0*Ub-8[Hs=Yc3?Gf"),
@@ -176,6 +179,14 @@ def test_a_private_key_is_masked_whole_in_a_block_under_a_secrets_name(name):
     texts = wrappings(f"{name}\n  {pem}\nport: 1")
     masked = wrappings(f"{name}\n  REDACTED\nport: 1")
     assert [Redactor().text(text) for text in texts] == list(masked)
+
+
+@pytest.mark.parametrize("gutter", ["-", "+", "-  ", "    12\t", "id_rsa:3:", "> "])
+@pytest.mark.parametrize("length", [3, 4])
+def test_a_private_key_is_masked_behind_a_gutter_also_when_cut_off(gutter, length):
+    lines = ["-----BEGIN PRIVATE KEY-----", KEY * 3, KEY, "-----END PRIVATE KEY-----"]
+    for text in wrappings("\n".join(gutter + line for line in lines[:length])):
+        assert KEY not in Redactor().text(text)
 
 
 def test_a_short_name_within_binary_data_is_chance():

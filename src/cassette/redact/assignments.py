@@ -35,6 +35,7 @@ _IN_SUBSTITUTION = lazy_regex(rb"\$\{[\w.]*\Z")
 # In a template of Vue or Angular, such an attribute holds an expression.
 _IN_BINDING = lazy_regex(rb"<\w[^<>]*\s(?:[#:@]|v-\w+:)\Z")
 _OPENING_TAG = lazy_regex(rb"""<[\w:.]*\Z|\b(?:name|key)=["'][\w.:]*\Z""")
+_OWN_TAG = lazy_regex(rb"<[\w.]*\Z")
 _QUOTED_NAME = lazy_regex(rb"""(?:(?P<callee>[\w-]*+)(?:\(\s*|(?<=\w) )|)["'][#\w.:]{0,64}\Z""")
 _AFTER_USER_PAIR = lazy_regex(
     rb"""user(?:name)?["'], ?["'][^"'\n]++["'] ?[\])],\s*+[\[(] ?["']\Z"""
@@ -185,7 +186,7 @@ def _element(mention: Mention) -> Iterable[Found]:
     text = syntax.ELEMENT_TEXT.match(mention.data, mention.at)
     if text is None:
         return ()
-    if mention.lead.endswith(b"<") or b" " not in text[0]:
+    if _OWN_TAG.search(mention.lead) or b" " not in text[0]:
         return mention.secrets_in(*text.span())
     return mention.secrets_in(*text.span(), "implied")
 

@@ -16,7 +16,8 @@ _EXPRESSION = lazy_regex(
     # Go's channels, types in Go, Zig and Ruby, a template's end, a pattern, a call in Erlang.
     r"|<-[a-z]++$|\*u?int\d\d?$|\??\[\]|::[A-Z]|[%}]\}|/\^|([a-z_]++):[a-z_]++\("
     r"|\(?(?:Get|Read|New|Import|Invoke|Convert\w*+)-[A-Z][A-Za-z]++$"  # PowerShell
-    r"|[a-z]++(?:\|\||&&)[a-z]++$|\|[a-z_]++(?:[=:|]|$)"  # minified code, and a pattern's branch
+    # Minified code, and the next branch of a pattern.
+    r"|![01](?:[),;}]|$)|[a-z]++(?:\|\||&&)[a-z]++$|\|[a-z_]++(?:[=:|]|$)"
     r"|([A-Za-z]+)(?:\?|\[\])$|(\w+)=[\"']"
     r"|&?(?:[a-z]\w*+\.)?([A-Z][A-Za-z]{3,}+)\{(?:\}|[A-Z][a-z]\w*+)?$"  # a struct in Go
 )

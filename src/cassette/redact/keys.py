@@ -28,7 +28,7 @@ _GITLAB = "glpat- glagent- glcbt- gldt- glffct- glft- glimt- gloas- glptt- glrt-
 KEY_FORMATS = {
     **_each(_TELLING_PREFIXES, _RUN + rb"{20,}"),
     # Models and agents' tools
-    b"sk-": _RUN + rb"{20,}",
+    b"sk-": rb"(?!(?:[a-z]{3,}-){3})%s{20,}" % _RUN,
     b"csk-": rb"[a-z0-9]{32,}",
     b"gsk_": ALNUM + rb"{20,}",
     b"tvly-": rb"(?:dev-|prod-)?%s{20,}" % ALNUM,
@@ -63,6 +63,7 @@ KEY_FORMATS = {
     # Hosting, databases and monitoring
     **_each("dop_v1_ doo_v1_ dor_v1_ napi_ nfp_ ddp_ pnu_ ucat_ csa_", ALNUM + rb"{32,}"),
     **_each("vck_ vca_ vci_ vcp_ vcr_", _RUN + rb"{56}"),
+    b"sk.eyJ": rb"%s{40,}+\.%s{22}" % (_RUN, _RUN),
     b"rnd_": ALNUM + rb"{28}",
     b"sbp_": rb"[0-9a-f]{40}",
     b"sb_secret_": _RUN + rb"{30,}",
@@ -106,5 +107,7 @@ KEY_FORMATS = {
 MARKED_KEYS = {
     b"jqqj99": (58, rb"%s{52}JQQJ99%s{26}(?:%s{2}==)?" % (ALNUM, ALNUM, ALNUM)),
     b"nral": (40, HEX + rb"{36}NRAL"),
+    # Resend's prefix ends many words, so it is looked for with the sign before it.
+    **dict.fromkeys((b'"re_', b"'re_", b"=re_"), (3, rb"re_%s{8}_%s{24}" % (ALNUM, ALNUM))),
     b"q~": (6, rb"[\w~.]{3}\dQ~[\w~.-]{31,34}"),
 }

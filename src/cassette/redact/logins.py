@@ -80,6 +80,10 @@ COMMANDS: dict[bytes, Place] = {
         (rb"((?=\w*\d)\w{20,}+)(?!\S)|" + _after_user(b":"), looks.could_be_password),
     ),
     **dict.fromkeys((b"]:587 ", b"]:465 "), (_after_user(b":"), looks.looks_made_up)),  # Postfix
+    b"chpasswd:": (
+        rb"(?:\s++expire: \w++)?\s++list: \|\s++" + _after_user(b":"),
+        _is_argued_password,
+    ),
     **dict.fromkeys((b"expect ", b".expect("), (_SENT_AT_PROMPT, _is_argued_password)),
     b"smbclient ": (_OPTIONS + rb"-U ?" + _after_user(b"%"), looks.could_be_password),
     b"lftp ": (_OPTIONS + rb"-u ?" + _after_user(b","), looks.could_be_password),
@@ -155,14 +159,13 @@ CALLS: dict[bytes, Callable[[str], bool]] = {
                 b"signin(",
                 b"sign_in(",
             ),
+            *(b"jwt.sign(", b"jwt.verify(", b"jwt.encode(", b"jwt.decode("),
         ),
         _is_argued_password,
     ),
     **dict.fromkeys(
-        (b"connect(", b"jwt.sign(", b"jwt.verify(", b"jwt.encode(", b"jwt.decode(", b"hmac("),
-        looks.looks_made_up,
+        (b"connect(", b"hmac(", b"create_user(", b"create_superuser("), looks.looks_made_up
     ),
-    **dict.fromkeys((b"create_user(", b"create_superuser("), looks.looks_made_up),
     **dict.fromkeys(
         (
             b"client(",

@@ -29,7 +29,7 @@ _INTERPOLATES = lazy_regex(rb"""(?:[f$]["']|`)\Z""")
 _SSID = lazy_regex(rb'(?i)(?:\bssid ?[:=] ?"[^"\n]++"|access-points:\s++[^:\n]++:)\s*+\Z')
 # What stands shortly before a bare `key` or `token` says what kind it is.
 _ABOUT_LOGIN = lazy_regex(
-    rb'(?i)(?:auth(?!or\b)|"api_key"|\bjwt\.\w+\(|"jwt": ?\{|\{"username": ?"\w+", ?"$'
+    rb'(?i)(?:auth(?!or\b)|"api_key"|\bjwt\.\w+\(|login\($|"jwt": ?\{|\{"username": ?"\w+", ?"$'
     rb"|(?:api|crypt\w*|licen[cs]e|etherscan)(?:[\]:]\s|\.))[^}]*$"
 )
 _ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cache|scan\.)[^}]*$")

@@ -88,7 +88,7 @@ _KEY = lazy_regex(
 _SERVICE_KEY = lazy_regex(
     r"(?:write|ingest(?:ion)?|integration|deploy|service|hmac|jwt|aes|fernet|unseal|recovery|admin"
     r"|developer|server|user|instrumentation|maps?|webhook|cipher|crypto|session|ssh|wallet"
-    r"|transaction)key$"
+    r"|transaction|validation)key$"
 )
 _DOUBTFUL = lazy_regex(
     r"(?:key|token|secret|auth|authorization|assertion|^sig|signature|credentials?|creds|cookie|jwt"
@@ -104,7 +104,9 @@ _HARMLESS = lazy_regex(
     r"|^(?:xamzn?)?clienttoken$|^accesscontrol|^x?ratelimit|existing\w*secret$"
 )
 _LOGIN_NAMES = ("auth", "cred", "creds", "credential", "credentials", "userpwd", "userpass")
-_FLAG = lazy_regex(r"(?:is|has|show|hide|use|forgot|requires?|needs?|enable|allow)password$")
+_FLAG = lazy_regex(
+    r"(?:is|has|show|hide|use|forgot|requires?|needs?|enable|allow)password$|nopasswd$"
+)
 # These steer a caller to a server, count visitors or hold a preference. None opens an account.
 _HARMLESS_COOKIE = lazy_regex(
     r"(?i)_{0,2}cf(?:_bm|uvid|ruid|duid|lb|waitingroom|_clearance)|aws(?:alb|elb)\w*|gc(?:i?lb)"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from cassette.redact import looks, randomness, stand_ins
+from cassette.redact import looks, randomness, stand_ins, syntax
 from cassette.redact.keys import ALNUM, BASE64, HEX, KEY_FORMATS, MARKED_KEYS
 from cassette.redact.logins import CALLS, COMMANDS, Place, password_before_host, secret_argument
 from cassette.redact.masks import MASK, Found, with_digest
@@ -26,8 +26,9 @@ _CONTROL = lazy_regex(rb"[\x00-\x08\x0e-\x1a]")
 
 _BEGIN = rb"-----BEGIN[A-Z0-9 ]{0,20} PRIVATE KEY(?: BLOCK)?-----"
 _PRIVATE_KEY = lazy_regex(
-    _BEGIN + rb"(?:(?P<whole>[^-]*+(?>-(?!----)[^-]*+)*+)-----END[A-Z0-9 ]{1,40}-----"
-    rb"|(?P<cut_off>(?>\s++\w[\w-]*: .{0,80}){0,4}+(?>(?>\s|\\[nr])++[\w+/=]{16,}+)++))"
+    _BEGIN + rb"(?:(?P<whole>[^-]*+(?>-(?!----[A-Z])[^-]*+)*+)-----END[A-Z0-9 ]{1,40}-----"
+    rb"|(?P<cut_off>(?>\s++\w[\w-]*: .{0,80}){0,4}+"
+    rb"(?>(?>%s-?|\s|\\[nr])++[\w+/=]{16,}+)++))" % syntax.NEXT_LINE
 )
 # In source code and in lists of lines, a key goes on in the next string.
 _KEY_OPENING = lazy_regex(rb"%s(?>\\[nr])*+((?>\\[nr]|[\w+/=])*+)" % _BEGIN)
@@ -111,17 +112,19 @@ _PLACES: dict[bytes, Place] = {
     ),
     b";jsessionid=": (rb"([\w.-]{16,})", looks.is_token),
     b":thin:": (rb"\w{1,64}/([^\s@]{1,128})@", looks.could_be_password),
-    b":5432:": (rb"(?m)[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,128})$", looks.could_be_password),  # .pgpass
+    **dict.fromkeys(  # .pgpass
+        (b":5432:", b":5433:", b":6432:"),
+        (rb"(?m)[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,128})$", looks.could_be_password),
+    ),
     b"-b ": (rb"""["']?\w{0,32}(?i:session|sid|token)\w{0,32}=([\w.%-]{16,})""", looks.is_token),
     **dict.fromkeys((b'"selector":', b'"element":'), (_TYPED_PASSWORD, looks.looks_chosen)),
-    # The keys of Airtable, Discord, wallets and Resend start with nothing rare enough to look for.
+    # The keys of Airtable, Discord and wallets start with nothing rare enough to look for.
     b"airtable": (rb".{0,40}?\b(pat%s{14}\.[0-9a-f]{64})\b" % ALNUM, looks.is_token),
     b".run(": (rb"""["']([MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,38})["']""", looks.is_token),
     **dict.fromkeys(
         (b"wallet(", b"from_key(", b"keytoaccount("),
         (rb"""["']((?:0x)?%s{64})["']""" % HEX, looks.could_be_key),
     ),
-    b"resend(": (rb"""["'](re_\w{24,})""", looks.is_token),
     # OpenWeather's name for its key.
     b"appid=": (rb"(?<=[?&]appid=)([0-9a-f]{32})\b", looks.is_token),
 }

@@ -19,7 +19,7 @@ _EXPRESSION_START = lazy_regex(
 )
 # A string, a bracket, or what ends an expression: a separator, or the next setting's sign.
 _PIECE = lazy_regex(syntax.STRING + rb"|[][(){},;\n]|=(?<![=!<>]=)(?![=>])")
-_OWN_NAME = lazy_regex(rb"""(?<![\w-])([\w-]{1,48}+)["']? ?(?::|=>?) ?\Z""")
+_OWN_NAME = lazy_regex(rb"""(?<![\w-])([\w-]{1,48}+)["']? *+(?::|=>?) *+\Z""")
 _IS_KEY = lazy_regex(rb" ?=>|:")
 _FALLBACK = lazy_regex(
     rb"""(?:\|\||\?\??|\?:| :| or| else) \Z|(?:_or|[eE]lse)\(\Z"""

@@ -1,0 +1,41 @@
+"""The values of a Kubernetes Secret, whose kind says what they are whatever their names."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from cassette.redact import looks, syntax
+from cassette.redact.masks import Found
+from cassette.values.regexes import lazy_regex
+
+SECRET_KINDS = (b"kind: secret", b'"kind": "secret', b'"kind":"secret')
+
+_LONGEST_MANIFEST = 65536
+_MOST_BLOCKS = 4
+_BORDERS = (b"kind:", b'kind"', b"apiVersion")
+_VALUES = lazy_regex(rb'\b(?:data|stringData)"?: ?\{?')
+_ENTRY = lazy_regex(
+    rb""",?(?:%s)?"?(?P<name>[\w.-]{1,253}+)"?: ?["']?(?P<value>[^\s"']++)["']?"""
+    % syntax.NEXT_LINE
+)
+_PUBLIC_FILES = (b".crt", b".pub")
+
+
+def secret_values(data: bytes, start: int, end: int) -> Iterator[Found]:
+    """The encoded or generated values of the manifest whose `kind` spans `start` to `end`."""
+    if not data.endswith(b"Secret", 0, end) or data[end : end + 1].isalpha():
+        return
+    # `kubectl` sorts the fields, so the values may come before the kind.
+    first = max(start - _LONGEST_MANIFEST, 0)
+    last = end + _LONGEST_MANIFEST
+    for border in _BORDERS:
+        first = max(first, data.rfind(border, first, start))
+        following = data.find(border, end, last)
+        if following >= 0:
+            last = following
+    for values in islice(_VALUES.finditer(data, first, last), _MOST_BLOCKS):
+        entry = _ENTRY.match(data, values.end(), last)
+        while entry:
+            is_public = entry["name"].endswith(_PUBLIC_FILES)
+            if not is_public and looks.is_key_and_no_id(entry["value"].decode(errors="replace")):
+                yield Found(*entry.span("value"))
+            entry = _ENTRY.match(data, entry.end(), last)
