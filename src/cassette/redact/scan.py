@@ -15,19 +15,17 @@ from xxhash import xxh3_128_digest
 
 from cassette.redact import escapes
 from cassette.redact.assignments import named_secrets
+from cassette.redact.documents import DOCUMENTS
 from cassette.redact.logins import may_end_login
-from cassette.redact.manifests import SECRET_KINDS, secret_values
 from cassette.redact.masks import Found, well_formed
 from cassette.redact.shapes import (
     KEY_START,
     LEADS,
     PREFIXES,
     PRIVATE_KEY_PREFIX,
-    WEB_KEY_MARK,
     key_at,
     private_key_pieces,
     secret_after,
-    web_key_secrets,
 )
 from cassette.redact.spotting import NAME_END, NAME_WORDS, SHORT_WORDS
 from cassette.values.bounded import BoundedDict
@@ -63,7 +61,7 @@ _COUNTS = (b"_tokens", b"tokencount", b"puttokens", b"totaltokens")
 _LISTS = (b"api_token", b"access_token", b"auth_token", b"valid_token", b"allowed_token")
 _SHORT_NAMES = frozenset(word + bytes([sign]) for word in SHORT_WORDS for sign in b" =:\"'\\>]&%")
 _ENDINGS = frozenset(NAME_WORDS + _LISTS) | _SHORT_NAMES
-_TRIGGERS = (*PREFIXES, *LEADS, *SECRET_KINDS, *sorted(_ENDINGS), *_ESCAPED, *_OPTIONS, *_COUNTS)
+_TRIGGERS = (*PREFIXES, *LEADS, *DOCUMENTS, *sorted(_ENDINGS), *_ESCAPED, *_OPTIONS, *_COUNTS)
 
 
 @cache
@@ -179,10 +177,8 @@ class Finder:
         found = None
         if trigger in _ENDINGS:
             yield from named_secrets(data, end, self._keep)
-        elif trigger in SECRET_KINDS:
-            yield from secret_values(data, start, end)
-        elif trigger == WEB_KEY_MARK:
-            yield from web_key_secrets(data, start)
+        elif trigger in DOCUMENTS:
+            yield from DOCUMENTS[trigger](data, start, end)
         elif trigger in LEADS:
             found = secret_after(data, end, trigger)
         elif trigger in PREFIXES:

@@ -37,8 +37,6 @@ _KEY_PIECE = lazy_regex(
     rb"""((?>%s|=)++)(?=["'\\]|-----END)""" % BASE64
 )
 _KEY_LINE = lazy_regex(rb"%s{40}|%s{16}={0,2}(?:[\r\n]|\\[rn]|\Z)" % (BASE64, BASE64))
-_LONGEST_WEB_KEY = 4096
-_PRIVATE_MEMBER = lazy_regex(rb'"(?:[kdpq]|d[pq]|qi)": ?"([\w-]{20,}+)"')
 
 
 def _is_basic_login(value: str) -> bool:
@@ -130,8 +128,7 @@ _PLACES: dict[bytes, Place] = {
 }
 PRIVATE_KEY_PREFIX = b"-----BEGIN"
 PREFIXES = (*KEY_FORMATS, PRIVATE_KEY_PREFIX)
-WEB_KEY_MARK = b'"kty'
-LEADS = (*_PLACES, *CALLS, b"@", WEB_KEY_MARK)
+LEADS = (*_PLACES, *CALLS, b"@")
 
 
 def follows_encoded_data(data: bytes, start: int) -> bool:
@@ -209,15 +206,6 @@ def private_key_pieces(data: bytes, start: int) -> Iterator[Found]:
     while piece:
         yield Found(*piece.span(1))
         piece = _KEY_PIECE.match(data, piece.end())
-
-
-def web_key_secrets(data: bytes, position: int) -> Iterator[Found]:
-    """The private members of the JSON Web Key whose `kty` is at `position`."""
-    start = data.rfind(b"{", max(position - _LONGEST_WEB_KEY, 0), position)
-    end = data.find(b"}", position, position + _LONGEST_WEB_KEY)
-    if start >= 0 and end >= 0:
-        for member in _PRIVATE_MEMBER.finditer(data, start, end):
-            yield Found(*member.span(1))
 
 
 def secret_after(data: bytes, end: int, lead: bytes) -> Found | None:

@@ -179,9 +179,8 @@ def _bare(mention: Mention, start: int, link: Link) -> Iterator[Found]:
     if not secrets or is_code(mention, data[start:end].decode(errors="replace"), end):
         return
     whole_end = _end_of_secret(mention, start, link)
-    if whole_end > end and stand_ins.is_password_word(
-        data[start:whole_end].decode(errors="replace")
-    ):
+    whole = data[start:whole_end].decode(errors="replace")
+    if whole_end > end and stand_ins.is_password_word(whole):
         return
     for found in secrets:
         if not found.placeholder:
@@ -190,17 +189,14 @@ def _bare(mention: Mention, start: int, link: Link) -> Iterator[Found]:
 
 def _end_of_secret(mention: Mention, start: int, link: Link) -> int:
     """Where a bare secret ends. It may hold spaces in a connection string or a properties file."""
-    spaced = _UP_TO_SEMICOLON.match(mention.data, start)
-    if (
-        spaced
-        and (mention.kind, mention.sign) == ("password", "equals")
-        and mention.lead[-1:] == b";"
-    ):
-        return spaced.end()
-    is_property = mention.sign == "equals" and mention.starts_line and not mention.name.isupper()
-    phrase = syntax.PHRASE.match(mention.data, start)
-    if phrase and is_property and mention.kind == "password":
-        return phrase.end()
+    if (mention.kind, mention.sign) == ("password", "equals"):
+        spaced = None
+        if mention.lead.endswith(b";"):
+            spaced = _UP_TO_SEMICOLON.match(mention.data, start)
+        elif mention.starts_line and not mention.name.isupper():
+            spaced = syntax.PHRASE.match(mention.data, start)
+        if spaced:
+            return spaced.end()
     return _end_of_word(mention, start, link, len(mention.data))
 
 

@@ -1,13 +1,11 @@
-"""The values of a Kubernetes Secret, whose kind says what they are whatever their names."""
+"""Documents whose kind says which of their values are secrets, whatever those are called."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from cassette.redact import looks, syntax
 from cassette.redact.masks import Found
 from cassette.values.regexes import lazy_regex
-
-SECRET_KINDS = (b"kind: secret", b'"kind": "secret', b'"kind":"secret')
 
 _LONGEST_MANIFEST = 65536
 _MOST_BLOCKS = 4
@@ -18,10 +16,12 @@ _ENTRY = lazy_regex(
     % syntax.NEXT_LINE
 )
 _PUBLIC_FILES = (b".crt", b".pub")
+_LONGEST_WEB_KEY = 4096
+_PRIVATE_MEMBER = lazy_regex(rb'"(?:[kdpq]|d[pq]|qi)": ?"([\w-]{20,}+)"')
 
 
-def secret_values(data: bytes, start: int, end: int) -> Iterator[Found]:
-    """The encoded or generated values of the manifest whose `kind` spans `start` to `end`."""
+def _in_manifest(data: bytes, start: int, end: int) -> Iterator[Found]:
+    """The encoded or generated values of a Kubernetes Secret."""
     if not data.endswith(b"Secret", 0, end) or data[end : end + 1].isalpha():
         return
     # `kubectl` sorts the fields, so the values may come before the kind.
@@ -39,3 +39,19 @@ def secret_values(data: bytes, start: int, end: int) -> Iterator[Found]:
             if not is_public and looks.is_key_and_no_id(entry["value"].decode(errors="replace")):
                 yield Found(*entry.span("value"))
             entry = _ENTRY.match(data, entry.end(), last)
+
+
+def _in_web_key(data: bytes, start: int, end: int) -> Iterator[Found]:
+    """The private members of a JSON Web Key."""
+    first = data.rfind(b"{", max(start - _LONGEST_WEB_KEY, 0), start)
+    last = data.find(b"}", end, start + _LONGEST_WEB_KEY)
+    if first >= 0 and last >= 0:
+        for member in _PRIVATE_MEMBER.finditer(data, first, last):
+            yield Found(*member.span(1))
+
+
+# By the literal that marks a kind of document: its secrets, given where that literal stands.
+DOCUMENTS: dict[bytes, Callable[[bytes, int, int], Iterator[Found]]] = {
+    **dict.fromkeys((b"kind: secret", b'"kind": "secret', b'"kind":"secret'), _in_manifest),
+    b'"kty': _in_web_key,
+}
