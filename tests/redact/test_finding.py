@@ -85,6 +85,8 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
         ("auth: {username: metrics, password: %s}", "Owl_Parliament3"),
         ("wpa_passphrase=%s\nwpa=2", "Blue Heron 1952"),
         ('{"password":"%s"}', "密码Qing2024"),
+        ('{"password":"%s"}', r"\u0441\u043d\u0435\u0433\u0438\u0440\u044c"),
+        ("db.password=%s", r"\u0441\u043d\u0435\u0433\u0438\u0440\u044c"),
         ('gpg --passphrase "%s" -d a.gpg', "Nine herons wade at dusk"),
         ('access-points:\n  "Attic":\n    password: "%s"', "the kettle is on again"),
         ("echo 'deploy:%s' | chpasswd", "Kestrel-9-Harbour"),
@@ -187,6 +189,12 @@ def test_a_private_key_is_masked_behind_a_gutter_also_when_cut_off(gutter, lengt
     lines = ["-----BEGIN PRIVATE KEY-----", KEY * 3, KEY, "-----END PRIVATE KEY-----"]
     for text in wrappings("\n".join(gutter + line for line in lines[:length])):
         assert KEY not in Redactor().text(text)
+
+
+def test_a_documents_value_can_be_kept_by_its_name():
+    manifest = "kind: Secret\ndata:\n  build: %s\n  hmac: %s\n"
+    masked = Redactor(keep=["build"]).text(manifest % (KEY, KEY))
+    assert masked == manifest % (KEY, "REDACTED")
 
 
 def test_a_short_name_within_binary_data_is_chance():

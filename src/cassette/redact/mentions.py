@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from string import digits
 from typing import Literal
 
-from cassette.redact import looks, names, randomness, stand_ins, syntax
+from cassette.redact import escapes, looks, names, randomness, stand_ins, syntax
 from cassette.redact.masks import MASK, Found
 from cassette.values.regexes import lazy_regex
 
@@ -87,7 +87,10 @@ class Mention:
                 if looks.looks_chosen(login[1].decode(errors="replace")):
                     yield Found(*login.span(1))
                 return
-        value = data[start:end].decode(errors="replace").replace("\\/", "/")
+        written = data[start:end]
+        if b"\\u" in written:
+            written = escapes.string_content(written)
+        value = written.decode(errors="replace").replace("\\/", "/")
         if self.kind == "password" and not _INTERPOLATES.search(data, max(start - 2, 0), start):
             value = stand_ins.without_plain_braces(value)
         field = ""

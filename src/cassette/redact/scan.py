@@ -13,7 +13,7 @@ from functools import cache
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 from xxhash import xxh3_128_digest
 
-from cassette.redact import escapes
+from cassette.redact import escapes, names
 from cassette.redact.assignments import named_secrets
 from cassette.redact.documents import DOCUMENTS
 from cassette.redact.logins import may_end_login
@@ -178,7 +178,9 @@ class Finder:
         if trigger in _ENDINGS:
             yield from named_secrets(data, end, self._keep)
         elif trigger in DOCUMENTS:
-            yield from DOCUMENTS[trigger](data, start, end)
+            for name, secret in DOCUMENTS[trigger](data, start, end):
+                if names.folded(name.decode()) not in self._keep:
+                    yield secret
         elif trigger in LEADS:
             found = secret_after(data, end, trigger)
         elif trigger in PREFIXES:

@@ -44,7 +44,7 @@ _PASSWORD_WORD = lazy_regex(
     r"(?i)passwort|kennwort|contraseña|senha|wachtwoord|hasło|lösenord|parola|şifre|пароль|密码"
     r"|密碼|パスワード|비밀번호|salasana|heslo|jelszó|adgangskode|passord|geslo|lozinka|clave"
     r"|palavra-passe|mot de passe|contrasenya|cyfrinair|slaptažodis|parool|nenosiri|kata sandi"
-    r"|mật khẩu|κωδικός|סיסמה|كلمة المرور|पासवर्ड|รหัสผ่าน|(?:\\u[\da-f]{4})+"
+    r"|mật khẩu|κωδικός|סיסמה|كلمة المرور|पासवर्ड|รหัสผ่าน"
 )
 # What schemas, forms and programs say about a password, in its place.
 _NO_VALUE = lazy_regex(
