@@ -92,6 +92,8 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
         ("echo 'deploy:%s' | chpasswd", "Kestrel-9-Harbour"),
         ("[smtp.example.com]:587 relay:%s", "Stamp&Seal90"),
         ("session({ secret: '%s' })", "velvet-otter-maple-93"),
+        ("The bot has %s now.", f"MT{KEY}.GhT4x9.{KEY}{KEY[:14]}"),
+        ('ldclient.set_config(Config("%s"))', "sdk-5b0c71ae-11c9-4bc7-bcac-6a3945a69cd9"),
         ('new ethers.Wallet("%s")', "0x" + "5b0c71ae" * 8),
         ("token=%s", f"sntrys_eyJ{KEY * 3}==_{KEY}{KEY[:19]}"),
         ("cloudflared service install %s", f"eyJhIjoi{KEY}{KEY[:20]}LCJ0Ijoi{KEY * 4}"),

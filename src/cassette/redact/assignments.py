@@ -272,7 +272,8 @@ def _after_space(mention: Mention) -> Iterable[Found]:
         if is_last and is_directive and mention.name in ("AUTH", "secret"):
             return value_at(mention, start)
         is_key = len(value[0]) >= 16 and mention.name.lower() != "key"
-        if not is_key or randomness.is_uuid(value[0].decode(errors="replace")):
+        is_id = randomness.is_uuid(value[0].decode(errors="replace"))
+        if not is_key or (is_id and not names.companions(mention.name)):
             return ()
         return value_at(mention, start, "near")
     if value.lastgroup:
@@ -290,13 +291,13 @@ def _after_space(mention: Mention) -> Iterable[Found]:
 
 def _in_login_pair(mention: Mention) -> Iterator[Found]:
     pair = syntax.LOGIN_PAIR.match(mention.data, mention.at)
-    if pair is None:
-        return
-    group = pair.lastindex or 0
-    password = pair[group].decode(errors="replace")
-    # It may also be a list of two ways to log in.
-    if looks.looks_made_up(password) or looks.is_joined_passphrase(password):
-        yield Found(*pair.span(group))
+    while pair:
+        group = pair.lastindex or 0
+        password = pair[group].decode(errors="replace")
+        # It may also be a list of two ways to log in.
+        if looks.looks_made_up(password) or looks.is_joined_passphrase(password):
+            yield Found(*pair.span(group))
+        pair = syntax.LOGIN_PAIR.match(mention.data, pair.end())
 
 
 def _stated(mention: Mention) -> Iterable[Found]:

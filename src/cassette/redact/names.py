@@ -56,7 +56,10 @@ _COMPANIONS = {
     "secondarykey": (b"primary",),
     "key1": (b"keyname",),
     "key2": (b"keyname",),
-    **dict.fromkeys(("secretid", "vaultsecretid"), (b"vault_", b"role_id", b"roleid", b"approle")),
+    **dict.fromkeys(
+        ("secretid", "vaultsecretid"),
+        (b"vault_", b"role_id", b"roleid", b"approle", b"_id_accessor"),
+    ),
     "routingkey": (b"pagerduty", b"event_action"),
 }
 _WORD = lazy_regex(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])|\d+")

@@ -123,6 +123,11 @@ _PLACES: dict[bytes, Place] = {
         (b"wallet(", b"from_key(", b"keytoaccount("),
         (rb"""["']((?:0x)?%s{64})["']""" % HEX, looks.could_be_key),
     ),
+    # LaunchDarkly's keys read like ids anywhere else.
+    **dict.fromkeys(
+        (b"ldclient", b"launchdarkly"),
+        (rb".{0,40}?\b(sdk-[0-9a-f]{8}-[0-9a-f-]{27})\b", looks.could_be_password),
+    ),
     # OpenWeather's name for its key.
     b"appid=": (rb"(?<=[?&]appid=)([0-9a-f]{32})\b", looks.is_token),
 }

@@ -117,8 +117,9 @@ SCHEME = lazy_regex(
     rb"(?i)(?:bearer|basic|bot|ssws|oauth|splunk|[a-z-]{0,16}(?:token|key)) ++(?:token=)?"
 )
 LOGIN = lazy_regex(rb"[\w.@-]{1,64}+:([^\s/:]\S*+)\Z")
-# A user and a password as a pair of strings, or as `ann / password`.
+# A user and a password as a pair of strings, which may be a list's item, or as `ann / password`.
 LOGIN_PAIR = lazy_regex(
+    rb"""(?:[\[,]\s{0,32}+)?"""
     rb"""[\[(]\s{0,32}+["'][\w.@-]{1,64}+["'],\s{0,32}+["']([^\s"']{1,256}+)["']\s{0,32}+[\])]"""
     rb"""|["'`]?[\w.@-]{1,64}+`? / `?([^\s"'`]{1,256}?)[.,]?(?![^\s"'`])"""
 )
