@@ -110,6 +110,51 @@ def test_a_secret_that_reads_like_its_surroundings_is_masked_whole(form, secret)
         assert Redactor().text(text) == masked
 
 
+@pytest.mark.parametrize(
+    ("form", "password", "name"),
+    [
+        ("{user: app, password: %s, pool: 5}", "velvetAnchor3", "newLogin3"),
+        ("admin_passwd = %s", "ledgerLlama", "masterLogin"),
+        ("Login(user=ann, password=%s, device=null)", "kimchi.stew", "form.entry"),
+        ("connect(password=%s)", "Otter.Parade", "datos.contrasena"),
+        ("[smtp]\npassword = %s\nport = 587", "Harvest Moon 72", "line or default"),
+        ('reset(newPassword: "%s")', "the moon is a ladle", "the field is not filled"),
+        ('wifi.password = "%s"', "forklifts are not toys", "not a real value"),
+        ('mail.login("ann", "%s")', "pigeonpostal", "interactive"),
+        ('red:auth("%s")', "luaLuna_55", "oauth2"),
+        ("docker run -e 'SA_PASSWORD=%s' db", "Redm0nd(Rain)", "Base64(raw)"),
+        # No rule knows these forms, so the word's looks decide.
+        ("DB_PASS ?= %s", "flyaway_Goose3", "default_Value3"),
+        ('<arg name="password" kind="form">\n  <text>%s</text>', "RampUp600s!", "Base64Input"),
+        ("Your password, as you asked me to send it once more\n%s", "Quay#5582x", "Windows11"),
+    ],
+)
+def test_a_password_is_told_from_a_name_by_its_words(form, password, name):
+    masked = [Redactor().text(text) for text in wrappings(form % password)]
+    assert masked == list(wrappings(form % "REDACTED"))
+    for text in wrappings(form % name):
+        assert Redactor().text(text) == text
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '[Service]\nEnvironment="PORT=1" "DB_PASS=%s"\nUser=app',
+        '"Env": [\n  "LANG=C",\n  "UI_PASSWORD=%s"\n]',
+        "docker run -e 'DB_PASSWORD=%s' postgres",
+        "environment:\n  - PORT=1\n  - DB_PASSWORD=%s\nimage: postgres",
+    ],
+)
+def test_a_variable_of_a_service_is_masked_with_its_spaces(form):
+    masked = [Redactor().text(text) for text in wrappings(form % "Question Mark 44")]
+    assert masked == list(wrappings(form % "REDACTED"))
+
+
+def test_a_command_after_a_variable_is_no_part_of_the_password():
+    form = "script:\n  - DB_PASSWORD=%s make test"
+    assert Redactor().text(form % "Otter2031") == form % "REDACTED"
+
+
 @pytest.mark.parametrize("form", ["DB_PASSWORD=%s\n", "db:\n  password: %s\n", "password = %s\n"])
 def test_nearly_every_generated_password_is_masked_without_quotes(form):
     rng = random.Random(0)

@@ -11,6 +11,7 @@ from cassette.redact import looks, names, randomness, stand_ins, syntax
 from cassette.redact.fields import in_block, in_output, in_value_field
 from cassette.redact.masks import MASK, Found, with_digest
 from cassette.redact.mentions import Link, Mention
+from cassette.redact.nearby import in_reach
 from cassette.redact.shapes import follows_encoded_data, is_in_binary_data
 from cassette.redact.spotting import mention_at
 from cassette.redact.tables import in_column, in_sql_column
@@ -29,7 +30,9 @@ _LONGEST_WORD = 256
 _SEAL = lazy_regex(r"(?i)sig(?:nature)?$")
 _IN_QUERY = lazy_regex(rb"(?:[?&]|&amp;)(?:\w{1,32}\[)?\Z")
 # After `/secrets/` comes a stored secret's name, and then its version.
-_IN_PATH = lazy_regex(rb"(?:://|(?:\A|\b(?:GET|POST|PUT|PATCH|DELETE) )(?=/))\S*+(?<!/secrets/)\Z")
+_IN_PATH = lazy_regex(
+    rb"(?:://|(?:\A|\b(?:GET|POST|PUT|PATCH|DELETE) )(?=/)| (?=/(?:api|v\d)/))\S*+(?<!/secrets/)\Z"
+)
 _IN_RESOURCE_NAME = lazy_regex(rb"[au]rn:[\w:-]*:\Z")
 _IN_SUBSTITUTION = lazy_regex(rb"\$\{[\w.]*\Z")
 # In a template of Vue or Angular, such an attribute holds an expression.
@@ -84,7 +87,8 @@ def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Foun
     mention = mention_at(data, name_end)
     if mention is None:
         return []
-    if mention.sign != "equals" and _SEAL.search(mention.name):
+    is_parameter = mention.sign == "equals" and not data.startswith((b"'", b'"'), mention.at)
+    if not is_parameter and _SEAL.search(mention.name):
         return []
     secrets = list(generated_password(mention)) or list(_READERS[mention.sign](mention))
     if mention.sign == "colon":
@@ -96,6 +100,8 @@ def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Foun
         secrets += _in_login_pair(mention)
     if mention.is_certain:
         secrets += _before_name(mention)
+    if not secrets and (mention.kind == "password" or mention.name.endswith("_PASS")):
+        secrets += in_reach(mention)
     if not secrets or names.folded(mention.name) in keep:
         return []
     if follows_encoded_data(data, name_end) or is_in_binary_data(data, name_end):
@@ -257,10 +263,11 @@ def _after_space(mention: Mention) -> Iterable[Found]:
     if b"\n" in data[mention.end : mention.at]:
         return ()
     start = mention.at
-    if mention.kind == "password":
-        encoding = _KIND_OF_ENCODING.match(data, start)
-        if encoding:
-            start = encoding.end()
+    encoding = _KIND_OF_ENCODING.match(data, start)
+    if encoding and mention.kind == "password":
+        start = encoding.end()
+    elif encoding and mention.name == "secret":
+        return value_at(mention, encoding.end())
     value = syntax.LITERAL.match(data, start) or syntax.WORD.match(data, start)
     if value is None:
         return ()

@@ -4,6 +4,7 @@ import re
 
 from cassette.redact import looks, randomness, stand_ins, syntax
 from cassette.redact.mentions import Mention
+from cassette.redact.vocabulary import PIECE, rare_words
 from cassette.values.regexes import lazy_regex
 
 _IDENTIFIER = lazy_regex(r"[A-Za-z_]\w*")
@@ -29,13 +30,16 @@ _CODE_BEFORE = lazy_regex(
 _CODE_BEFORE_ATTRIBUTE = lazy_regex(rb"(?:[({] ?|, |  |\t|->|\$|\b(?:self|this|[a-z])\.)\Z")
 _NOUNS = lazy_regex(r"[A-Z][a-z\d]++(?:\.[A-Z][a-z\d]++)++")
 _IN_SCHEMA = lazy_regex(rb"\b(?:type|input|interface) [A-Z]\w*+[^{}]*+\{[^}]*+\Z")
-_SCHEMA_TYPE = lazy_regex(r"\[?(?:[A-Z][a-z]+)+!?\]?!?")
+_SCHEMA_TYPE = lazy_regex(r"\[?(?:[A-Z][a-z]+)+(?:V\d)?!?\]?!?")
 _CODE_AFTER = lazy_regex(rb" (?:if|or|and|as|\|\|?|\?\??|\+|=) ")
 # Programmers number their variables with one digit, and start them with a small letter.
 _NO_VARIABLE = lazy_regex(
     r"(?:[A-Za-z]{4,}|[A-Z][a-z]+_)\d{2,}[A-Za-z]*|(?:[A-Z][a-z]{2,}){2,}\d*|[a-z]{11,}"
     r"|[A-Z][a-z]{2,}(?:\d[A-Z]?[a-z]*|_[A-Z][a-z]+\d+)"
 )
+_NAMES = lazy_regex(r"[A-Za-z][A-Za-z\d.]{7,}")
+_LEET = lazy_regex(r"[A-Z][a-z]*+(?>[01345][a-z]{2,}+)++")
+_DECLARATION_BEFORE = lazy_regex(rb"\b(?:const|let|var|val) \Z")
 _TWO_WORDS = lazy_regex(r"(?:[A-Z][a-z]+){2}")
 _MACRO = lazy_regex(rb"# *define[ \t]+\Z")
 _NUMBER = lazy_regex(r"\d{1,3}|0x[\da-fA-F]{1,8}|1<<\d+")
@@ -54,6 +58,10 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
         return True
     if _SCHEMA_TYPE.fullmatch(value) and _IN_SCHEMA.search(mention.lead):
         return True
+    if mention.sign == "colon" and _DECLARATION_BEFORE.search(mention.lead):
+        return True  # a type
+    if mention.kind == "password" and _is_odd_name(value):
+        return False
     expression = _EXPRESSION.match(value)
     if expression and not (_NO_EXPRESSION.match(value) or _is_dotted_secret(mention, value, end)):
         return not _has_random_part(expression)
@@ -77,6 +85,8 @@ def _has_random_part(expression: re.Match[str]) -> bool:
     first = expression[expression.lastindex or 0]
     last = expression.string.rpartition(".")[2]
     if randomness.is_random(first) or looks.is_unreadable(last):
+        return True
+    if _LEET.fullmatch(first) and rare_words(first):
         return True
     return randomness.is_made_of_scraps(last.replace("_", ""))
 
@@ -140,6 +150,9 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
         return True  # or its type
     if is_parameter and randomness.is_made_of_terms(word):
         return True
+    is_in_code = _CODE_AFTER.match(data, end) or data.endswith(b":= ", 0, mention.at)
+    if is_in_code and (randomness.is_made_of_terms(word) or not rare_words(word)):
+        return True
     if _NO_VARIABLE.fullmatch(word) and looks.looks_chosen(word):
         return False
     if _CODE_BEFORE.search(lead) or data.startswith((b",", b")"), end):
@@ -149,7 +162,7 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
         return is_indented and not word[-1].isdigit() and not looks.looks_chosen(word)
     if data.startswith(b";", end):
         return not lead.endswith((b";", b"; "))  # unless it is a connection string
-    if _CODE_AFTER.match(data, end) or randomness.is_made_of_terms(word):
+    if is_in_code or randomness.is_made_of_terms(word):
         return True
     if mention.sign != "spaced":
         return False
@@ -157,3 +170,16 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
         return True
     is_nested = lead.endswith((b"  ", b"."))
     return word == "secret" or (is_nested and word.isalpha() and not looks.looks_chosen(word))
+
+
+def _is_odd_name(value: str) -> bool:
+    """Whether a value is written as a name is, but in words that a program has no use for."""
+    pieces = [piece.lower() for piece in PIECE.findall(value)]
+    if not _NAMES.fullmatch(value) or not randomness.TERMS.isdisjoint(pieces):
+        return False
+    if any(map(stand_ins.is_password_word, pieces)) or looks.is_technical(value.replace(".", "")):
+        return False
+    rare = rare_words(value)
+    if "." not in value and any(map(str.isdigit, pieces)):
+        return any(len(word) >= 4 for word in rare)
+    return len(rare) >= 2 and pieces[0] in rare

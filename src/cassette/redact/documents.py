@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from cassette.redact import looks, names, syntax
+from cassette.redact import looks, names, stand_ins, syntax
 from cassette.redact.masks import Found
 from cassette.redact.mentions import Mention
 from cassette.values.regexes import lazy_regex
@@ -27,6 +27,7 @@ _LONGEST_WEB_KEY = 4096
 _PRIVATE_MEMBER = lazy_regex(rb'"([kdpq]|d[pq]|qi)": ?"([\w-]{20,}+)"')
 _LONGEST_OPERATION = 4096
 _MOST_ARGUMENTS = 64
+_WHOLE_VARIABLE = lazy_regex(rb"""[\s,]*+["']([A-Z][A-Z\d_]*+)=([^"'\\\n]*+)["']""")
 _VARIABLES = lazy_regex(rb'": ?\{')
 _PASSED_VARIABLE = lazy_regex(rb"(?:\\[nt]|\b)(\w{1,64}+): ?\$(\w{1,64}+)")
 _VARIABLE = lazy_regex(rb'"(\w{1,64}+)": ?"([^"\\]*+(?>\\.[^"\\]*+)*+)"')
@@ -79,9 +80,22 @@ def _in_operation(data: bytes, start: int, end: int) -> Iterator[Named]:
                 yield variable[1], Found(*variable.span(2))
 
 
+def _in_environment(data: bytes, start: int, end: int) -> Iterator[Named]:
+    """The variables of a service or a container, whose values go on to their strings' ends."""
+    variable = _WHOLE_VARIABLE.match(data, end)
+    while variable:
+        value = variable[2].decode(errors="replace")
+        # A value of one word is found by its name.
+        is_password = names.kind_of(variable[1].decode()) in ("password", "likely password")
+        if is_password and " " in value and not stand_ins.is_example(value):
+            yield variable[1], Found(*variable.span(2))
+        variable = _WHOLE_VARIABLE.match(data, variable.end())
+
+
 # By the literal that marks a kind of document: its secrets, given where that literal stands.
 DOCUMENTS: dict[bytes, Callable[[bytes, int, int], Iterator[Named]]] = {
     **dict.fromkeys((b"kind: secret", b'"kind": "secret', b'"kind":"secret'), _in_manifest),
+    **dict.fromkeys((b"environment=", b'"env": [', b" -e ", b" --env "), _in_environment),
     b'"kty': _in_web_key,
     b'"variables': _in_operation,
 }

@@ -17,7 +17,7 @@ _LIST = rb"\[[^\[\]{}]{0,256}+\]"
 _FIELD = (
     rb"""(?:["']?[\w.:-]{1,32}["']?[ \t]*+(?:=>?|:)[ \t]*+(?:%s|%s)"""
     rb"""|--[\w-]{1,32}+(?:[ =](?!-)%s)?"""
-    rb"""|<\w{1,32}+>[^<]{0,256}+</\w{1,32}+>|required|readonly|disabled)"""
+    rb"""|<[\w-]{1,32}+>[^<]{0,256}+</[\w-]{1,32}+>|required|readonly|disabled)"""
     % (_SCALAR, _LIST, _SCALAR)
 )
 _BETWEEN = rb"[,;]?(?>\s{0,64}+# [^\n]{0,128}+){0,2}+%s" % syntax.BLANK
@@ -98,6 +98,8 @@ def in_block(mention: Mention) -> Iterator[Found]:
         column = line.start("content") - data.index(b"\n", line.start()) - 1
         if column < own_column or (column == own_column and not line["dash"]):
             return
+        if opening["section"] and line[0].lstrip().startswith((b"#", b";")) and not line["field"]:
+            continue
         if opening["section"] and not line["field"]:
             return
         if block_column is None:

@@ -108,7 +108,9 @@ MARKED_KEYS = {
     b"jqqj99": (58, rb"%s{52}JQQJ99%s{26}(?:%s{2}==)?" % (ALNUM, ALNUM, ALNUM)),
     b"nral": (40, HEX + rb"{36}NRAL"),
     # Resend's prefix ends many words, so it is looked for with the sign before it.
-    **dict.fromkeys((b'"re_', b"'re_", b"=re_"), (3, rb"re_%s{8}_%s{24}" % (ALNUM, ALNUM))),
+    **dict.fromkeys(
+        (b'"re_', b"'re_", b"`re_", b"=re_"), (3, rb"re_%s{8}_%s{24}" % (ALNUM, ALNUM))
+    ),
     # So is the start of today's Discord bots' tokens, which is common in base64.
     **dict.fromkeys(
         (b'"mt', b"'mt", b"=mt", b" mt"), (2, rb"MT%s{24}\.%s{6}\.%s{38}" % (_RUN, _RUN, _RUN))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from cassette.redact import looks, randomness, syntax
 from cassette.redact.masks import MASK, Found
+from cassette.redact.vocabulary import rare_words
 from cassette.values.regexes import lazy_regex
 
 # What follows a literal, with the secret as the last group, and what that has to look like.
@@ -39,7 +40,9 @@ def _after_user(signs: bytes) -> bytes:
 def _is_argued_password(value: str) -> bool:
     """Whether an argument is a password, where it may as well be a port, a mode or a name."""
     is_short_one = re.fullmatch(r"[A-Za-z]{3,}\d+", value) and not looks.is_technical(value)
-    return looks.could_be_password(value) and (bool(is_short_one) or looks.looks_chosen(value))
+    is_odd_word = re.fullmatch(r"[a-z]{8,}", value) and rare_words(value)
+    is_likely = bool(is_short_one or is_odd_word) or looks.looks_chosen(value)
+    return is_likely and looks.could_be_password(value)
 
 
 # Programs that take a password after an option that does not say so.
@@ -47,10 +50,13 @@ _PASSWORD_OPTIONS = {
     rb"-p": (b"mysql ", b"mysqldump ", b"mysqladmin ", b"mariadb ", b"mariadb-dump ", b"7z "),
     rb"-p ": (
         *(b"docker login ", b"podman login ", b"registry login ", b"az login ", b"oc login "),
-        b"twine upload ",
+        *(b"twine upload ", b"-keychain "),
         *(b"mongo ", b"mongosh ", b"mongodump ", b"mongorestore ", b"cqlsh ", b"cypher-shell "),
     ),
-    rb"-P ": (b"sqlcmd ", b"bcp ", b"mosquitto_pub ", b"mosquitto_sub ", b"ipmitool ", b"zip "),
+    rb"-P ": (
+        *(b"sqlcmd ", b"bcp ", b"mosquitto_pub ", b"mosquitto_sub ", b"ipmitool ", b"zip "),
+        b"security import ",
+    ),
     rb"-a ": (b"redis-cli ", b"valkey-cli "),
     rb"-w ": (b"ldapsearch ", b"ldapadd ", b"ldapmodify ", b"ldapwhoami ", b"-generic-password "),
     rb"(?:pass:|-k )": (b"openssl ",),
@@ -141,8 +147,11 @@ COMMANDS: dict[bytes, Place] = {
 for _option, _programs in _PASSWORD_OPTIONS.items():
     COMMANDS |= dict.fromkeys(_programs, (_OPTIONS + _option + _ARGUMENT, looks.could_be_password))
 
+# Calls that take a password first.
+_HASHES = (b"crypt.hash(", b"crypt.compare(", b"hashsync(", b"hashpw(", b"checkpw(")
 # Calls that take a user and then a password, or else a key, and what the password looks like.
 CALLS: dict[bytes, Callable[[str], bool]] = {
+    **dict.fromkeys(_HASHES, looks.is_key_and_no_id),
     **dict.fromkeys(
         (
             *(b"auth(", b"auth=(", b"auth = (", b"login(", b"authenticate(", b"authentication("),
@@ -219,22 +228,35 @@ def secret_argument(data: bytes, start: int, call: bytes) -> Found | None:
         if argument[0].endswith(b")"):
             break
         argument = _CALL_ARGUMENT.match(data, argument.end())
-    after_host_and_user = None
-    if call == b"connect(" and len(arguments) == 3 and all(each.lastgroup for each in arguments):
-        after_host_and_user = arguments[2]
     for argument in reversed(arguments):
         if argument.lastgroup is None:
             continue
         value = argument[argument.lastgroup]
         if MASK in value:
             return None
-        is_secret = looks.is_key_and_no_id if argument is arguments[0] else CALLS[call]
-        text = value.decode(errors="replace")
-        if is_secret(text) or (
-            argument is after_host_and_user and looks.is_joined_passphrase(text)
-        ):
+        if _test_for(argument, arguments, call)(value.decode(errors="replace")):
             return Found(*argument.span(argument.lastgroup))
     return None
+
+
+def _test_for(
+    argument: re.Match[bytes], arguments: list[re.Match[bytes]], call: bytes
+) -> Callable[[str], bool]:
+    """What an argument has to look like. The first is a user or a host, unless it is alone."""
+    if argument is arguments[0]:
+        if call in _HASHES:
+            return _is_argued_password
+        is_alone = call == b"auth(" and len(arguments) == 1
+        return _is_lone_password if is_alone else looks.is_key_and_no_id
+    if call == b"connect(" and len(arguments) == 3 and argument is arguments[2]:
+        host, user, _ = arguments
+        if host.lastgroup and user.lastgroup and not user[user.lastgroup].isdigit():
+            return _is_argued_password
+    return CALLS[call]
+
+
+def _is_lone_password(value: str) -> bool:
+    return looks.is_key_and_no_id(value) or (looks.looks_made_up(value) and bool(rare_words(value)))
 
 
 def may_end_login(data: bytes, at: int) -> bool:

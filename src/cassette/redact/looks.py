@@ -4,7 +4,6 @@ import re
 
 from cassette.redact.randomness import (
     JOINED_TERM,
-    PIECE,
     PLACE,
     TERMS,
     is_made_of_scraps,
@@ -13,21 +12,23 @@ from cassette.redact.randomness import (
     is_uuid,
     reads_as_data,
 )
-from cassette.redact.stand_ins import DIGIT, is_example, is_label, is_placeholder, says_secret
+from cassette.redact.stand_ins import (
+    DIGIT,
+    is_example,
+    is_label,
+    is_odd_sentence,
+    is_placeholder,
+    says_secret,
+)
+from cassette.redact.vocabulary import PIECE
 from cassette.values.regexes import lazy_regex
 
 _JOINED_WORDS = lazy_regex(r"(?:[A-Z][a-z]{2,12}){3,8}|[a-z]{3,12}(?:-[a-z]{3,12}){2,7}")
 _NUMBERED_WORDS = lazy_regex(
-    r"(?:(?:[A-Z][a-z]{2,12}-){2,}|(?:[a-z]{3,12}-){3,})[1-9]\d{1,3}"
+    r"(?:[A-Z][a-z]{2,12}-(?:[A-Za-z][a-z]{2,12}-)+|(?:[a-z]{3,12}-){3,})[1-9]\d{0,3}"
     r"|[A-Z][a-z]{2,12}-\d{1,4}-[A-Za-z][a-z]{2,12}"
 )
 _TWO_WORDS = lazy_regex(r"([a-z]{3,12})(?: ([a-z]{3,12})|-([a-z]{3,12})-\d{4})")
-_LITTLE_WORDS = frozenset(("the", "of", "and", "on", "in", "is", "are", "my", "a"))
-# What stands in a password's place to say where it is, or what is wrong with it.
-_ADVICE = lazy_regex(
-    r"^(?:is|are|the) |\b(?:ask|admin\w*|vault|set|sent|you|leave|blank|empty|short|long|weak|wrong"
-    r"|match\w*|least|letters?|digits?|numbers?|above|below|email|here|none|no|same|new)\b"
-)
 _CLASS_NAME = lazy_regex(r"[A-Z]\w*(?:Key|Token|Secret|Credential)s?")
 _TECHNICAL = lazy_regex(
     r"(?i)(?:[a-z]+[-_])*(?:sha|md|base|utf|aes|rsa|[her]s|ed|iso|pkcs|pbkdf|argon|oauth|u?int"
@@ -56,22 +57,18 @@ def could_be_password(value: str) -> bool:
 
 
 def is_passphrase(value: str, fewest: int = 3) -> bool:
-    """Whether some words make no sentence."""
+    """Whether some words make no sentence, or none that a program would say."""
     words = value.lower().split(" ")
-    if len(words) < fewest or not all(map(str.isalpha, words)) or not could_be_password(value):
+    if len(words) < fewest or not could_be_password(value):
+        return False
+    if is_odd_sentence(value):
+        return True
+    if not all(map(str.isalpha, words)):
         return False
     is_seed = len(words) >= 12
     # A short word such as `fence` or `king` only happens to end like an everyday one.
     is_everyday = any(len(word) > 5 and _EVERYDAY_WORD.search(word) for word in words)
     return is_seed or (TERMS.isdisjoint(words) and not is_everyday)
-
-
-def is_phrase(value: str) -> bool:
-    """Whether a value is a passphrase with little words in it: `crows over the mill`."""
-    if not value.islower() or not value.isascii() or _ADVICE.search(value):
-        return False
-    telling = [word for word in value.split(" ") if word not in _LITTLE_WORDS]
-    return value.count(" ") >= 2 and is_passphrase(" ".join(telling), 2)
 
 
 def is_joined_passphrase(value: str) -> bool:

@@ -34,6 +34,7 @@ _ABOUT_LOGIN = lazy_regex(
 )
 _ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cache|scan\.)[^}]*$")
 _RESOURCE_NAME = lazy_regex(r"[a-z\d]++(?>[-./][a-z\d]++)++")
+_CAPITALISED = lazy_regex(r"[A-Z][a-z]++(?>-[A-Z][a-z]++)?")
 _IN_TAG = lazy_regex(rb"<\w[^<>]*\Z")
 _GPG_KEY_ID = lazy_regex(r"[\dA-F]{16}|[\dA-F]{40}")
 _PIN = lazy_regex(r"[0-9]{4,12}")
@@ -120,6 +121,8 @@ class Mention:
             return value.count(" ") >= 11 and looks.is_passphrase(value)
         if self.name == "signingkey" and _GPG_KEY_ID.fullmatch(value):
             return False  # in git's settings
+        if self.name.endswith("Auth") and self.stands_near((b"spec checksums:",), 4096):
+            return False  # a library in a Podfile.lock
         if value == self.name and value.isalpha() and not value.islower():
             return False
         if self.kind == "likely password" and link == "stated" and _USER_BEFORE.search(self.lead):
@@ -142,7 +145,8 @@ class Mention:
                 randomness.is_random(value) or looks.looks_chosen(value)
             )
         if self.sign in ("member", "part"):
-            return " " not in value and looks.could_be_password(value)
+            is_caption = " " in value or not value.isascii() or _CAPITALISED.fullmatch(value)
+            return not is_caption and looks.could_be_password(value)
         return looks.could_be_key(value)
 
     def _is_short_key(self, value: str) -> bool:
@@ -163,9 +167,7 @@ class Mention:
         return True
 
     def _is_sentence_as_passphrase(self, value: str) -> bool:
-        """Whether a value is a passphrase. A command's or a network's may be any sentence."""
-        if self.kind == "password" and looks.is_phrase(value):
-            return True
+        """A command's passphrase or a network's may be any sentence."""
         is_variable = self.sign == "equals" and self.name.endswith("PASSPHRASE")
         is_option = self.name == "--passphrase"
         is_network = self.kind == "password" and value[:1].islower() and _SSID.search(self.lead)
@@ -186,7 +188,8 @@ class Mention:
             return False
         if self.sign != "spaced" and _RESOURCE_NAME.fullmatch(value):
             words = value.rstrip(digits).removesuffix("-")
-            return looks.is_joined_passphrase(words) and self.stands_near(_SIGNED_THINGS, _LEAD)
+            holds_value = self.name.isupper() or self.stands_near(_SIGNED_THINGS, _LEAD)
+            return holds_value and looks.is_joined_passphrase(words)
         if name.endswith("secret") and self.sign != "space":
             return looks.looks_chosen(value)
         # A method's name or the next word of a heading could stand here as well.

@@ -19,6 +19,7 @@ WORD_START = (
 _FIELD_START = rb"(?<=[\x12\x1a].)|(?<=\A\n.)|(?<=[\x00-\x08\x0e-\x1a].\n.)"
 # A line that a diff adds or removes starts with a sign.
 KEY_START = lazy_regex(rb"%s|(?<=\n[+-])|(?<=\\n[+-])|%s" % (WORD_START, _FIELD_START))
+_ENCODED = lazy_regex(BASE64 + b"+")
 _ENCODED_BEFORE = lazy_regex(rb"%s{40}(?:\r?\n)?\Z" % BASE64)
 _ENCODED_AFTER = lazy_regex(rb"(?:\r?\n)?%s{40}" % BASE64)
 
@@ -52,7 +53,7 @@ _KEY_IN_PATH = (
     *(b"infura.io/v3/", b"alchemy.com/v2/", b"quiknode.pro/", b"exchangerate-api.com/v6/"),
     *(b"weather.net/forecast/", b"darksky.net/forecast/", b"zapier.com/api/mcp/s/"),
     *(b"hc-ping.com/", b"dl.cloudsmith.io/", b"anaconda.org/t/", b"loggly.com/inputs/"),
-    *(b"pagerduty.com/integration/", b"sctapi.ftqq.com/", b"/build_hooks/"),
+    *(b"pagerduty.com/integration/", b"sctapi.ftqq.com/", b"/build_hooks/", b".fury.io/"),
     *(b"sumologic.com/receiver/v1/http/", b"datadoghq.com/v1/input/", b"infura.io/ws/v3/"),
     *(b"alchemy.com/nft/v3/", b"core.chainstack.com/", b"1.make.com/", b"2.make.com/"),
 )
@@ -111,7 +112,7 @@ _PLACES: dict[bytes, Place] = {
     b";jsessionid=": (rb"([\w.-]{16,})", looks.is_token),
     b":thin:": (rb"\w{1,64}/([^\s@]{1,128})@", looks.could_be_password),
     **dict.fromkeys(  # .pgpass
-        (b":5432:", b":5433:", b":6432:"),
+        (b":5432:", b":5433:", b":5439:", b":6432:"),
         (rb"(?m)[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,128})$", looks.could_be_password),
     ),
     b"-b ": (rb"""["']?\w{0,32}(?i:session|sid|token)\w{0,32}=([\w.%-]{16,})""", looks.is_token),
@@ -139,6 +140,11 @@ LEADS = (*_PLACES, *CALLS, b"@")
 def follows_encoded_data(data: bytes, start: int) -> bool:
     before = _ENCODED_BEFORE.search(data, max(start - 42, 0), start)
     return before is not None and _is_base64(before[0])
+
+
+def _is_within_line_of_base64(data: bytes, start: int, end: int) -> bool:
+    around = data[max(start - 16, 0) : start] + data[end : end + 16]
+    return len(around) == 32 and _ENCODED.fullmatch(around) is not None and _is_base64(around)
 
 
 def is_binary(data: bytes) -> bool:
@@ -172,6 +178,8 @@ def key_at(data: bytes, start: int, prefix: bytes) -> Found | None:
         # Base64 may hold such a prefix by chance, after a slash or at the start of a line.
         after = _ENCODED_AFTER.match(data, key.end())
         if follows_encoded_data(data, start) or (after and _is_base64(after[0])):
+            return None
+        if _is_within_line_of_base64(data, *key.span()):
             return None
     elif (
         randomness.reads_as_data(rest) or randomness.is_spelt_out(rest) or randomness.is_slug(rest)

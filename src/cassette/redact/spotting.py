@@ -63,7 +63,8 @@ def mention_at(data: bytes, end: int) -> Mention | None:
     if before.lower().endswith(_OTHER_LANGUAGES):
         return Mention(data, "pass", "likely password", end, end)
     lead = before.rstrip(_NAME_CHARACTERS)
-    if lead.endswith((b" ", b".")):
+    is_option = before.startswith(b"-", len(lead))
+    if lead.endswith((b" ", b".")) and not is_option:
         earlier = lead[:-1].rstrip(_NAME_CHARACTERS)
         if lead[len(earlier) : -1].lower() in _KINDS_OF_KEY:
             lead = earlier

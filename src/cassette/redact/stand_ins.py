@@ -3,22 +3,26 @@
 import re
 
 from cassette.redact.randomness import PLACE, is_random, is_scrambled, reads_as_data
+from cassette.redact.vocabulary import rare_words
 from cassette.values.regexes import lazy_regex
 
 _PLACEHOLDER = lazy_regex(
     r"(?i)\W*+(?:redacted(?:-[0-9a-f]+)?|scrubbed|filtered|masked|removed|hidden|dummy"
     r"|placeholder|x{3,})?\W*+"
-    r"|<[^<>]*>|[$#%]?\{++[^{}]*\}+|\$[a-z_]+|your[-_ a-z]*"
+    r"|<[^<>]*>|[$#%@]?\{++[^{}]*\}+|[$&][a-z_]+|your[-_ a-z]*"
 )
 # A value that is filled in later, or one that is shown only in part.
 _TEMPLATE = lazy_regex(
     r"\$\(|\[[\w -]+\]$|\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$|%+(?:\w+%+|\(\w+\)s)$|<%|__\w+__$"
-    r"|%~?\d$|@[\w.]+@$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%?env\(|\.[*+]"
+    r"|%~?\d$|@+[\w.]+@+$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%?env\(|\.[*+]"
     r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm|dep):|os\.environ/|@\w+\.\w+\("
     # How other tools refer to a secret or a text that is kept elsewhere.
     r"|(?:exec|credentialsJSON):|\$__\w+\{|[#?]\{[a-z]|#\(\w+\)$|\$t\(|\[%key:|\[\w+\(.*\)\]$"
     r"|\$\$[a-z]+_\w+$|\$[a-z][a-z-]+:[a-z/]|[A-Z]+\[[a-z_.]+\]$|@string/|[a-z\d./_-]+:latest$"
     r"|@[a-z-]+-(?:password|secret|key|token)$|\$\{\w+\.|\[[a-z]+$|(?:source|src)=|!!![A-Z]+$"
+    r"|%[\w.]++%/"  # a path under one of Symfony's parameters
+    r"|[a-z_]++(?>\.[a-z_]++)++:[a-z_]++$"  # a Python entry point
+    r'|[a-z]++:\\?"[a-z_,-]++\\?"'  # a field's tag in Go
 )
 # The same, or a pattern, anywhere in a value.
 # Each branch starts with a literal character, which lets the search skip ahead.
@@ -34,17 +38,18 @@ _SAYS_SECRET = lazy_regex(r"(?i)secret|token|key|pass|pwd?\b|auth|cred|private")
 _SAYS_DUMMY = lazy_regex(
     r"(?i)(?<![a-z])(?:test(?:ing)?|dummy|fake|mock(?:ed)?|example|sample|demo|placeholder|your"
     r"|here|aqu[ií]|change[-_]?(?:me|it|this)|replace(?:me)?|insert|todo|unused|invalid|not|replay"
-    r"|offline|stub|redacted(?![^\w .-])|scrubbed|filtered|x{3,})(?:key|token|secret)?(?![a-z])"
+    r"|offline|stub|redacted(?![^\w .-])|scrubbed|filtered|hidden(?=_)|x{3,})"
+    r"(?:key|token|secret)?(?![a-z])"
 )
 _STAND_IN = lazy_regex(
     r"(?i)(?:sk-)?(?:x+|0+|abc\w{0,3}|123\d{0,7}|foo|bar|none|null|empty|any(?:thing)?|ci|k"
     r"|(?:my|some|a|no)?[-_]?(?:api[-_]?)?(?:key|token|secret))?"
 )
 _PASSWORD_WORD = lazy_regex(
-    r"(?i)passwort|kennwort|contraseña|senha|wachtwoord|hasło|lösenord|parola|şifre|пароль|密码"
+    r"(?i)passwort|kennwort|contrase[ñn]a|senha|wachtwoord|hasło|lösenord|parola|şifre|пароль|密码"
     r"|密碼|パスワード|비밀번호|salasana|heslo|jelszó|adgangskode|passord|geslo|lozinka|clave"
-    r"|palavra-passe|mot de passe|contrasenya|cyfrinair|slaptažodis|parool|nenosiri|kata sandi"
-    r"|mật khẩu|κωδικός|סיסמה|كلمة المرور|पासवर्ड|รหัสผ่าน"
+    r"|palavra-passe|(?:mot de )?passe|mdp|contrasenya|cyfrinair|slaptažodis|parool|nenosiri"
+    r"|kata sandi|mật khẩu|κωδικός|סיסמה|كلمة المرور|पासवर्ड|รหัสผ่าน"
 )
 # What schemas, forms and programs say about a password, in its place.
 _NO_VALUE = lazy_regex(
@@ -56,9 +61,9 @@ _NO_VALUE = lazy_regex(
     r"|re-?(?:enter|type)|tbd|unknown|default|hash|always|never|on_create|hashed|encrypted"
     r"|(?:input)?[#.](?:[a-z]+[-_])?(?:password|passwd|pass|pwd?)"
     r"|seconds|minutes|hours|days|aws4-hmac-sha256|\.[a-z\d]*(?:secret|token|key|auth)s?"
-    r"|medium|latest|env|geheimnis|string [<>=].*|files(?: [a-z]+)+"
+    r"|notimplemented|medium|latest|env|geheimnis|string [<>=].*|files(?: [a-z]+)+"
     r"|(?:rotat|revok|updat|sav|stor|provid|verifi|accept|reject|configur|generat|omitt|protect)ed"
-    r"|data\+omitted|value_specified_in\w+"
+    r"|(?:\+[a-z]+)+|data\+omitted|value_specified_in\w+"
     # An icon, a package's version, and a validator's rules.
     r"|(?:mdi|fa|bi|icon)-[a-z-]+|[\^~<>=]{0,2}\d{1,2}(?:\.[\dx*]{1,3}){1,2}"
     r"|(?:required|nullable|sometimes)[|,]\S+"
@@ -67,7 +72,16 @@ _SENTENCE = lazy_regex(
     r"(?i)\b(?:pass(?:word|phrase|wort|e)s?|characters?|the|your|must"
     r"|should|please|enter|is|are|be|not|too|of|to|for|and|or|required|invalid)\b|[.?:]$"
 )
-_NAME = lazy_regex(r"[A-Za-z_][A-Za-z\d_./-]*")
+_PLAIN_WORDS = lazy_regex(r"[A-Za-z]++(?>,? [A-Za-z\d']++){2,15}+!?")
+_ENGLISH = lazy_regex(r"(?i)\b(?:the|and|are|is|not|with|over|at|on|my|it)\b")
+# What stands in a password's place to say where it is, what it is like or what is wrong with it.
+_ADVICE = lazy_regex(
+    r"(?i)^(?:is|are) |\b(?:pass\w*|char\w*|your?|must|should|please|enter|required|optional"
+    r"|invalid|ask|admin\w*|vault|set|sent|stored|see|leave|blank|empty|short|long|weak|wrong|if"
+    r"|match\w*|least|letters?|digits?|numbers?|above|below|email|here|none|same|new|used?|user\w*"
+    r"|secret|token|key|string|server|login|auth\w*)\b"
+)
+_NAME = lazy_regex(r"[A-Za-z_][A-Za-z\d_./:-]*")
 _ENDS_LIKE_NAME = lazy_regex(
     r"(?:[_./-](?i:password|passwd|pass|pwd?|key|token|secret)|[a-z](?:Password|Key|Token|Secret))"
     r"(?:[_.-]?[A-Za-z]+|_?[vV]\d|_\d|(?<=[a-z]Key)\d)?$|^(?i:password)[_.-](?:[A-Za-z_]+|v\d)$"
@@ -89,8 +103,10 @@ def is_example(value: str) -> bool:
         return True
     if _TEMPLATE.match(value, 0, 256) or _GAP.search(value, 0, 256):
         return not is_scrambled(value)
+    if not _says_dummy(value) or is_odd_sentence(value):
+        return False
     # `Test1234!` is a password like any other.
-    return _says_dummy(value) and (reads_as_data(value) or not DIGIT.search(value))
+    return reads_as_data(value) or not DIGIT.search(value)
 
 
 def without_plain_braces(value: str) -> str:
@@ -130,12 +146,23 @@ def is_label(value: str) -> bool:
         return True
     if " " in value:
         has_label_word = any(map(_PASSWORD_WORD.match, value.split(maxsplit=16)))
-        return has_label_word or _SENTENCE.search(value) is not None or _is_caption(value)
+        if has_label_word or is_odd_sentence(value):
+            return has_label_word
+        return _SENTENCE.search(value) is not None or _is_caption(value)
     if PLACE.match(value):
         return reads_as_data(value)
     # Chinese and Japanese put no spaces in a sentence.
     is_sentence = any(word in value for word in ("密码", "密碼", "パスワード"))
     return is_sentence and not re.search(r"[A-Za-z]{2}\d\d", value)
+
+
+def is_odd_sentence(value: str) -> bool:
+    """Whether some words are about something else than programs: `the moon is a ladle`."""
+    if not _PLAIN_WORDS.fullmatch(value) or _ADVICE.search(value):
+        return False
+    # Every word of a caption in another language is rare.
+    is_no_caption = value[0].islower() or value[-1].isdigit() or _ENGLISH.search(value)
+    return bool(is_no_caption) and len(rare_words(value)) >= 2
 
 
 def _is_caption(value: str) -> bool:

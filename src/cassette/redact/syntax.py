@@ -17,7 +17,7 @@ NEXT_LINE = rb"\r?\n%s[ \t]*+" % GUTTER
 BLANK = rb"[ \t]*+(?:\\?%s)?" % NEXT_LINE
 STRING = (
     rb"""(?:(?:[rbufLN@$]|rb|br|u8|r#)?(?:(?:"{3}|'{3})\n?"""
-    rb"""(?P<long>[^\n"']{1,4096}+(?>["']\w[^\n"']{0,256}+){0,4}+)"""
+    rb"""(?P<long>[^\n"']{1,4096}+(?>["'][^\n"']{1,256}+){0,4}+)"""
     rb"""|"(?P<double>[^"\\\n]*+(?>\\.[^"\\\n]*+)*+)(?:"|\Z)"""
     rb"""|'(?P<single>[^'\\\n]*+(?>(?:\\.|'')[^'\\\n]*+)*+)')|`(?P<ticks>[^`\n]*+)`"""
     rb"""|\xe2\x80[\x98\x9c](?P<curly>[^\n\xe2]{1,256}+)\xe2\x80[\x99\x9d])"""
@@ -25,7 +25,7 @@ STRING = (
 # Brackets and calls that leave a string what it is.
 _WRAPPER = (
     rb"(?:(?:new )?(?:Secret\w{0,6}(?:::new|::from)?|String(?:::from)?|Some|\[\]byte|Buffer\.from"
-    rb"|aws\.String|Field|F)\(|\(\s{0,64}+(?![\"'][^\"'\n]{0,256}+[\"'],)"
+    rb"|aws\.String|Field|F)\(|\(\s{0,64}+(?![\"'][^\"'\n]{0,256}+[\"'](?:,|\s++[\"']))"
     rb"|\{(?=[\"'][^\"'\n]{1,256}+[\"']\})|<<(?=\"[^\"\n]{1,256}+\">>))"
 )
 LITERAL = lazy_regex(_WRAPPER + b"?" + STRING)
@@ -70,7 +70,7 @@ SIGN = lazy_regex(
     # What a setting falls back on.
     rb"""|(?P<default>(?:(?:["']?[\])]{1,2})?%(blank)s(?:\|\|=?|\?\?=?|\?:|or|//=?) """
     rb"""|["']\)\.(?:unwrap_or|orElse|getOrElse|unwrap_or_else)\((?:\|_\| )?"""
-    rb"""|["']\) \{ | <<< )%(opens)s)"""
+    rb"""|(?:["']\)| by lazy) \{ | <<< )%(opens)s)"""
     # What a browser test types into a field.
     rb"""|(?P<typing>["'\]]{1,3}(?:\){1,2}\.(?:(?:fill|type|send_keys|sendKeys|setValue|val)\("""
     rb"""|value = )|(?<=\]["']), ?)%(opens)s)"""
@@ -112,7 +112,7 @@ WORD = lazy_regex(
     rb"""|,(?![A-Za-z_][\w.-]{0,32}=|[a-z]{3}\w{0,32}:|["'`])"""
     rb"""|;(?![A-Za-z_][\w .-]{0,32}=|["'`])|\\(?![nrt"'])){1,16}+""" % CJK_STOP
 )
-PHRASE = lazy_regex(rb"[A-Za-z]{2,16}+(?> [A-Za-z\d]{2,16}+){2,23}+(?=;|\r?\n|\Z)")
+PHRASE = lazy_regex(rb"[A-Za-z]{2,16}+(?> [A-Za-z\d]{1,16}+){2,23}+(?=;|\r?\n|\Z)")
 SCHEME = lazy_regex(
     rb"(?i)(?:bearer|basic|bot|ssws|oauth|splunk|[a-z-]{0,16}(?:token|key)) ++(?:token=)?"
 )

@@ -19,7 +19,7 @@ _SQL_ROW = lazy_regex(rb",?\s*+\(\s*+((?>(?:%s),?\s*+){1,64}+)\)" % _SQL_VALUE.p
 
 _HEADING_END = lazy_regex(rb"""["`*]{0,2}(?: *+(?:[|\t\r\n]|\xe2\x94)|[,;]["\w]|  )""")
 _GUTTER = lazy_regex(syntax.GUTTER)
-_TITLE = lazy_regex(rb"""["`*]{0,2}(?:[A-Za-z_#][\w.-]{0,31}(?: [\w()]{1,16}){0,2})?["`*]{0,2}""")
+_TITLE = lazy_regex(rb"""["`*]{0,2}(?:[A-Za-z_#][\w.-]{0,31}(?: [\w()-]{1,16}){0,2})?["`*]{0,2}""")
 _RULE = lazy_regex(rb"(?:[-+=|: \r]|\xe2[\x94\x95].)++")
 _PLAIN_LINE = lazy_regex(rb"\n([^\n]{1,4096}+)")
 _NUMBERED_LINE = lazy_regex(rb"\n%s([^\n]{1,4096}+)" % syntax.GUTTER)

@@ -73,7 +73,9 @@ def generated_password(mention: Mention) -> Iterator[Found]:
         return
     written = rest[0].rstrip(b".,;")
     value = written.decode(errors="replace")
-    if randomness.is_scrambled(value) and not stand_ins.is_placeholder(value):
+    if stand_ins.is_placeholder(value) or randomness.reads_as_data(value):
+        return
+    if randomness.is_scrambled(value):
         yield Found(rest.start(), rest.start() + len(written))
 
 
@@ -193,11 +195,16 @@ def _end_of_secret(mention: Mention, start: int, link: Link) -> int:
         spaced = None
         if mention.lead.endswith(b";"):
             spaced = _UP_TO_SEMICOLON.match(mention.data, start)
-        elif mention.starts_line and not mention.name.isupper():
+        elif (mention.starts_line and not mention.name.isupper()) or _is_listed_variable(mention):
             spaced = syntax.PHRASE.match(mention.data, start)
         if spaced:
             return spaced.end()
     return _end_of_word(mention, start, link, len(mention.data))
+
+
+def _is_listed_variable(mention: Mention) -> bool:
+    """Whether the name is an item of a Compose file's `environment`, and no script's command."""
+    return mention.lead.endswith(b"  - ") and mention.stands_near((b"environment:",), 512)
 
 
 def _end_of_word(mention: Mention, start: int, link: Link, limit: int) -> int:
