@@ -82,6 +82,12 @@ class Plugin(NamedTuple):
 _CLIENT = "client = httpx.Client(base_url=BASE, headers=HEADERS)"
 SHARED = Case("shared", "import httpx", _CLIENT, _STREAMING.format(calls=3))
 NO_CALLS = Case("idle", "import httpx", _CLIENT, _STREAMING.format(calls=0))
+_CANNED_CLIENT = """
+EVENTS = 7 * b'data: {"choices": []}\\n\\n' + b"data: [DONE]\\n\\n"
+canned = httpx.MockTransport(lambda request: httpx.Response(200, content=EVENTS))
+client = httpx.Client(base_url=BASE, headers=HEADERS, transport=canned)
+"""
+CANNED = Case("canned", "import httpx", _CANNED_CLIENT, SHARED.test)
 SHARED_ASYNC = Case(
     "async",
     "import httpx",
@@ -158,6 +164,19 @@ def _rows(work, case, count, over_recording, over_cassetter):
         yield ahead(row, ours, _CASSETTER.name, cassetter, over_cassetter)
 
 
+def _floor(count):
+    """What a recorder that cost nothing would reach: no plugin, no file, and one fixed reply."""
+    file = Path("test_canned.py")
+    body = asking("Move booking ")
+    file.write_text(
+        _TESTS.format(marker="skipif(False, reason='')", count=count, body=body, **CANNED._asdict())
+    )
+    recording = recorded_suite(_RECORDING, count, SHARED._replace(name="floor"))
+    canned, theirs = interleaved(lambda: _pytest(file, count).seconds, lambda: recording().seconds)
+    work = f"The floor: {count} tests on a shared client, with a fixed reply and no recorder"
+    return ahead(work, canned, _RECORDING.name, theirs, None)
+
+
 def _unused_plugin(count):
     file = Path("test_plain.py")
     file.write_text("".join(f"def test_{number}(): pass\n" for number in range(count)))
@@ -170,6 +189,7 @@ def _unused_plugin(count):
 
 def suite():
     yield from _rows("on a shared client, three streamed calls each", SHARED, 300, 1.5, 1)
+    yield _floor(300)
     yield from _rows("on a shared async client", SHARED_ASYNC, 300, None, None)
     yield from _rows("that make no call", NO_CALLS, 300, None, None)
     work = "with a new SDK client and three streamed calls each"
