@@ -36,6 +36,13 @@ def test_a_miss_as_json(tape):
     assert (candidate["index"], candidate["provider"], candidate["model"]) == (1, "openai", "m")
     assert tape.read_text().splitlines()[candidate["line"] - 1] == "- request:"
     assert candidate["differences"][0]["recorded"] == "second prompt here"
+    assert answer["cure"] == []
+
+
+def test_the_cure_makes_a_hit(tape):
+    live = json.dumps(chat("second prompt here", seed=1))
+    _, (answer,) = run_json("diagnose", "-", tape, stdin=live)
+    assert answer["status"] == "miss"
     assert run("diagnose", "-", tape, *answer["cure"], stdin=live).returncode == 0
 
 

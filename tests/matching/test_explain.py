@@ -35,6 +35,12 @@ def test_one_word_late_in_a_long_prompt_is_shown_with_its_neighbours():
     assert "word100" not in message
 
 
+@pytest.mark.parametrize("live", ["Please reject the refund 17", "Please approve the refund 99"])
+def test_no_mask_is_offered_for_the_users_own_words(live):
+    diagnosis = diagnose(deck_of(chat("Please approve the refund 17")), chat(live))
+    assert diagnosis.candidates and not diagnosis.cure
+
+
 def test_the_side_that_lacks_a_field_is_named():
     assert "body.seed is only in the recording" in message_for(chat("a", seed=1), chat("a"))
     assert "body.seed is only in the live request" in message_for(chat("a"), chat("a", seed=1))
@@ -105,8 +111,11 @@ def test_no_cure_serves_another_kind_of_answer(recorded, live):
 
 
 def test_a_cure_serves_the_record_that_it_names():
-    calls = [chat(f"What is the capital of {country}?") for country in ("France", "Spain")]
-    live = chat("What is the capital of Spain now?")
+    def briefed(words):
+        return {"model": "m", "messages": [{"role": "system", "content": words}, user("Hi")]}
+
+    calls = [briefed(f"You are a guide to {country}.") for country in ("France", "Spain")]
+    live = briefed("You are a guide to Spain now.")
     flag, pattern = diagnose(deck_of(*calls), live).cure
     assert (flag, served(deck_of(*calls, masks=(pattern,)), live)) == ("--mask", 1)
 

@@ -155,11 +155,7 @@ def test_no_cure_forgives_what_is_asked(recorded, live):
 def test_the_users_message_is_never_ignored():
     words = " ".join(f"word{n}" for n in range(40))
     assert diagnose(deck_of(chat(f"a {words} b")), chat(f"c {words} d")).cure == []
-    flag, pattern = diagnose(deck_of(chat(f"{words} b")), chat(f"{words} d")).cure
-    assert (flag, served(deck_of(chat(f"{words} b"), masks=(pattern,)), chat("Hi"))) == (
-        "--mask",
-        None,
-    )
+    assert diagnose(deck_of(chat(f"{words} b")), chat(f"{words} d")).cure == []
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,11 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from cassette.errors import CassetteError
+from cassette.http.messages import Message, Request, Response
+from cassette.matching.policies import Rules
+from cassette.redact import Redactor
+from cassette.session.recording import Recording
 from support.stress import END, PATH, echo, killed_under_load, load, lost_from
 from support.tapes import read_tape, recording
 from support.upstream import upstream
@@ -38,6 +43,22 @@ def test_a_full_disk_is_loud_and_leaves_the_tape_whole(tape):
     assert b"\0" not in tape.read_bytes()
     assert (refused.status, b"cannot write it" in refused.body) == (500, True)
     assert (server.status, "cannot write it" in server.stderr) == (2, True)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
+def test_a_new_tape_goes_on_after_its_first_call_found_no_room(tape):
+    recorder = Recording(str(tape), "missing", Rules(), Redactor(), tentative=False)
+    dialogue = Response(101, messages=(Message("server", b"a" * 5000),))
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, usual[1]))
+    try:
+        with pytest.raises(CassetteError, match="cannot write it"):
+            recorder.save(recorder.plan.reserve(), Request("WEBSOCKET", "/talk"), dialogue)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    recorder.save(recorder.plan.reserve(), Request("GET", "/later"), Response(200))
+    recorder.close()
+    assert [record.request.path for record in read_tape(tape)] == ["/later"]
 
 
 @contextmanager

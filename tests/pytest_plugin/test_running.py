@@ -365,7 +365,9 @@ def test_options_come_from_the_settings_and_the_nearest_marker(suite):
     suite.write(asking("b", marker="(ignore=[])"))
     suite.run(status=1)
     suite.write(asking("a", marker="(polcy='subset')"))
-    assert "did you mean policy?" in suite.run(status=1)
+    output = suite.run(status=1)
+    assert "did you mean policy?" in output
+    assert "1 error" in output
 
 
 def test_it_coexists_with_pytest_recording(suite):

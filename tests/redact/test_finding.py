@@ -66,6 +66,8 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
         ("  DB_PASSWORD:  %s", "helmsman.at.sea"),
         ('$Password = ConvertTo-SecureString "%s" -AsPlainText', "Autumn#Leaves24"),
         ("GOTIFY_TOKEN=%s", KEY[:15]),
+        ("vars:\n  become_pass: %s\n  port: 22", "r00ftop garden"),
+        ("<password><![CDATA[%s]]></password>", "sh0p<keep>er"),
         ("{user: zigbee, password: %s}", "Fennel4ever"),
         ("Username=api;Password=%s;Database=api", "Blue Heron 12"),
         ("user=tom password=%s src=10.2.0.8", "Hockey.Night"),

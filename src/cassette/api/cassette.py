@@ -42,12 +42,16 @@ class SentRequest(NamedTuple):
         return json.loads(self.body)
 
 
+def _in_pythons_words(advice: str) -> str:
+    return advice.replace("`cassette record`", "`record=True`")
+
+
 class Wording(NamedTuple):
     """An entry point's own words for advice. `options` rewrites a text that names flags."""
 
     how_to_record: str = "pass record=True"
     diagnosis: Callable[[Diagnosis], Diagnosis] | None = None
-    options: Callable[[str], str] = str
+    options: Callable[[str], str] = _in_pythons_words
 
 
 class _WatchedSession(Session):

@@ -107,9 +107,9 @@ def command(
     A fixture excuses itself with "_lint_ignore": ["RULE"].
     """
     if explain is not None:
-        from cassette.render.lint_manual import manual_of
+        from cassette.render.lint_manual import print_manual
 
-        print(manual_of(explain), end="")
+        print_manual(explain)
         return
     if not paths:
         raise CassetteError(f"name a fixture file, a tape or a folder, as in `{EXAMPLE}`")

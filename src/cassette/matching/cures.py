@@ -75,9 +75,12 @@ class _Essentials:
         # A field beside the user's words, such as a hint on caching, asks nothing.
         if finding.cause in ("field-added", "field-removed"):
             return False
-        if self._user_messages:
-            return any(covers(at, path) for at in self._user_messages)
-        return any(covers(at, path) for at in _QUESTIONS)
+        return self.is_asked(finding)
+
+    def is_asked(self, finding: ExplainedChange) -> bool:
+        """Whether a change is within the words of the question."""
+        path = _path_to_ignore(finding)
+        return any(covers(at, path) for at in self._user_messages or _QUESTIONS)
 
 
 def find_cure(
@@ -153,7 +156,7 @@ def _proposals(
     narrow = replace(rules, masks=rules.masks + masks, unordered=rules.unordered + _lists(moved))
     if not lasting:
         yield narrow
-    patterns = [_pattern_for(finding) for finding in lasting]
+    patterns = ["" if essentials.is_asked(each) else _pattern_for(each) for each in lasting]
     worded = tuple(dict.fromkeys(filter(None, patterns)))
     if 0 < len(worded) <= _MOST_IGNORED:
         rest = [finding for finding, pattern in zip(lasting, patterns, strict=True) if not pattern]

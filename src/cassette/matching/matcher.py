@@ -23,7 +23,6 @@ from cassette.matching.playhead import Playhead, Series
 from cassette.matching.policies import Rules, View
 from cassette.matching.swaps import Swaps
 from cassette.redact import Redactor
-from cassette.redact.names import verdict_on
 from cassette.redact.recorded import RecordedTexts
 from cassette.values.bounded import BoundedDict
 from cassette.values.json import canonical_bytes, parse_json
@@ -124,8 +123,6 @@ class TapeMatcher:
         if key:
             raise CassetteError(f"--key {format_path(key)}: no recorded request has this path")
         for name in self.view.headers:
-            if verdict_on(name) != "doubtful":
-                continue
             if any(request.headers.get(name) == REDACTED for request in requests):
                 raise CassetteError(
                     f"--key headers.{name}: its values are masked as secrets, so they cannot "

@@ -53,6 +53,27 @@ _NEGATION = re.compile(
     r"|nicht|nie|kein\w*|ohne|pas|non|jamais|sans|não|nunca|sin|sem|не|нет|без"
 )
 _TIME = re.compile(r"today|tonight|tomorrow|yesterday|last|next|before|after|ago")
+_PREFIX = re.compile(
+    r"^(?:under|upper|lower|inter|intra|over|down|post|dis|max|min|out|pre|sub|de|en|ex|im|in|un|up|a)"
+)
+_OPPOSITES = [
+    [side.split() for side in pair.split("/")]
+    for pair in (
+        "approve accept allow grant confirm keep / reject refuse deny decline cancel drop discard",
+        "add create insert save / remove delete erase",
+        "start begin open resume on / stop end finish close pause off",
+        "more most many all every always / fewer fewest few some any sometimes",
+        "high higher highest top above over up / low lower lowest bottom below under down",
+        "big bigger biggest large larger largest / small smaller smallest",
+        "long longer longest detailed / short shorter shortest brief",
+        "new newer newest late later latest / old older oldest early earlier earliest",
+        "good better best positive pros / bad worse worst negative cons",
+        "true right / false wrong left",
+        "expensive dearest / cheap cheaper cheapest",
+        "fast faster fastest / slow slower slowest",
+        "buy send push show to and / sell receive pull hide from or",
+    )
+]
 _SHORTEST_TEMPLATE = 20
 _FEW_WORDS = 4
 
@@ -214,8 +235,17 @@ def _is_telling(words: list[str], at: int) -> bool:
 
 
 def _are_opposites(one: str, other: str) -> bool:
-    """Whether one word is the other with a prefix, as `unsafe` is."""
-    return one != other and (one.endswith(other) or other.endswith(one))
+    """Whether two words are a well-known pair, or differ only in a prefix, as `descending` does."""
+    if one == other:
+        return False
+    if one.endswith(other) or other.endswith(one):
+        return True
+    if _PREFIX.sub("", one) == _PREFIX.sub("", other):
+        return True
+    return any(
+        (one in ups and other in downs) or (one in downs and other in ups)
+        for ups, downs in _OPPOSITES
+    )
 
 
 def _is_typing_error(one: str, other: str) -> bool:

@@ -16,7 +16,7 @@ from cassette.http.upstreams import without_needless_via
 from cassette.matching.decisions import PendingCall
 from cassette.matching.fit import recorded_choices
 from cassette.matching.likeness import Likeness
-from cassette.matching.matcher import TapeMatcher
+from cassette.matching.matcher import Hit, TapeMatcher
 from cassette.matching.message_match import client_side
 from cassette.matching.playhead import test_id_of
 from cassette.matching.policies import Rules, View
@@ -26,6 +26,7 @@ from cassette.matching.retried_sessions import said_again, under_old_marks, was_
 from cassette.matching.retried_sockets import replaced_sockets, spoils
 from cassette.matching.sequels import sequels_of, stage_of
 from cassette.matching.varying import varying_values
+from cassette.matching.writes import Writes
 from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all
 from cassette.values.json import canonical_bytes
@@ -67,6 +68,7 @@ class RecordingPlan:
         self._marks: dict[int, str] = {}
         self._copies: dict[str, list[tuple[PendingCall, Record]]] = {}
         self._furthest = -1
+        self._writes = Writes()
         self._learned_at_first_save: int | None = None
         # A loose match would hide the very request that needs recording.
         exact = replace(rules, policy="exact")
@@ -97,6 +99,8 @@ class RecordingPlan:
             return "a WebSocket is always recorded anew"
         if self.old and self.matcher.sessions.is_live(request.session):
             return "an MCP session is live from its first new call on"
+        if self.outdated_by_write(request) is not None:
+            return "a new call has written to what it reads"
         if not self._worth_retrying:
             return ""
         if self._filters:
@@ -119,10 +123,26 @@ class RecordingPlan:
                 found.setdefault(mask, format_path(path))
         return found
 
+    def outdated_by_write(self, request: Request) -> int | None:
+        """The position in `matcher` of the answer to a read, if a new call may have changed it."""
+        if not self._writes.outdate(request):
+            return None
+        hit = self.matcher.decide(request, self.matcher.playhead(test_id_of(request)))
+        return hit.position if type(hit) is Hit else None
+
     def reserve(self, request: Request | None = None) -> PendingCall:
-        if request and request.session:
-            return self._reserve(self._live_mark(request))
-        return self._reserve("")
+        if request is None:
+            return self._reserve("")
+        call = self._reserve(self._live_mark(request) if request.session else "")
+        outdated = self.outdated_by_write(request)
+        if outdated is not None:
+            # A replay gives a request's answers in their order, and has to come to this one first.
+            self.replayed(outdated)
+            call.before = self._offered[outdated]
+            self._unplaced = [each for each in self._unplaced if each is not call]
+        if self._offered:
+            self._writes.note(request)
+        return call
 
     def take_copies(self, call: PendingCall) -> list[tuple[PendingCall, Record]]:
         """The old calls that go before this one, if it is the first that its MCP session saves."""

@@ -3,7 +3,7 @@
 import asyncio
 
 from cassette.errors import CassetteError
-from cassette.http.messages import Request, Response
+from cassette.http.messages import Record, Request, Response
 from cassette.proxy.upstream_client import UpstreamClient
 from cassette.proxy.upstream_connection import HungUp
 from cassette.session import Session
@@ -42,5 +42,5 @@ async def _ask(issuer: Issuer, session: Session, client: UpstreamClient) -> Resp
         call = session.describe(issuer.request)
         cause = str(error) or "the upstream hung up"
         raise CassetteError(f"it needs a real credential from {call}, but {cause}") from None
-    session.redactor.response(response)
+    session.redactor.record(Record(request, response))
     return response

@@ -13,6 +13,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from cassette.store.files import reporting
+
 CA_BUNDLE_VARIABLES = (
     "SSL_CERT_FILE",
     "REQUESTS_CA_BUNDLE",
@@ -78,7 +80,8 @@ def _roots_in(folder: str) -> list[str]:
 
 def _write(folder: str, name: str, content: bytes) -> str:
     file = os.path.join(folder, name)
-    Path(file).write_bytes(content)
+    with reporting("write it", file):
+        Path(file).write_bytes(content)
     return file
 
 

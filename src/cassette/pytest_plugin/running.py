@@ -103,7 +103,8 @@ class Runner:
         yield tape
         tape.eject()
 
-    @pytest.hookimpl(wrapper=True)
+    # Innermost, since pytest's own wrappers must have begun before a bad option fails the test.
+    @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         self._passed = True
         self._failed = False

@@ -26,6 +26,8 @@ COOKIE = lazy_regex(r"(?:^|(?<=;))([^=;]*)=([^;]+)")
 _GOOGLE = lazy_regex(r"\.googleapis\.com/|/v1beta|/models/[^/]+:\w+$")
 _SCHEME = lazy_regex(r"[A-Za-z][\w-]* +(?=\S+$)")
 _AWS_KEY_ID = lazy_regex(r"AWS4-\S+ Credential=([^/]+)")
+_SESSION = lazy_regex(r"(?i)(?:session(?:[_-]?id)?|sid)")
+_NAMES_SESSION = lazy_regex(rb'"(?:[sS]ession|sid"|SID")')
 _CONVERSATION = (
     "messages",
     "message",
@@ -143,6 +145,22 @@ class Places:
         for name, value in self._fields(body):
             if not name or (looks.looks_generated(value) and not names.is_password(name)):
                 yield value, MASK
+
+    def in_login_answer(self, request: Request, body: bytes) -> Iterator[Credential]:
+        """The id of a session that a password has opened. Any other may be a conversation's."""
+        if not _NAMES_SESSION.search(body) or not self._has_password(request):
+            return
+        for name, value in _outside_conversation(tree_of(body)):
+            is_session = _SESSION.fullmatch(name) and names.folded(name) not in self.keep
+            if is_session and looks.looks_generated(value):
+                yield value, MASK
+
+    def _has_password(self, request: Request) -> bool:
+        if is_form(request.headers.get("content-type", ""), request.body):
+            fields = PARAMETER.findall(request.body.decode("latin-1"))
+        else:
+            fields = list(_outside_conversation(tree_of(request.body)))
+        return any(names.is_password(name) for name, _ in fields)
 
     def in_headers(self, headers: Iterable[tuple[str, str]]) -> Iterator[Credential]:
         return chain.from_iterable(starmap(self._in_header, headers))

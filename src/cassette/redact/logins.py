@@ -50,7 +50,7 @@ _PASSWORD_OPTIONS = {
     rb"-p": (b"mysql ", b"mysqldump ", b"mysqladmin ", b"mariadb ", b"mariadb-dump ", b"7z "),
     rb"-p ": (
         *(b"docker login ", b"podman login ", b"registry login ", b"az login ", b"oc login "),
-        *(b"twine upload ", b"-keychain "),
+        *(b"twine upload ", b"-keychain ", b"beeline "),
         *(b"mongo ", b"mongosh ", b"mongodump ", b"mongorestore ", b"cqlsh ", b"cypher-shell "),
     ),
     rb"-P ": (
@@ -93,7 +93,10 @@ COMMANDS: dict[bytes, Place] = {
     **dict.fromkeys((b"expect ", b".expect("), (_SENT_AT_PROMPT, _is_argued_password)),
     b"smbclient ": (_OPTIONS + rb"-U ?" + _after_user(b"%"), looks.could_be_password),
     b"lftp ": (_OPTIONS + rb"-u ?" + _after_user(b","), looks.could_be_password),
-    b"sqlplus ": (rb"(?:-\w+ )?\w{1,64}/([^\s@]{1,128})", looks.could_be_password),
+    **dict.fromkeys(
+        (b"sqlplus ", b"expdp ", b"impdp ", b"sqlldr "),
+        (rb"(?:-\w+ )?\w{1,64}/([^\s@]{1,128})", looks.could_be_password),
+    ),
     b"sshpass -p": (rb" ?" + _ARGUMENT, looks.could_be_password),
     b"htpasswd -": (
         rb"(?:(?=\w*n)\w*b\w* %s|\w*b\w* %s%s )%s %s"

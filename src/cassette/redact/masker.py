@@ -31,7 +31,7 @@ from cassette.redact.credentials import (
 from cassette.redact.deltas import mask_events, with_inner_event
 from cassette.redact.known import Known
 from cassette.redact.masks import ANY_MASK, MASK, Found, as_long, hollow, masked, merged
-from cassette.redact.names import is_harmless_cookie
+from cassette.redact.names import folded, is_harmless_cookie
 from cassette.redact.shapes import is_binary
 from cassette.values.json import Json, is_form
 from cassette.values.paths import edit
@@ -151,6 +151,9 @@ class Masker:
     def _header(self, name: str, value: str, *, readable: bool = False) -> tuple[str, str]:
         credential = credential_of(value)
         if not self._places.is_secret_header(name, credential):
+            if folded(name) in self._places.keep:
+                # Alone, since a scheme such as `Bearer` would give the value away once more.
+                return name, value.replace(credential, self.text(credential, readable))
             if holds_url(name, value):
                 address, mark, query = value.partition("?")
                 value = address + mark + self._by_name(query, "query", address, False)

@@ -72,6 +72,8 @@ class Redactor:
             # An error may quote the key that it refuses, however much that looks like an id.
             self._learns(self._places.in_parameters(record.request.query, "query", refused=True))
         request = self.request(record.request)
+        if request.body != record.request.body:
+            self.learn_from_login(record.request, record.response.body)
         return replace(record, request=request, response=self.response(record.response))
 
     def request(self, request: Request, *, placeholders: bool = False) -> Request:
@@ -112,6 +114,10 @@ class Redactor:
         in_headers = self._places.in_headers(response.headers)
         in_body = self._places.in_response_body(response.body)
         return self._learns([*in_headers, *in_body])
+
+    def learn_from_login(self, request: Request, answer: bytes) -> None:
+        """Learn the session's id in an answer, if the request sent a password."""
+        self._learns(self._places.in_login_answer(request, answer))
 
     def url(self, url: str) -> str:
         """A URL or a bare path with its user part, path and query masked."""

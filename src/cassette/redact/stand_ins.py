@@ -13,7 +13,8 @@ _PLACEHOLDER = lazy_regex(
 )
 # A value that is filled in later, or one that is shown only in part.
 _TEMPLATE = lazy_regex(
-    r"\$\(|\[[\w -]+\]$|\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$|%+(?:\w+%+|\(\w+\)s)$|<%|__\w+__$"
+    r"\$\$?\(|\*\.\w+$|\[[\w -]+\]$|\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$"
+    r"|%+(?:\w+%+|\(\w+\)s)$|<%|__\w+__$"
     r"|%~?\d$|@+[\w.]+@+$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%?env\(|\.[*+]"
     r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm|dep):|os\.environ/|@\w+\.\w+\("
     # How other tools refer to a secret or a text that is kept elsewhere.
@@ -115,7 +116,8 @@ def without_plain_braces(value: str) -> str:
     if braced is None:
         return value
     kinds = sum(bool(re.search(kind, braced[1] + braced[3])) for kind in _KINDS_OF_CHARACTER)
-    return "".join(braced.groups()) if kinds >= 3 else value
+    is_within_word = "<" in value and braced[1].isalnum() and braced[3].isalnum()
+    return "".join(braced.groups()) if kinds >= 3 or is_within_word else value
 
 
 def is_dummy(value: str) -> bool:

@@ -7,6 +7,7 @@ from cassette.redact import looks, names, randomness, stand_ins, syntax
 from cassette.redact.code import is_code
 from cassette.redact.masks import Found
 from cassette.redact.mentions import Link, Mention
+from cassette.redact.vocabulary import rare_words
 from cassette.values.regexes import lazy_regex
 
 _LONGEST_EXPRESSION = 2048
@@ -43,6 +44,7 @@ _SUBSTITUTION = lazy_regex(rb"""(?<![^\s"'])s([/|#])""")
 _REPLACEMENT_END = lazy_regex(rb"([/|#])g?\Z")
 _PLAIN_SIGN = lazy_regex(rb"=|: ++| ++= ++")
 _UP_TO_SEMICOLON = lazy_regex(rb"""[^\s;="']{1,32}+(?> [^\s;="']{1,32}+){1,7}+(?=;)""")
+_LAST_WORDS = lazy_regex(rb"(?> [A-Za-z\d]{2,16}+){1,2}+(?=\r?\n|\Z)")
 _NEXT_SETTING = lazy_regex(rb"[;,&][A-Za-z][a-z_]{2}[\w.-]*+[=:]|</")
 _WHOLE_LINE = lazy_regex(rb"""[^\s"'`\\\x1b]{1,256}+(?=[ \t]*+(?:\r?\n|\Z))""")
 
@@ -199,7 +201,13 @@ def _end_of_secret(mention: Mention, start: int, link: Link) -> int:
             spaced = syntax.PHRASE.match(mention.data, start)
         if spaced:
             return spaced.end()
-    return _end_of_word(mention, start, link, len(mention.data))
+    end = _end_of_word(mention, start, link, len(mention.data))
+    if mention.kind == "password" and mention.starts_line:
+        more = _LAST_WORDS.match(mention.data, end)
+        # Common words would be a remark, or a command that the variable is set for.
+        if more and mention.name.islower() and rare_words(more[0].decode()):
+            return more.end()
+    return end
 
 
 def _is_listed_variable(mention: Mention) -> bool:

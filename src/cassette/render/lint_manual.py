@@ -1,6 +1,19 @@
 """The rules' docstrings as `--explain` prints them, which is also the manual's rule reference."""
 
+import sys
+
 from cassette.lint.registry import ALL, RULES, Rule, load_rule
+from cassette.render.output import console
+
+
+def print_manual(name: str) -> None:
+    """A terminal gets the entry laid out for its width, and a pipe gets the Markdown."""
+    if sys.stdout.isatty():
+        from rich.markdown import Markdown
+
+        console().print(Markdown(manual_of(name)))
+    else:
+        print(manual_of(name), end="")
 
 
 def manual_of(name: str) -> str:

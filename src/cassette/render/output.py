@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, TextIO
 
 import msgspec
 
+from cassette.values.regexes import lazy_regex
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -19,6 +21,8 @@ _UNLIMITED_WIDTH = 1_000_000
 _INVISIBLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\xa0\xad\u061c\u200b-\u200f\u2028-\u202f\u2060-\u2069\ufeff\ud800-\udfff]"
 )
+# With the spaces before it: a command in backticks, the flags that end an advice, or a word.
+_WORD = lazy_regex(r" *(?:`[^`]*`\S*|(?<=add: ).+|--[a-z-]+ '[^']*'\S*|[^ ]+)")
 
 
 def visible(text: str) -> str:
@@ -50,10 +54,29 @@ def console(*, stderr: bool = False) -> "Console":
 
 def say(message: str) -> None:
     """Write a line to stderr. If no one reads that any more, as after `| head`, the run goes on."""
+    text = visible(message)
     try:
-        print(visible(message), file=sys.stderr, flush=True)
+        if sys.stderr.isatty():
+            text = wrapped(text, os.get_terminal_size(sys.stderr.fileno()).columns)
+        print(text, file=sys.stderr, flush=True)
     except OSError:
         discard(sys.stderr)
+
+
+def wrapped(text: str, width: int) -> str:
+    """The text with its lines broken between words. What is there to be pasted stays whole."""
+    lines = []
+    for line in text.split("\n"):
+        indent = line[: len(line) - len(line.lstrip(" "))]
+        current = ""
+        for word in _WORD.findall(line):
+            if current and 0 < width < len(current) + len(word):
+                lines.append(current)
+                current = indent + word.lstrip(" ")
+            else:
+                current += word
+        lines.append(current)
+    return "\n".join(lines)
 
 
 def discard(stream: TextIO) -> None:

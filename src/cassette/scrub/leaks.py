@@ -122,8 +122,12 @@ class Inspection:
         if self.format is None:
             return []
 
+        sent = None
+
         def with_edits(item: _EditedMessage) -> _EditedMessage:
-            found = MessageEdits(item.message, self.document, self._redactor)
+            nonlocal sent
+            found = MessageEdits(item.message, self.document, self._redactor, answers=sent)
+            sent = found.sent
             for path in found.examined:
                 _mark(examined, path)
             return _EditedMessage(item.message, found.edits)

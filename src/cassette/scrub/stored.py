@@ -23,7 +23,7 @@ from cassette.formats.packing import (
 from cassette.formats.text.documents import Document
 from cassette.http.checksums import for_changed_body
 from cassette.http.compression import compress
-from cassette.http.messages import REDACTED
+from cassette.http.messages import REDACTED, Request
 from cassette.redact.redactor import Redactor
 from cassette.redact.stand_ins import is_placeholder
 from cassette.values.json import Json
@@ -68,7 +68,8 @@ class MessageEdits:
     """Works out the edits that mask one stored request or response.
 
     `edits` has the changes, and `examined` the paths that need no second look. For a message
-    of a dialogue, `in_stream` is its body as masked together with the others.
+    of a dialogue, `in_stream` is its body as masked together with the others. A request leaves
+    its body in `sent`, which is then what its response `answers`.
     """
 
     def __init__(
@@ -77,7 +78,10 @@ class MessageEdits:
         document: Document,
         redactor: Redactor,
         in_stream: bytes | None = None,
+        answers: Request | None = None,
     ) -> None:
+        self.sent: Request | None = None
+        self._answers = answers
         self._in_stream = in_stream
         self._message = message
         self._document = document
@@ -169,7 +173,10 @@ class MessageEdits:
 
     def _masked(self, body: bytes, content_type: str) -> bytes:
         if self._message.side == "request":
+            self.sent = Request("POST", "", headers={"content-type": content_type}, body=body)
             return self._redactor.request_body(body, content_type)
+        if self._answers:
+            self._redactor.learn_from_login(self._answers, body)
         return self._redactor.response_body(body, content_type)
 
     def _mask_events(self, at: Path, events: list[Json]) -> None:

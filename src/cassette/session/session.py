@@ -188,6 +188,8 @@ class Session:
     def decide(self, request: Request) -> Answer | Forward:
         """What to do with a request, as it came off the wire. Only a recording forwards one."""
         request = self.hosts.resolve(request)
+        if self._recording and self._recording.plan.outdated_by_write(request) is not None:
+            return self._forward(request, self._recording.plan)
         test_id = test_id_of(request)
         answer = self.player.match(request, test_id)
         if answer is None:

@@ -235,6 +235,7 @@ class TapeFile:
             self._layout = TapeLayout(text, self.records)
             self._version = self._layout.version
             self._appendable = True
+            self._as_left = _identity(self.file)
         self._stream = FileIO(self.file, "r+")
         return self._stream
 
