@@ -38,7 +38,22 @@ def test_a_conversation_that_only_begins_alike_stays():
     later = call("large", "Hi", "Good day", "Bye", "Farewell")
     plan.fill(plan.reserve(), fresh)
     plan.fill(plan.reserve(), later)
-    assert plan.merged(prune=False) == [2, 3, 4, fresh, later]
+    assert plan.merged(prune=False) == [fresh, later, 2, 3, 4]
+
+
+def test_a_marked_call_stays_though_an_equal_one_was_asked_again():
+    old = [
+        call("large", "Hi", "Hello"),
+        call("large", "Hi", "Hello", "Bye", "So long"),
+        call("large", "Hi", "Welcome"),
+        call("large", "Hi", "Welcome", "Help", "With what?"),
+    ]
+    plan = RecordingPlan(old, "stale", Rules(), Redactor())
+    fresh = call("large", "Hi", "Good day")
+    later = call("large", "Hi", "Good day", "Bye", "Farewell")
+    plan.fill(plan.reserve(), fresh)
+    plan.fill(plan.reserve(), later)
+    assert plan.merged(prune=False) == [fresh, later, 2, 3]
 
 
 def test_a_later_turn_that_the_run_never_came_to_stays():
@@ -46,7 +61,7 @@ def test_a_later_turn_that_the_run_never_came_to_stays():
     plan = RecordingPlan(old, "stale", Rules(), Redactor())
     fresh = call("large", "Hi", "Good day")
     plan.fill(plan.reserve(), fresh)
-    assert plan.merged(prune=False) == [1, fresh]
+    assert plan.merged(prune=False) == [fresh, 1]
 
 
 def marked(path, body, reply):

@@ -71,3 +71,20 @@ def test_a_command_gets_its_own_settings_by_flag(tmp_path):
     settings = find_settings(str(tmp_path))
     assert settings.for_command("replay") == {"no-repeat": False, "pass": ["a.test"]}
     assert settings.for_command("lint") == {}
+
+
+def test_a_tilde_in_a_setting_is_the_home_folder(tmp_path):
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "cassette.toml").write_text('ca-dir = "~/ca"\nmisses = "~/misses.jsonl"\n')
+    write_tape(project / "tape.yaml", records(chat("a")))
+    done = run("replay", "tape.yaml", "--", "true", cwd=project, env={"HOME": str(tmp_path)})
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "ca" / "cassette-ca.pem").exists()
+    assert not (project / "~").exists()
+
+
+def test_a_url_is_refused_as_a_host_to_pass(tmp_path):
+    write_tape(tmp_path / "tape.yaml", records(chat("a")))
+    done = run("replay", "tape.yaml", "--pass", "http://db.test", "--", "true", cwd=tmp_path)
+    assert (done.returncode, "with no slash" in done.stderr) == (2, True)

@@ -130,3 +130,9 @@ def test_fixing_a_generated_set_ends_its_relaxed_loops_adds_no_fault_and_is_fina
     assert after.keys() < before.keys()
     run("lint", folder, "--fix")
     assert {file: file.read_bytes() for file in folder.iterdir()} == fixed
+
+
+def test_a_key_from_the_response_is_not_taken_for_a_slip(tmp_path):
+    file = save(tmp_path / "a.json", [{"match": {"content": "hi"}, "response": {"content": "a"}}])
+    assert run("lint", file, "--fix").returncode == 1
+    assert matches_in(file) == [{"content": "hi"}]

@@ -7,6 +7,7 @@ from support.tapes import recording
 
 SESSION = "Zk83hGt0Qw7LmPx92VbN4cRa"
 LOGIN = {"user": "ann", "password": "Corr3ct-h0rse"}
+USERS = ("ann", "bob")
 
 
 @pytest.fixture
@@ -14,48 +15,26 @@ def tape(tmp_path):
     return tmp_path / "tape.yaml"
 
 
-def shelf():
-    items = []
-
-    def script(call):
-        if call.seen.method != "GET":
-            items.append(call.seen.json()["name"])
-        call.reply(items)
-
-    return script
-
-
-def add_and_list(server, name, method="POST", path="/items"):
-    before = server.send("GET", "/items").json()
-    server.send(method, path, {"name": name})
-    return before, server.send("GET", "/items").json()
-
-
-@pytest.mark.parametrize(("method", "path"), [("POST", "/items"), ("PUT", "/items/1")])
-def test_a_read_after_a_new_write_is_recorded_anew(tape, method, path):
-    with recording(tape, script=shelf()) as server:
-        add_and_list(server, "pear", method, path)
-    with recording(tape, script=shelf()) as server:
-        assert add_and_list(server, "plum", method, path) == ([], ["plum"])
-    assert [seen.method for seen in server.upstream.seen] == [method, "GET"]
-    assert "a new call has written to what it reads" in server.stderr
-    assert "2 unused" in server.stderr
-    with serving("replay", tape) as server:
-        assert add_and_list(server, "plum", method, path) == ([], ["plum"])
-    with recording(tape, script=shelf()) as server:
-        assert add_and_list(server, "plum", method, path) == ([], ["plum"])
-    assert server.upstream.seen == []
-
-
 @pytest.mark.parametrize(
-    ("path", "read"), [("/search", "/items"), ("/items", "/items/1"), ("/search", "/")]
+    ("method", "path", "read", "warnings"),
+    [
+        ("POST", "/items", "/items", 1),
+        ("PUT", "/items/1", "/items", 1),
+        ("POST", "/search", "/items", 0),
+        ("POST", "/items", "/items/1", 0),
+        ("POST", "/search", "/", 0),
+    ],
 )
-def test_a_write_elsewhere_leaves_a_read_to_the_tape(tape, path, read):
+def test_a_read_that_is_replayed_after_a_new_write_gets_a_warning(
+    tape, method, path, read, warnings
+):
     with recording(tape) as server:
         server.send("GET", read)
+        server.send("GET", read)
     with recording(tape) as server:
-        assert server.post(path, {"name": "plum"}).outcome == "recorded"
-        assert server.send("GET", read).outcome == "hit"
+        assert server.send(method, path, {"name": "plum"}).outcome == "recorded"
+        assert [server.send("GET", read).outcome for _ in range(2)] == ["hit", "hit"]
+    assert server.stderr.count("record with --mode all") == warnings
 
 
 def sessions(call):
@@ -79,6 +58,29 @@ def test_the_session_that_a_password_opens_is_masked_and_renewed(tape):
     assert SESSION not in tape.read_text()
     with serving("replay", tape) as server:
         assert [each.outcome for each in visit(server, LOGIN, "/a", "/b")] == ["hit", "hit"]
+
+
+def by_user(call):
+    if call.seen.method == "POST":
+        call.reply({"sessionId": call.seen.json()["user"] + SESSION})
+    else:
+        call.reply({"user": call.seen.target.split("/")[2][:3]})
+
+
+def logged_in(server):
+    return [server.post("/start", LOGIN | {"user": user}).json()["sessionId"] for user in USERS]
+
+
+def test_two_sessions_stay_apart_and_are_renewed_in_a_path(tape):
+    with recording(tape, script=by_user) as server:
+        for session in logged_in(server):
+            server.send("GET", f"/s/{session}")
+    with serving("replay", tape) as server:
+        answers = [server.send("GET", f"/s/{each}").json() for each in logged_in(server)[::-1]]
+    assert answers == [{"user": "bob"}, {"user": "ann"}]
+    with recording(tape, script=by_user) as server:
+        assert server.send("GET", f"/s/{logged_in(server)[1]}/cart").json() == {"user": "bob"}
+    assert SESSION not in tape.read_text()
 
 
 def test_a_session_without_a_password_keeps_its_id(tape):

@@ -66,6 +66,12 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
         ("  DB_PASSWORD:  %s", "helmsman.at.sea"),
         ('$Password = ConvertTo-SecureString "%s" -AsPlainText', "Autumn#Leaves24"),
         ("GOTIFY_TOKEN=%s", KEY[:15]),
+        ('{"password": "%s"}', "hidden_dragon"),
+        ('{"password": "%s"}', "&sunshine"),
+        ('{"password": "%s"}', "@@Summer2024@@"),
+        ('{"password": "%s"}', "passenger seat 42"),
+        ("Log in with password=%s and user=bob", "Admin123"),
+        ("password := %s", "hunter2"),
         ("vars:\n  become_pass: %s\n  port: 22", "r00ftop garden"),
         ("<password><![CDATA[%s]]></password>", "sh0p<keep>er"),
         ("{user: zigbee, password: %s}", "Fennel4ever"),
@@ -150,6 +156,7 @@ def test_a_password_is_told_from_a_name_by_its_words(form, password, name):
 def test_a_variable_of_a_service_is_masked_with_its_spaces(form):
     masked = [Redactor().text(text) for text in wrappings(form % "Question Mark 44")]
     assert masked == list(wrappings(form % "REDACTED"))
+    assert Redactor().text(form % "REDACTED Mark 44") == form % "REDACTED"
 
 
 def test_a_command_after_a_variable_is_no_part_of_the_password():

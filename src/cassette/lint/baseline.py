@@ -53,7 +53,9 @@ def read_baseline(document: Document) -> Baseline:
     try:
         return msgspec.convert(document.value, Baseline)
     except msgspec.ValidationError as error:
-        cause = f"this is no lint baseline ({error}); write one with --update-baseline"
+        cause = (
+            f"this is no lint baseline ({error}); write one to a new file with --update-baseline"
+        )
         raise CassetteError(cause, document.file) from None
 
 

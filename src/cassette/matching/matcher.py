@@ -23,6 +23,7 @@ from cassette.matching.playhead import Playhead, Series
 from cassette.matching.policies import Rules, View
 from cassette.matching.swaps import Swaps
 from cassette.redact import Redactor
+from cassette.redact.credentials import credential_of
 from cassette.redact.recorded import RecordedTexts
 from cassette.values.bounded import BoundedDict
 from cassette.values.json import canonical_bytes, parse_json
@@ -123,7 +124,8 @@ class TapeMatcher:
         if key:
             raise CassetteError(f"--key {format_path(key)}: no recorded request has this path")
         for name in self.view.headers:
-            if any(request.headers.get(name) == REDACTED for request in requests):
+            values = (request.headers.get(name, "") for request in requests)
+            if REDACTED in map(credential_of, values):
                 raise CassetteError(
                     f"--key headers.{name}: its values are masked as secrets, so they cannot "
                     f"count; if they are none, record and replay with --keep {name}"

@@ -16,7 +16,7 @@ from cassette.http.upstreams import without_needless_via
 from cassette.matching.decisions import PendingCall
 from cassette.matching.fit import recorded_choices
 from cassette.matching.likeness import Likeness
-from cassette.matching.matcher import Hit, TapeMatcher
+from cassette.matching.matcher import TapeMatcher
 from cassette.matching.message_match import client_side
 from cassette.matching.playhead import test_id_of
 from cassette.matching.policies import Rules, View
@@ -26,7 +26,6 @@ from cassette.matching.retried_sessions import said_again, under_old_marks, was_
 from cassette.matching.retried_sockets import replaced_sockets, spoils
 from cassette.matching.sequels import sequels_of, stage_of
 from cassette.matching.varying import varying_values
-from cassette.matching.writes import Writes
 from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all
 from cassette.values.json import canonical_bytes
@@ -68,7 +67,6 @@ class RecordingPlan:
         self._marks: dict[int, str] = {}
         self._copies: dict[str, list[tuple[PendingCall, Record]]] = {}
         self._furthest = -1
-        self._writes = Writes()
         self._learned_at_first_save: int | None = None
         # A loose match would hide the very request that needs recording.
         exact = replace(rules, policy="exact")
@@ -99,8 +97,6 @@ class RecordingPlan:
             return "a WebSocket is always recorded anew"
         if self.old and self.matcher.sessions.is_live(request.session):
             return "an MCP session is live from its first new call on"
-        if self.outdated_by_write(request) is not None:
-            return "a new call has written to what it reads"
         if not self._worth_retrying:
             return ""
         if self._filters:
@@ -123,26 +119,10 @@ class RecordingPlan:
                 found.setdefault(mask, format_path(path))
         return found
 
-    def outdated_by_write(self, request: Request) -> int | None:
-        """The position in `matcher` of the answer to a read, if a new call may have changed it."""
-        if not self._writes.outdate(request):
-            return None
-        hit = self.matcher.decide(request, self.matcher.playhead(test_id_of(request)))
-        return hit.position if type(hit) is Hit else None
-
     def reserve(self, request: Request | None = None) -> PendingCall:
-        if request is None:
-            return self._reserve("")
-        call = self._reserve(self._live_mark(request) if request.session else "")
-        outdated = self.outdated_by_write(request)
-        if outdated is not None:
-            # A replay gives a request's answers in their order, and has to come to this one first.
-            self.replayed(outdated)
-            call.before = self._offered[outdated]
-            self._unplaced = [each for each in self._unplaced if each is not call]
-        if self._offered:
-            self._writes.note(request)
-        return call
+        if request and request.session:
+            return self._reserve(self._live_mark(request))
+        return self._reserve("")
 
     def take_copies(self, call: PendingCall) -> list[tuple[PendingCall, Record]]:
         """The old calls that go before this one, if it is the first that its MCP session saves."""
@@ -241,8 +221,11 @@ class RecordingPlan:
         fresh = under_old_marks(self.old, self._played(), self.fresh, self._request_key)
         planned_calls = self._fresh_or_same(fresh, retried)
         inserted: defaultdict[int | None, list[PlannedCall]] = defaultdict(list)
-        for call, planned in zip(answered, planned_calls, strict=True):
-            inserted[self._place_of(call)].append(planned)
+        marked = self._marked_by_subject(retried)
+        for call, record, planned in zip(answered, fresh, planned_calls, strict=True):
+            # Among equal requests, a refreshed call has to keep the old one's turn.
+            replaced = marked.get(self._subject_of(record)) if marked else None
+            inserted[replaced.popleft() if replaced else self._place_of(call)].append(planned)
         calls: list[PlannedCall] = []
         for at in range(len(self.old)):
             calls += inserted.get(at, ())
@@ -274,6 +257,17 @@ class RecordingPlan:
 
     def _played(self) -> set[int]:
         return {self._offered[position] for position in self.matcher.played}
+
+    def _marked_by_subject(self, positions: list[int]) -> dict[Hashable, deque[int]]:
+        marked: defaultdict[Hashable, deque[int]] = defaultdict(deque)
+        for at in positions:
+            if is_accepted(self.old[at]) and self.old[at].response.status != 101:
+                marked[self._subject_of(self.old[at])].append(at)
+        return marked
+
+    def _subject_of(self, record: Record) -> Hashable:
+        """What a call shares with the one that refreshes it, even if earlier replies are new."""
+        return stage_of(record) or self._request_key(record)
 
     def _place_of(self, call: PendingCall) -> int | None:
         """A new WebSocket goes before the old ones on its URL, as a replay starts on the first."""
@@ -320,18 +314,21 @@ class RecordingPlan:
         return sorted(retried)
 
     def _sent_again(self) -> set[int]:
-        """All the failed tries of a request go for one new call, but only one WebSocket does."""
+        """All the failed tries of a request go for one new call, but only one answer does."""
         sent = Counter(map(self._request_key, self.fresh))
+        spare = sent.copy()
         tests = {test_id_of(record.request) for record in self.fresh}
         waiting = sorted(self._worth_retrying)
         waiting.sort(key=lambda at: test_id_of(self.old[at].request) not in tests)
         again = set()
         for at in waiting:
             key = self._request_key(self.old[at])
-            if sent[key]:
+            if not _is_an_answer(self.old[at]):
+                if sent[key]:
+                    again.add(at)
+            elif spare[key]:
+                spare[key] -= 1
                 again.add(at)
-                if self.old[at].response.status == 101:
-                    sent[key] -= 1
         return again
 
     @cached_property
@@ -395,6 +392,11 @@ class RecordingPlan:
 
 def _failed(record: Record) -> bool:
     return _is_outage(record) or record.response.status >= 400
+
+
+def _is_an_answer(record: Record) -> bool:
+    """Whether a call that is asked again had gone well: a WebSocket, or one that is marked."""
+    return record.response.status == 101 or (is_accepted(record) and not _is_outage(record))
 
 
 def _broke_midway(record: Record) -> bool:

@@ -1,4 +1,4 @@
-"""Which recorded reads a recording run has outdated, by what it has written to the upstream."""
+"""Which recorded reads a recording run may have outdated by its writes to the upstream."""
 
 from cassette.dialects.registry import dialect_for
 from cassette.http.messages import Request

@@ -54,6 +54,8 @@ class Authority:
 
     def __init__(self, folder: str | None = None) -> None:
         if folder:
+            # A shell leaves the sign in `--ca-dir=~/ca`, and the key must not land in a project.
+            folder = os.path.expanduser(folder)
             self._ca = _kept_in(folder)
             self.file = os.path.join(folder, CERTIFICATE_FILE)
         else:

@@ -18,11 +18,12 @@ from cassette.dialects.writing import json_response
 from cassette.errors import CassetteError
 from cassette.fixtures.journal import JournalEntry, method_of, rendered, service_of, target_of
 from cassette.fixtures.model import Chaos, Count, Fixture
-from cassette.fixtures.schema import read_fixtures, read_mcp_fakes
+from cassette.fixtures.schema import read_fixtures, read_mcp_fakes, unknown_match_keys
 from cassette.fixtures.stock import LISTINGS
 from cassette.fixtures.unserved import unserved_warnings
 from cassette.formats.text.documents import Document, decode_text, parse_json_text
 from cassette.http.messages import Request, Response
+from cassette.log import LogEntry
 from cassette.matching.playhead import test_id_of
 from cassette.redact import Redactor
 from cassette.session import Session
@@ -228,6 +229,10 @@ def _add_fixtures(call: ControlCall) -> Json:
     player.mcp.add(read_mcp_fakes(document))
     for warning in unserved_warnings([document], fixtures):
         call.session.log(warning)
+    for fixture in fixtures:
+        for problem in unknown_match_keys(fixture.written, fixture.layout, fixture.index):
+            message = f"a fixture matches more than it says: {problem.error}"
+            call.session.log(LogEntry("warning", message))
     return {"added": len(fixtures)}
 
 

@@ -287,7 +287,7 @@ def _head_bytes(method: str, target: str, headers: Mapping[str, str]) -> bytes:
 
 def _reason_for(error: OSError | ValueError) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
-        return error.verify_message
+        return f"{error.verify_message}; to trust its CA, name that in SSL_CERT_FILE"
     if isinstance(error, TimeoutError):
         return "the connection timed out"
     return getattr(error, "strerror", None) or str(error) or "the connection was closed"

@@ -150,9 +150,10 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
         return True  # or its type
     if is_parameter and randomness.is_made_of_terms(word):
         return True
-    is_in_code = _CODE_AFTER.match(data, end) or data.endswith(b":= ", 0, mention.at)
-    if is_in_code and (randomness.is_made_of_terms(word) or not rare_words(word)):
+    if data.endswith(b":= ", 0, mention.at) and stand_ins.says_secret(word):
         return True
+    if data.startswith((b" | undefined", b" | null", b" | None"), end):
+        return True  # a type
     if _NO_VARIABLE.fullmatch(word) and looks.looks_chosen(word):
         return False
     if _CODE_BEFORE.search(lead) or data.startswith((b",", b")"), end):
@@ -162,7 +163,7 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
         return is_indented and not word[-1].isdigit() and not looks.looks_chosen(word)
     if data.startswith(b";", end):
         return not lead.endswith((b";", b"; "))  # unless it is a connection string
-    if is_in_code or randomness.is_made_of_terms(word):
+    if _CODE_AFTER.match(data, end) or randomness.is_made_of_terms(word):
         return True
     if mention.sign != "spaced":
         return False
@@ -182,4 +183,5 @@ def _is_odd_name(value: str) -> bool:
     rare = rare_words(value)
     if "." not in value and any(map(str.isdigit, pieces)):
         return any(len(word) >= 4 for word in rare)
-    return len(rare) >= 2 and pieces[0] in rare
+    words = [piece for piece in pieces if len(piece) >= 3 and piece.isalpha()]
+    return len(rare) == len(words) >= 2

@@ -14,7 +14,8 @@ from cassette.errors import CassetteError
 from cassette.http.messages import Request
 from cassette.redact import looks, names
 from cassette.redact.assignments import parameter_mask
-from cassette.redact.masks import MASK
+from cassette.redact.masks import MASK, with_digest
+from cassette.redact.randomness import is_uuid
 from cassette.redact.scan import Finder
 from cassette.values.json import UNPARSABLE, Json, is_form
 from cassette.values.paths import ANY_DEPTH, Pattern, find, format_path, parse_path
@@ -26,8 +27,6 @@ COOKIE = lazy_regex(r"(?:^|(?<=;))([^=;]*)=([^;]+)")
 _GOOGLE = lazy_regex(r"\.googleapis\.com/|/v1beta|/models/[^/]+:\w+$")
 _SCHEME = lazy_regex(r"[A-Za-z][\w-]* +(?=\S+$)")
 _AWS_KEY_ID = lazy_regex(r"AWS4-\S+ Credential=([^/]+)")
-_SESSION = lazy_regex(r"(?i)(?:session(?:[_-]?id)?|sid)")
-_NAMES_SESSION = lazy_regex(rb'"(?:[sS]ession|sid"|SID")')
 _CONVERSATION = (
     "messages",
     "message",
@@ -147,13 +146,16 @@ class Places:
                 yield value, MASK
 
     def in_login_answer(self, request: Request, body: bytes) -> Iterator[Credential]:
-        """The id of a session that a password has opened. Any other may be a conversation's."""
-        if not _NAMES_SESSION.search(body) or not self._has_password(request):
+        """The id of a session that a password has opened. Any other may be a conversation's.
+
+        A UUID stays, since a client may parse it.
+        """
+        if b"ession" not in body or not self._has_password(request):
             return
         for name, value in _outside_conversation(tree_of(body)):
-            is_session = _SESSION.fullmatch(name) and names.folded(name) not in self.keep
-            if is_session and looks.looks_generated(value):
-                yield value, MASK
+            is_session = names.folded(name) == "sessionid" and "sessionid" not in self.keep
+            if is_session and looks.looks_generated(value) and not is_uuid(value):
+                yield value, with_digest(value)
 
     def _has_password(self, request: Request) -> bool:
         if is_form(request.headers.get("content-type", ""), request.body):

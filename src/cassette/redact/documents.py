@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from cassette.redact import looks, names, stand_ins, syntax
-from cassette.redact.masks import Found
+from cassette.redact.masks import MASK, Found
 from cassette.redact.mentions import Mention
 from cassette.values.regexes import lazy_regex
 
@@ -87,7 +87,8 @@ def _in_environment(data: bytes, start: int, end: int) -> Iterator[Named]:
         value = variable[2].decode(errors="replace")
         # A value of one word is found by its name.
         is_password = names.kind_of(variable[1].decode()) in ("password", "likely password")
-        if is_password and " " in value and not stand_ins.is_example(value):
+        is_masked_in_part = variable[2].startswith(MASK)
+        if is_password and " " in value and (is_masked_in_part or not stand_ins.is_example(value)):
             yield variable[1], Found(*variable.span(2))
         variable = _WHOLE_VARIABLE.match(data, variable.end())
 

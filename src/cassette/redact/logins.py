@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from cassette.redact import looks, randomness, syntax
 from cassette.redact.masks import MASK, Found
+from cassette.redact.stand_ins import says_secret
 from cassette.redact.vocabulary import rare_words
 from cassette.values.regexes import lazy_regex
 
@@ -254,12 +255,19 @@ def _test_for(
     if call == b"connect(" and len(arguments) == 3 and argument is arguments[2]:
         host, user, _ = arguments
         if host.lastgroup and user.lastgroup and not user[user.lastgroup].isdigit():
-            return _is_argued_password
+            return _is_third_password
     return CALLS[call]
 
 
+def _is_third_password(value: str) -> bool:
+    """Whether what follows a host and a user is a password, and no database's name."""
+    is_numbered = value[-1:].isdigit() and not value.islower() and looks.looks_chosen(value)
+    return is_numbered or looks.looks_made_up(value) or looks.is_joined_passphrase(value)
+
+
 def _is_lone_password(value: str) -> bool:
-    return looks.is_key_and_no_id(value) or (looks.looks_made_up(value) and bool(rare_words(value)))
+    is_odd = bool(rare_words(value)) and not says_secret(value)
+    return looks.is_key_and_no_id(value) or (is_odd and looks.looks_made_up(value))
 
 
 def may_end_login(data: bytes, at: int) -> bool:

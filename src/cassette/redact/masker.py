@@ -151,8 +151,8 @@ class Masker:
     def _header(self, name: str, value: str, *, readable: bool = False) -> tuple[str, str]:
         credential = credential_of(value)
         if not self._places.is_secret_header(name, credential):
-            if folded(name) in self._places.keep:
-                # Alone, since a scheme such as `Bearer` would give the value away once more.
+            if folded(name) in self._places.keep and value.lower().startswith("bearer "):
+                # Alone, since the scheme would give the value away once more.
                 return name, value.replace(credential, self.text(credential, readable))
             if holds_url(name, value):
                 address, mark, query = value.partition("?")

@@ -9,6 +9,7 @@ from typing import Literal
 
 from cassette.redact import escapes, looks, names, randomness, stand_ins, syntax
 from cassette.redact.masks import MASK, Found
+from cassette.redact.vocabulary import rare_words
 from cassette.values.regexes import lazy_regex
 
 # A value is assigned to the name, stands where its value usually does, or only stands near it.
@@ -34,12 +35,18 @@ _ABOUT_LOGIN = lazy_regex(
 )
 _ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cache|scan\.)[^}]*$")
 _RESOURCE_NAME = lazy_regex(r"[a-z\d]++(?>[-./][a-z\d]++)++")
-_CAPITALISED = lazy_regex(r"[A-Z][a-z]++(?>-[A-Z][a-z]++)?")
 _IN_TAG = lazy_regex(rb"<\w[^<>]*\Z")
 _GPG_KEY_ID = lazy_regex(r"[\dA-F]{16}|[\dA-F]{40}")
 _PIN = lazy_regex(r"[0-9]{4,12}")
 _SIGNED_THINGS = (b"jwt", b"session", b"cookie", b"hmac")
 _ADDRESS_WORDS = (b"address", b"city", b"district", b"street", b"postal", b"india")
+
+
+def _is_caption(value: str) -> bool:
+    """Whether a value is the word for a key in another language, as in a file of translations."""
+    if not value.replace("-", "").isalpha():
+        return False
+    return not value.isascii() or (value.istitle() and stand_ins.says_secret(value))
 
 
 class Mention:
@@ -145,8 +152,7 @@ class Mention:
                 randomness.is_random(value) or looks.looks_chosen(value)
             )
         if self.sign in ("member", "part"):
-            is_caption = " " in value or not value.isascii() or _CAPITALISED.fullmatch(value)
-            return not is_caption and looks.could_be_password(value)
+            return " " not in value and not _is_caption(value) and looks.could_be_password(value)
         return looks.could_be_key(value)
 
     def _is_short_key(self, value: str) -> bool:
@@ -188,7 +194,8 @@ class Mention:
             return False
         if self.sign != "spaced" and _RESOURCE_NAME.fullmatch(value):
             words = value.rstrip(digits).removesuffix("-")
-            holds_value = self.name.isupper() or self.stands_near(_SIGNED_THINGS, _LEAD)
+            is_odd = self.name.isupper() and len(rare_words(words)) > words.count("-")
+            holds_value = is_odd or self.stands_near(_SIGNED_THINGS, _LEAD)
             return holds_value and looks.is_joined_passphrase(words)
         if name.endswith("secret") and self.sign != "space":
             return looks.looks_chosen(value)

@@ -18,6 +18,7 @@ _OTHER_SETTING = lazy_regex(
     rb"""(?i)(?:user|name|login|id|host|server|base|db|by|for|hash|salt|type|class|version)"""
     rb"""["']?[ :=>]{1,3}["']?\Z"""
 )
+_IN_SENTENCE = lazy_regex(rb"[A-Za-z,] \Z")
 # A hash has `$` between its parts.
 _SIGN = lazy_regex(r"[!#%&*@^]")
 _DIGIT_AS_LETTER = lazy_regex(r"[A-Za-z][01345][a-z]")
@@ -31,7 +32,9 @@ def in_reach(mention: Mention) -> Iterator[Found]:
         between = data[mention.end : word.start()]
         if word.start() > last_start or between.count(b"\n") > 1 or MASK in between:
             return
-        if not _OTHER_SETTING.search(between) and _is_unmistakable(word[0].decode()):
+        if _OTHER_SETTING.search(between) or _IN_SENTENCE.search(between):
+            continue
+        if _is_unmistakable(word[0].decode()):
             yield Found(*word.span())
             return
 

@@ -9,20 +9,20 @@ from cassette.values.regexes import lazy_regex
 _PLACEHOLDER = lazy_regex(
     r"(?i)\W*+(?:redacted(?:-[0-9a-f]+)?|scrubbed|filtered|masked|removed|hidden|dummy"
     r"|placeholder|x{3,})?\W*+"
-    r"|<[^<>]*>|[$#%@]?\{++[^{}]*\}+|[$&][a-z_]+|your[-_ a-z]*"
+    r"|<[^<>]*>|[$#%@]?\{++[^{}]*\}+|\$[a-z_]+|&\w*_(?:password|pwd?)|your[-_ a-z]*"
 )
 # A value that is filled in later, or one that is shown only in part.
 _TEMPLATE = lazy_regex(
-    r"\$\$?\(|\*\.\w+$|\[[\w -]+\]$|\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$"
+    r"\$\(|\$\$\([a-z]+$|\*\.[A-Za-z_]+$|\[[\w -]+\]$|\$(?:[A-Z][A-Z\d_]*(?:/.*)?|\d|env:\w+)$"
     r"|%+(?:\w+%+|\(\w+\)s)$|<%|__\w+__$"
-    r"|%~?\d$|@+[\w.]+@+$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%?env\(|\.[*+]"
+    r"|%~?\d$|@[\w.]+@$|@@[A-Z_]+@@$|\W*(?:%[sdvq]\W*)+$|\(\(.*\)\)$|0{8}|%?env\(|\.[*+]"
     r"|(?:op|vault|secretref|env|arn|npm|workspace|file|ssm|dep):|os\.environ/|@\w+\.\w+\("
     # How other tools refer to a secret or a text that is kept elsewhere.
     r"|(?:exec|credentialsJSON):|\$__\w+\{|[#?]\{[a-z]|#\(\w+\)$|\$t\(|\[%key:|\[\w+\(.*\)\]$"
     r"|\$\$[a-z]+_\w+$|\$[a-z][a-z-]+:[a-z/]|[A-Z]+\[[a-z_.]+\]$|@string/|[a-z\d./_-]+:latest$"
     r"|@[a-z-]+-(?:password|secret|key|token)$|\$\{\w+\.|\[[a-z]+$|(?:source|src)=|!!![A-Z]+$"
-    r"|%[\w.]++%/"  # a path under one of Symfony's parameters
-    r"|[a-z_]++(?>\.[a-z_]++)++:[a-z_]++$"  # a Python entry point
+    r"|%\w++\.[\w.]++%/"  # a path under one of Symfony's parameters
+    r"|[a-z_]{3,}+(?>\.[a-z_]{3,}+)++:[a-z_]{3,}+$"  # a Python entry point
     r'|[a-z]++:\\?"[a-z_,-]++\\?"'  # a field's tag in Go
 )
 # The same, or a pattern, anywhere in a value.
@@ -39,7 +39,7 @@ _SAYS_SECRET = lazy_regex(r"(?i)secret|token|key|pass|pwd?\b|auth|cred|private")
 _SAYS_DUMMY = lazy_regex(
     r"(?i)(?<![a-z])(?:test(?:ing)?|dummy|fake|mock(?:ed)?|example|sample|demo|placeholder|your"
     r"|here|aqu[ií]|change[-_]?(?:me|it|this)|replace(?:me)?|insert|todo|unused|invalid|not|replay"
-    r"|offline|stub|redacted(?![^\w .-])|scrubbed|filtered|hidden(?=_)|x{3,})"
+    r"|offline|stub|redacted(?![^\w .-])|scrubbed|filtered|x{3,})"
     r"(?:key|token|secret)?(?![a-z])"
 )
 _STAND_IN = lazy_regex(
@@ -49,7 +49,7 @@ _STAND_IN = lazy_regex(
 _PASSWORD_WORD = lazy_regex(
     r"(?i)passwort|kennwort|contrase[ñn]a|senha|wachtwoord|hasło|lösenord|parola|şifre|пароль|密码"
     r"|密碼|パスワード|비밀번호|salasana|heslo|jelszó|adgangskode|passord|geslo|lozinka|clave"
-    r"|palavra-passe|(?:mot de )?passe|mdp|contrasenya|cyfrinair|slaptažodis|parool|nenosiri"
+    r"|palavra-passe|mot de passe|contrasenya|cyfrinair|slaptažodis|parool|nenosiri"
     r"|kata sandi|mật khẩu|κωδικός|סיסמה|كلمة المرور|पासवर्ड|รหัสผ่าน"
 )
 # What schemas, forms and programs say about a password, in its place.
@@ -64,7 +64,7 @@ _NO_VALUE = lazy_regex(
     r"|seconds|minutes|hours|days|aws4-hmac-sha256|\.[a-z\d]*(?:secret|token|key|auth)s?"
     r"|notimplemented|medium|latest|env|geheimnis|string [<>=].*|files(?: [a-z]+)+"
     r"|(?:rotat|revok|updat|sav|stor|provid|verifi|accept|reject|configur|generat|omitt|protect)ed"
-    r"|(?:\+[a-z]+)+|data\+omitted|value_specified_in\w+"
+    r"|hidden_due_to\w+|data\+omitted|value_specified_in\w+"
     # An icon, a package's version, and a validator's rules.
     r"|(?:mdi|fa|bi|icon)-[a-z-]+|[\^~<>=]{0,2}\d{1,2}(?:\.[\dx*]{1,3}){1,2}"
     r"|(?:required|nullable|sometimes)[|,]\S+"
@@ -77,10 +77,11 @@ _PLAIN_WORDS = lazy_regex(r"[A-Za-z]++(?>,? [A-Za-z\d']++){2,15}+!?")
 _ENGLISH = lazy_regex(r"(?i)\b(?:the|and|are|is|not|with|over|at|on|my|it)\b")
 # What stands in a password's place to say where it is, what it is like or what is wrong with it.
 _ADVICE = lazy_regex(
-    r"(?i)^(?:is|are) |\b(?:pass\w*|char\w*|your?|must|should|please|enter|required|optional"
+    r"(?i)^(?:is|are) |\b(?:pass(?:word|phrase|e)?s?|char(?:acter)?s?|your?|must|should|please"
+    r"|enter|required|optional"
     r"|invalid|ask|admin\w*|vault|set|sent|stored|see|leave|blank|empty|short|long|weak|wrong|if"
     r"|match\w*|least|letters?|digits?|numbers?|above|below|email|here|none|same|new|used?|user\w*"
-    r"|secret|token|key|string|server|login|auth\w*)\b"
+    r"|secret|token|key|string|server|login|auth\w*|\w+ed (?:by|in|via|from))\b"
 )
 _NAME = lazy_regex(r"[A-Za-z_][A-Za-z\d_./:-]*")
 _ENDS_LIKE_NAME = lazy_regex(

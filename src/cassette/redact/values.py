@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cassette.redact import looks, names, randomness, stand_ins, syntax
 from cassette.redact.code import is_code
-from cassette.redact.masks import Found
+from cassette.redact.masks import MASK, Found
 from cassette.redact.mentions import Link, Mention
 from cassette.redact.vocabulary import rare_words
 from cassette.values.regexes import lazy_regex
@@ -178,6 +178,12 @@ def _bare(mention: Mention, start: int, link: Link) -> Iterator[Found]:
     end = _end_of_word(mention, start, link, start + _LONGEST_JUDGED)
     is_cut_short = mention.kind != "password" and data.startswith(b"-...", end - 1)
     if end - start < 3 or is_cut_short:
+        return
+    if data[start:end] == MASK:
+        # A tape on which only a password's first word is masked has to match the whole one.
+        whole_end = _end_of_secret(mention, start, link)
+        if whole_end > end:
+            yield Found(start, whole_end)
         return
     secrets = list(mention.secrets_in(start, end, link))
     if not secrets or is_code(mention, data[start:end].decode(errors="replace"), end):

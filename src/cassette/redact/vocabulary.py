@@ -111,7 +111,7 @@ let letter level liable lib library license like limit limitations line link lin
 little live load loader local locale localhost location lock log logger logging logic logical login
 logon long longer longest look lookup loop loss lost lot low lower lowercase mac machine made mail
 main maintain maintainer major make malformed manage management manager mandatory manual many map
-mapped mapping mark markdown marker mask master match math matter max maximum may maybe mean
+mapped mapping mark markdown marker mask master match math matter max maximum may maybe mdp mean
 meaningful meant mechanism member memory merge message meta metadata meth method mfa microsoft
 middle might min minimal minimum minor minus minutes misc mismatch missing mit mix mobile mod mode
 model modification modify module mongo more most move msg much multi multiple must mutable mutually
@@ -122,39 +122,39 @@ occurrence odd off official offset often old older omit omitted once one only on
 operating operation operator opt optimization optimize option optional ord order ordinary org orig
 origin original other otherwise otp our out outer output outside over overflow overhead overlap
 overload overridden override overwrite own owner pack package pad padding page pair parallel param
-parameter parent parse parser part partial particular partition party pass password past patch path
-pathname pattern payload pbkdf pending people pepper per percent perform performance perhaps period
-perl permission permitted phase phone pick pickle pip pipe pkg place placeholder plain plaintext
-platform please plugin plus point pointer policy pool pop populate port portal portion pos position
-positional positive posix possibility possible possibly post postgres potential power practice
-pragma pre precedence preceding precision prefer preferred prefix prepare prepend presence present
-preserve pretty prev prevent previous primarily primary print prior priority private probably
-problem process prod produce production profile program programming progress project prompt
-propagate proper property protected proto protocol prototype provide proxy pseudo public publish
-pull pure purpose push put python qualified query question queue quick quite quote race raise
-random range rather raw reach read readable reader readline readme ready real reason reasonable
-receive recent recognize recommended record recurse recursion recursive redirect redis reduce
-redundant ref refer reference reflect reg regardless regex regexp register registry regular reject
-related relative release relevant rely remain remainder remember remote removal remove rename
-render repeat replace replacement replica report repository repr represent representation req
-request require requirements res reserved reset resolution resolve resource respect respectively
-response responsible rest restore restriction result ret retain retrieve retry return retype reuse
-reverse revoke rewrite rfc right risk root rotate round routine row rule run running runtime safe
-safety salt same sample save say scalar scale scan schema scheme scope screen script scrypt sealed
-search sec second secret section secure security see seek seem seen segment select self semantics
-send sense sensitive sent sentinel sep separate separator seq sequence serialization serialize
-series serve server service session set setter setting setup seven several sha shall share shell
-shift short shortcut shorter should show shown shutdown side sig sign signal signature significant
-signin signup silently similar simple simpler simplified simply since single site situation six
-sixteen size skip skipped skipping slash sleep slice slightly slot slow slower small smaller sms
-smtp socket software some someone something sometimes somewhere soon sorry sort source space span
-spec special specific specifically specification specify speed split sql src ssh ssl sso stable
-stack staff staging standard start startup stat state statement static status stay std stderr stdin
-stdout step still stop stopped storage store str strategy stream strength strict stringify strip
-stripped strong struct structure stuff style sub subclass subject submit subprocess subsequent
-subset substitute success successful such suffix suitable suite sum summary super supply support
-suppress sure svg switch symbol sync synopsis syntax sys system tab table tag tail take taken
-target task team tell temp tempfile template temporarily temporary ten tenant term terminal
+parameter parent parse parser part partial particular partition party pass passe password past
+patch path pathname pattern payload pbkdf pending people pepper per percent perform performance
+perhaps period perl permission permitted phase phone pick pickle pip pipe pkg place placeholder
+plain plaintext platform please plugin plus point pointer policy pool pop populate port portal
+portion pos position positional positive posix possibility possible possibly post postgres
+potential power practice pragma pre precedence preceding precision prefer preferred prefix prepare
+prepend presence present preserve pretty prev prevent previous primarily primary print prior
+priority private probably problem process prod produce production profile program programming
+progress project prompt propagate proper property protected proto protocol prototype provide proxy
+pseudo public publish pull pure purpose push put python qualified query question queue quick quite
+quote race raise random range rather raw reach read readable reader readline readme ready real
+reason reasonable receive recent recognize recommended record recurse recursion recursive redirect
+redis reduce redundant ref refer reference reflect reg regardless regex regexp register registry
+regular reject related relative release relevant rely remain remainder remember remote removal
+remove rename render repeat replace replacement replica report repository repr represent
+representation req request require requirements res reserved reset resolution resolve resource
+respect respectively response responsible rest restore restriction result ret retain retrieve retry
+return retype reuse reverse revoke rewrite rfc right risk root rotate round routine row rule run
+running runtime safe safety salt same sample save say scalar scale scan schema scheme scope screen
+script scrypt sealed search sec second secret section secure security see seek seem seen segment
+select self semantics send sense sensitive sent sentinel sep separate separator seq sequence
+serialization serialize series serve server service session set setter setting setup seven several
+sha shall share shell shift short shortcut shorter should show shown shutdown side sig sign signal
+signature significant signin signup silently similar simple simpler simplified simply since single
+site situation six sixteen size skip skipped skipping slash sleep slice slightly slot slow slower
+small smaller sms smtp socket software some someone something sometimes somewhere soon sorry sort
+source space span spec special specific specifically specification specify speed split sql src ssh
+ssl sso stable stack staff staging standard start startup stat state statement static status stay
+std stderr stdin stdout step still stop stopped storage store str strategy stream strength strict
+stringify strip stripped strong struct structure stuff style sub subclass subject submit subprocess
+subsequent subset substitute success successful such suffix suitable suite sum summary super supply
+support suppress sure svg switch symbol sync synopsis syntax sys system tab table tag tail take
+taken target task team tell temp tempfile template temporarily temporary ten tenant term terminal
 terminate test text than that the their them themselves then there therefore these they think third
 this those though thread three threshold through throw thrown thus time timeout timestamp title tls
 tmp todo together toggle token too tool top topic total trace traceback track tracker trailing

@@ -144,4 +144,7 @@ def _likeliest(aliases: list[tuple[str, Upstream]], path: str) -> tuple[str, Ups
 
 
 def _domains(hosts: Iterable[str]) -> list[str]:
+    for host in hosts:
+        if "/" in host:
+            raise CassetteError("--pass and --skip take a host's name or address, with no slash")
     return [host_name(host).lstrip("*.") for host in hosts]

@@ -17,7 +17,7 @@ from cassette.values.json import UNPARSABLE, Json, is_form
 
 # Where a value stands in a response. The last step is its name.
 _Path = tuple[str, ...]
-# A header's, a cookie's or a parameter's name in a request, and its value.
+# A header's, a cookie's or a parameter's name in a request, and its value. A path's part has none.
 _Field = tuple[str, str]
 
 _MASK_BYTES = REDACTED.encode()
@@ -99,7 +99,7 @@ def unmasked(
 
 
 def sends_a_mask(request: Request) -> bool:
-    if REDACTED in request.query or REDACTED in "".join(request.headers.values()):
+    if REDACTED in request.target or REDACTED in "".join(request.headers.values()):
         return True
     return _MASK_BYTES in request.body and _has_form(request)
 
@@ -156,7 +156,8 @@ def _with_masked_fields(request: Request, change: Callable[[str, str], str]) -> 
     if _has_form(request):
         body = _PARAMETER.sub(parameter, body.decode("latin-1")).encode("latin-1")
     query = _PARAMETER.sub(parameter, request.query)
-    return replace(request, headers=headers, query=query, body=body)
+    segments = [change("", each) if REDACTED in each else each for each in request.path.split("/")]
+    return replace(request, path="/".join(segments), headers=headers, query=query, body=body)
 
 
 def _values_of(response: Response) -> Iterator[tuple[_Path, str]]:

@@ -32,6 +32,7 @@ from cassette.matching.message_match import MessageMiss
 from cassette.matching.player import TapePlayer
 from cassette.matching.playhead import test_id_of
 from cassette.matching.recording_plan import Mode, RecordingPlan
+from cassette.matching.writes import Writes
 from cassette.player import Player
 from cassette.redact import Redactor
 from cassette.session.causes import SessionCauses
@@ -72,6 +73,7 @@ class Session:
         # For each dialogue that has grown since it was saved, what saves it.
         self.unsettled: dict[object, Callable[[], None]] = {}
         self._recording: Recording | None = None
+        self._writes = Writes()
         self._failures: list[str] = []
         self._misses_file: MissesFile | None = None
         self._warned: set[LogEntry] = set()
@@ -188,8 +190,6 @@ class Session:
     def decide(self, request: Request) -> Answer | Forward:
         """What to do with a request, as it came off the wire. Only a recording forwards one."""
         request = self.hosts.resolve(request)
-        if self._recording and self._recording.plan.outdated_by_write(request) is not None:
-            return self._forward(request, self._recording.plan)
         test_id = test_id_of(request)
         answer = self.player.match(request, test_id)
         if answer is None:
@@ -210,6 +210,7 @@ class Session:
                 self.mock.apply(request, test_id, answer)
             else:
                 self.masked_credentials.note(request, answer.response)
+                self._warn_if_outdated(request)
         return answer
 
     def diagnose(self, request: Request, top: int, cursor: int = 0) -> Diagnosis:
@@ -262,7 +263,8 @@ class Session:
 
     def fail(self, cause: str) -> str:
         """Count a call that could not be handled, and tell the user. Returns the masked cause."""
-        message = self.redactor.text(cause)
+        # Our own `--pass` names a host, where another program's would give a password away.
+        message = " --pass ".join(map(self.redactor.text, cause.split(" --pass ")))
         self._failures.append(message)
         self.log(LogEntry("error", message))
         return message
@@ -354,7 +356,22 @@ class Session:
         except CassetteError as error:
             return Answer(self.not_recorded(request, error.cause))
         self._causes.add_recorded(request, plan, self.player.tapes)
+        if plan.old:
+            self._writes.note(request)
         return Forward(sent, plan.reserve(request))
+
+    def _warn_if_outdated(self, request: Request) -> None:
+        """To ask the upstream would be no better, as it has not seen the replayed writes."""
+        if not self._writes.outdate(request):
+            return
+        message = (
+            f"{self.describe(request)} was replayed after a new call had written there. "
+            "If that changes its answer, record with --mode all"
+        )
+        warning = LogEntry("warning", message)
+        if warning not in self._warned:
+            self._warned.add(warning)
+            self.log(warning)
 
     def _prune_replayed_tape(self) -> TapeChange | None:
         matcher = self.player.tapes.matcher

@@ -68,7 +68,8 @@ def _unknown_match_keys(fixture: model.Fixture) -> Iterator[Finding]:
         finding = Finding(fixture, cause, problem.cause, path=problem.path)
         typed = str(problem.path[-1])
         meant = meant_key(typed, MATCH_KEYS, _PLAIN_SLIP)
-        if meant:
+        # A key from elsewhere, as `content` is, has strayed and is no slip for `context`.
+        if meant and typed not in _RESPONSE | _ENTRY:
             finding.remedies = (Remedy(fixture, meant, fixture.written["match"][typed], typed),)
         yield finding
 
