@@ -56,6 +56,17 @@ def test_a_marked_call_stays_though_an_equal_one_was_asked_again():
     assert plan.merged(prune=False) == [fresh, later, 2, 3]
 
 
+def test_new_answers_to_one_question_keep_their_order():
+    unmarked = call("large", "Bye", "So long")
+    unmarked.request.headers.clear()
+    plan = RecordingPlan([unmarked, call("large", "Hi", "Hello")], "stale", Rules(), Redactor())
+    first, second = call("large", "Hi", "Good day"), call("large", "Hi", "Welcome")
+    plan.fill(plan.reserve(), first)
+    plan.fill(plan.reserve(), second)
+    plan.replayed(0)
+    assert [each for each in plan.merged(prune=False) if each != 0] == [first, second]
+
+
 def test_a_later_turn_that_the_run_never_came_to_stays():
     old = [call("large", "Hi", "Hello"), call("large", "Hi", "Hello", "Bye", "So long")]
     plan = RecordingPlan(old, "stale", Rules(), Redactor())

@@ -83,6 +83,21 @@ def test_two_sessions_stay_apart_and_are_renewed_in_a_path(tape):
     assert SESSION not in tape.read_text()
 
 
+@pytest.mark.parametrize(
+    "path", ["/s/REDACTED", "/s/REDACTED-3fa9c1", "/s?share=REDACTED", "/s?token=REDACTED_a.pdf"]
+)
+def test_a_token_is_never_guessed_into_a_url(tape, path):
+    def tokens(call):
+        call.reply({"access_token": SESSION, "invite_token": SESSION[::-1]})
+
+    with recording(tape, script=tokens) as server:
+        server.post("/start", LOGIN)
+    with recording(tape, script=tokens) as server:
+        server.post("/start", LOGIN)
+        server.send("GET", path)
+    assert [seen.target for seen in server.upstream.seen] == [path]
+
+
 def test_a_session_without_a_password_keeps_its_id(tape):
     with recording(tape, script=sessions) as server:
         visit(server, {"user": "ann"}, "/a")

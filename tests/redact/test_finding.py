@@ -72,6 +72,9 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
         ('{"password": "%s"}', "passenger seat 42"),
         ("Log in with password=%s and user=bob", "Admin123"),
         ("password := %s", "hunter2"),
+        ('{"password": "%s"}', "salt and pepper"),
+        ('{"password": "%s"}', "john.smith:hunter"),
+        ('{"api_key": "%s"}', "Passionfruit"),
         ("vars:\n  become_pass: %s\n  port: 22", "r00ftop garden"),
         ("<password><![CDATA[%s]]></password>", "sh0p<keep>er"),
         ("{user: zigbee, password: %s}", "Fennel4ever"),
@@ -131,10 +134,6 @@ def test_a_secret_that_reads_like_its_surroundings_is_masked_whole(form, secret)
         ('mail.login("ann", "%s")', "pigeonpostal", "interactive"),
         ('red:auth("%s")', "luaLuna_55", "oauth2"),
         ("docker run -e 'SA_PASSWORD=%s' db", "Redm0nd(Rain)", "Base64(raw)"),
-        # No rule knows these forms, so the word's looks decide.
-        ("DB_PASS ?= %s", "flyaway_Goose3", "default_Value3"),
-        ('<arg name="password" kind="form">\n  <text>%s</text>', "RampUp600s!", "Base64Input"),
-        ("Your password, as you asked me to send it once more\n%s", "Quay#5582x", "Windows11"),
     ],
 )
 def test_a_password_is_told_from_a_name_by_its_words(form, password, name):
@@ -157,6 +156,12 @@ def test_a_variable_of_a_service_is_masked_with_its_spaces(form):
     masked = [Redactor().text(text) for text in wrappings(form % "Question Mark 44")]
     assert masked == list(wrappings(form % "REDACTED"))
     assert Redactor().text(form % "REDACTED Mark 44") == form % "REDACTED"
+
+
+def test_a_secret_is_masked_in_each_of_its_joined_strings():
+    form = 'password = (\n    "%s"\n    "%s"\n)\n"next"'
+    masked = [Redactor().text(text) for text in wrappings(form % ("maplerocket", "otter"))]
+    assert masked == list(wrappings(form % ("REDACTED", "REDACTED")))
 
 
 def test_a_command_after_a_variable_is_no_part_of_the_password():

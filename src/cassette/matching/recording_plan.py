@@ -21,6 +21,7 @@ from cassette.matching.message_match import client_side
 from cassette.matching.playhead import test_id_of
 from cassette.matching.policies import Rules, View
 from cassette.matching.refiltering import Filters
+from cassette.matching.refresh import Refresh
 from cassette.matching.repeated_secrets import with_note
 from cassette.matching.retried_sessions import said_again, under_old_marks, was_interrupted
 from cassette.matching.retried_sockets import replaced_sockets, spoils
@@ -221,17 +222,17 @@ class RecordingPlan:
         fresh = under_old_marks(self.old, self._played(), self.fresh, self._request_key)
         planned_calls = self._fresh_or_same(fresh, retried)
         inserted: defaultdict[int | None, list[PlannedCall]] = defaultdict(list)
-        marked = self._marked_by_subject(retried)
+        refresh = Refresh(self.old, retried, self._request_key)
         for call, record, planned in zip(answered, fresh, planned_calls, strict=True):
-            # Among equal requests, a refreshed call has to keep the old one's turn.
-            replaced = marked.get(self._subject_of(record)) if marked else None
-            inserted[replaced.popleft() if replaced else self._place_of(call)].append(planned)
+            place = refresh.place_for(record)
+            inserted[self._place_of(call) if place is None else place].append(planned)
         calls: list[PlannedCall] = []
         for at in range(len(self.old)):
             calls += inserted.get(at, ())
             if at not in dropped:
                 calls.append(at)
-        return self._unless_only_reordered([*calls, *inserted[None]])
+        calls = refresh.in_turn([*calls, *inserted[None]], planned_calls, self._played())
+        return self._unless_only_reordered(calls)
 
     def afresh(self) -> list[PlannedCall]:
         """The new calls alone."""
@@ -257,17 +258,6 @@ class RecordingPlan:
 
     def _played(self) -> set[int]:
         return {self._offered[position] for position in self.matcher.played}
-
-    def _marked_by_subject(self, positions: list[int]) -> dict[Hashable, deque[int]]:
-        marked: defaultdict[Hashable, deque[int]] = defaultdict(deque)
-        for at in positions:
-            if is_accepted(self.old[at]) and self.old[at].response.status != 101:
-                marked[self._subject_of(self.old[at])].append(at)
-        return marked
-
-    def _subject_of(self, record: Record) -> Hashable:
-        """What a call shares with the one that refreshes it, even if earlier replies are new."""
-        return stage_of(record) or self._request_key(record)
 
     def _place_of(self, call: PendingCall) -> int | None:
         """A new WebSocket goes before the old ones on its URL, as a replay starts on the first."""

@@ -11,7 +11,6 @@ from cassette.redact import looks, names, randomness, stand_ins, syntax
 from cassette.redact.fields import in_block, in_output, in_value_field
 from cassette.redact.masks import MASK, Found, with_digest
 from cassette.redact.mentions import Link, Mention
-from cassette.redact.nearby import in_reach
 from cassette.redact.shapes import follows_encoded_data, is_in_binary_data
 from cassette.redact.spotting import mention_at
 from cassette.redact.tables import in_column, in_sql_column
@@ -87,8 +86,7 @@ def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Foun
     mention = mention_at(data, name_end)
     if mention is None:
         return []
-    is_parameter = mention.sign == "equals" and not data.startswith((b"'", b'"'), mention.at)
-    if not is_parameter and _SEAL.search(mention.name):
+    if _is_seal(mention):
         return []
     secrets = list(generated_password(mention)) or list(_READERS[mention.sign](mention))
     if mention.sign == "colon":
@@ -100,13 +98,20 @@ def named_secrets(data: bytes, name_end: int, keep: frozenset[str]) -> list[Foun
         secrets += _in_login_pair(mention)
     if mention.is_certain:
         secrets += _before_name(mention)
-    if not secrets and (mention.kind == "password" or mention.name.endswith("_PASS")):
-        secrets += in_reach(mention)
     if not secrets or names.folded(mention.name) in keep:
         return []
     if follows_encoded_data(data, name_end) or is_in_binary_data(data, name_end):
         return []
     return secrets
+
+
+def _is_seal(mention: Mention) -> bool:
+    if mention.sign != "equals":
+        return _SEAL.search(mention.name) is not None
+    # Python writes one as a keyword argument.
+    is_argument = mention.lead.endswith((b", ", b"  ", b"("))
+    is_quoted = mention.data.startswith((b"'", b'"'), mention.at)
+    return mention.name == "signature" and is_argument and is_quoted
 
 
 def _assigned(mention: Mention) -> Iterable[Found]:

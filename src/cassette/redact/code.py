@@ -58,7 +58,8 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
         return True
     if _SCHEMA_TYPE.fullmatch(value) and _IN_SCHEMA.search(mention.lead):
         return True
-    if mention.sign == "colon" and _DECLARATION_BEFORE.search(mention.lead):
+    is_declared = mention.sign == "colon" and _DECLARATION_BEFORE.search(mention.lead)
+    if is_declared and randomness.is_made_of_terms(value) and not rare_words(value):
         return True  # a type
     if mention.kind == "password" and _is_odd_name(value):
         return False
@@ -150,7 +151,7 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
         return True  # or its type
     if is_parameter and randomness.is_made_of_terms(word):
         return True
-    if data.endswith(b":= ", 0, mention.at) and stand_ins.says_secret(word):
+    if data.endswith(b":= ", 0, mention.at) and word[0].islower() and "Key" in word:
         return True
     if data.startswith((b" | undefined", b" | null", b" | None"), end):
         return True  # a type

@@ -51,7 +51,7 @@ _PASSWORD_OPTIONS = {
     rb"-p": (b"mysql ", b"mysqldump ", b"mysqladmin ", b"mariadb ", b"mariadb-dump ", b"7z "),
     rb"-p ": (
         *(b"docker login ", b"podman login ", b"registry login ", b"az login ", b"oc login "),
-        *(b"twine upload ", b"-keychain ", b"beeline "),
+        *(b"twine upload ", b"-keychain ", b"beeline -u "),
         *(b"mongo ", b"mongosh ", b"mongodump ", b"mongorestore ", b"cqlsh ", b"cypher-shell "),
     ),
     rb"-P ": (

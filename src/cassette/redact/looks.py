@@ -14,6 +14,7 @@ from cassette.redact.randomness import (
 )
 from cassette.redact.stand_ins import (
     DIGIT,
+    is_advice,
     is_example,
     is_label,
     is_odd_sentence,
@@ -29,6 +30,7 @@ _NUMBERED_WORDS = lazy_regex(
     r"|[A-Z][a-z]{2,12}-\d{1,4}-[A-Za-z][a-z]{2,12}"
 )
 _TWO_WORDS = lazy_regex(r"([a-z]{3,12})(?: ([a-z]{3,12})|-([a-z]{3,12})-\d{4})")
+_LITTLE_WORDS = frozenset(("the", "of", "and", "on", "in", "is", "are", "my", "a"))
 _CLASS_NAME = lazy_regex(r"[A-Z]\w*(?:Key|Token|Secret|Credential)s?")
 _TECHNICAL = lazy_regex(
     r"(?i)(?:[a-z]+[-_])*(?:sha|md|base|utf|aes|rsa|[her]s|ed|iso|pkcs|pbkdf|argon|oauth|u?int"
@@ -69,6 +71,14 @@ def is_passphrase(value: str, fewest: int = 3) -> bool:
     # A short word such as `fence` or `king` only happens to end like an everyday one.
     is_everyday = any(len(word) > 5 and _EVERYDAY_WORD.search(word) for word in words)
     return is_seed or (TERMS.isdisjoint(words) and not is_everyday)
+
+
+def is_phrase(value: str) -> bool:
+    """Whether a value is a passphrase with little words in it: `salt and pepper`."""
+    if not value.islower() or not value.isascii() or is_advice(value) or value.startswith("the "):
+        return False
+    telling = [word for word in value.split(" ") if word not in _LITTLE_WORDS]
+    return value.count(" ") >= 2 and is_passphrase(" ".join(telling), 2)
 
 
 def is_joined_passphrase(value: str) -> bool:

@@ -9,7 +9,6 @@ from typing import Literal
 
 from cassette.redact import escapes, looks, names, randomness, stand_ins, syntax
 from cassette.redact.masks import MASK, Found
-from cassette.redact.vocabulary import rare_words
 from cassette.values.regexes import lazy_regex
 
 # A value is assigned to the name, stands where its value usually does, or only stands near it.
@@ -46,7 +45,7 @@ def _is_caption(value: str) -> bool:
     """Whether a value is the word for a key in another language, as in a file of translations."""
     if not value.replace("-", "").isalpha():
         return False
-    return not value.isascii() or (value.istitle() and stand_ins.says_secret(value))
+    return not value.isascii() or (value.istitle() and value.endswith("token"))
 
 
 class Mention:
@@ -173,7 +172,9 @@ class Mention:
         return True
 
     def _is_sentence_as_passphrase(self, value: str) -> bool:
-        """A command's passphrase or a network's may be any sentence."""
+        """Whether a value is a passphrase. A command's or a network's may be any sentence."""
+        if self.kind == "password" and looks.is_phrase(value):
+            return True
         is_variable = self.sign == "equals" and self.name.endswith("PASSPHRASE")
         is_option = self.name == "--passphrase"
         is_network = self.kind == "password" and value[:1].islower() and _SSID.search(self.lead)
@@ -194,8 +195,7 @@ class Mention:
             return False
         if self.sign != "spaced" and _RESOURCE_NAME.fullmatch(value):
             words = value.rstrip(digits).removesuffix("-")
-            is_odd = self.name.isupper() and len(rare_words(words)) > words.count("-")
-            holds_value = is_odd or self.stands_near(_SIGNED_THINGS, _LEAD)
+            holds_value = "ADMIN" in self.name or self.stands_near(_SIGNED_THINGS, _LEAD)
             return holds_value and looks.is_joined_passphrase(words)
         if name.endswith("secret") and self.sign != "space":
             return looks.looks_chosen(value)

@@ -103,12 +103,13 @@ _HARMLESS = lazy_regex(
     r"|kms|shard|lock|hash|range|lookup|group|unique|entity|(?<!li)node|item|message"
     r"|translation)key$"
     r"|(?:page|paging|pagination|next|continuation|sync|cursor|resume|request|delta|skip"
-    r"|(?<!ex)change|per|lock|forward|backward|progress|idempotency|publickey|prev(?:ious)?)token$"
+    r"|^change|per|lock|forward|backward|progress|idempotency|publickey|prev(?:ious)?)token$"
     r"|^(?:xamzn?)?clienttoken$|^accesscontrol|^x?ratelimit|existing\w*secret$"
 )
 _LOGIN_NAMES = ("auth", "cred", "creds", "credential", "credentials", "userpwd", "userpass")
 _FLAG = lazy_regex(
-    r"(?:is|has|show|hide|use|forgot|requires?|needs?|enable|allow)password$|nopasswd$|publickeymaterial$"
+    r"(?:is|has|show|hide|use|forgot|requires?|needs?|enable|allow)password$|nopasswd$"
+    r"|publickeymaterial$"
 )
 # These steer a caller to a server, count visitors or hold a preference. None opens an account.
 _HARMLESS_COOKIE = lazy_regex(

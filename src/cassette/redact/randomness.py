@@ -21,12 +21,12 @@ _UUID = lazy_regex(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORDS = lazy_regex(
     r"(?:(?:io|com|org)\.[a-z]++[./])?"
     r"(?>(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,8}|[A-Za-z]?\d{1,3}[A-Za-z]?"
-    r"|(?<=[a-z][-.])[A-Za-z]{2}\d$)(?:[-_./:@]++|$))++"
+    r"|(?:mp[34]|FP[48])$)(?:[-_./:@]++|$))++"
 )
 PLACE = lazy_regex(
     r"(?:~|\.{0,2})/(?>(?:[a-z._:-]|[A-Z][a-z]{2})[\w.-]*+/?)++$|/(?:home|Users)/|[A-Z]:\\|[a-z+]+://"
 )
-_FILE = lazy_regex(r"[\w./~%-]{1,256}\.(?:json|ya?ml|txt|pem|p8|p12|pfx|jks|gpg)")
+_FILE = lazy_regex(r"[\w./~-]{1,256}\.(?:json|ya?ml|txt|pem|p8|p12|pfx|jks|gpg)")
 _CAMEL_CASE = lazy_regex(r"(?>[A-Z]?[a-z]{2,}+_?)++")
 _SLUG = lazy_regex(r"(?:[a-z]{2,12}\d{0,5}-){2,}(?:[a-z]{2,12}|v\d\d?)")
 # The words that names in code and sentences about secrets are made of.

@@ -9,7 +9,7 @@ from cassette.values.regexes import lazy_regex
 _PLACEHOLDER = lazy_regex(
     r"(?i)\W*+(?:redacted(?:-[0-9a-f]+)?|scrubbed|filtered|masked|removed|hidden|dummy"
     r"|placeholder|x{3,})?\W*+"
-    r"|<[^<>]*>|[$#%@]?\{++[^{}]*\}+|\$[a-z_]+|&\w*_(?:password|pwd?)|your[-_ a-z]*"
+    r"|<[^<>]*>|[$#%]?\{++[^{}]*\}+|@\{\w+:\w+\}|\$[a-z_]+|&\w*_(?:password|pwd?)|your[-_ a-z]*"
 )
 # A value that is filled in later, or one that is shown only in part.
 _TEMPLATE = lazy_regex(
@@ -22,7 +22,7 @@ _TEMPLATE = lazy_regex(
     r"|\$\$[a-z]+_\w+$|\$[a-z][a-z-]+:[a-z/]|[A-Z]+\[[a-z_.]+\]$|@string/|[a-z\d./_-]+:latest$"
     r"|@[a-z-]+-(?:password|secret|key|token)$|\$\{\w+\.|\[[a-z]+$|(?:source|src)=|!!![A-Z]+$"
     r"|%\w++\.[\w.]++%/"  # a path under one of Symfony's parameters
-    r"|[a-z_]{3,}+(?>\.[a-z_]{3,}+)++:[a-z_]{3,}+$"  # a Python entry point
+    r"|[a-z_.]+\.(?:cli|main|__main__):[a-z_]++$"  # a Python entry point
     r'|[a-z]++:\\?"[a-z_,-]++\\?"'  # a field's tag in Go
 )
 # The same, or a pattern, anywhere in a value.
@@ -78,12 +78,12 @@ _ENGLISH = lazy_regex(r"(?i)\b(?:the|and|are|is|not|with|over|at|on|my|it)\b")
 # What stands in a password's place to say where it is, what it is like or what is wrong with it.
 _ADVICE = lazy_regex(
     r"(?i)^(?:is|are) |\b(?:pass(?:word|phrase|e)?s?|char(?:acter)?s?|your?|must|should|please"
-    r"|enter|required|optional"
+    r"|enter|required|optional|minimum|maximum"
     r"|invalid|ask|admin\w*|vault|set|sent|stored|see|leave|blank|empty|short|long|weak|wrong|if"
     r"|match\w*|least|letters?|digits?|numbers?|above|below|email|here|none|same|new|used?|user\w*"
     r"|secret|token|key|string|server|login|auth\w*|\w+ed (?:by|in|via|from))\b"
 )
-_NAME = lazy_regex(r"[A-Za-z_][A-Za-z\d_./:-]*")
+_NAME = lazy_regex(r"[A-Za-z_][A-Za-z\d_./-]*")
 _ENDS_LIKE_NAME = lazy_regex(
     r"(?:[_./-](?i:password|passwd|pass|pwd?|key|token|secret)|[a-z](?:Password|Key|Token|Secret))"
     r"(?:[_.-]?[A-Za-z]+|_?[vV]\d|_\d|(?<=[a-z]Key)\d)?$|^(?i:password)[_.-](?:[A-Za-z_]+|v\d)$"
@@ -159,9 +159,13 @@ def is_label(value: str) -> bool:
     return is_sentence and not re.search(r"[A-Za-z]{2}\d\d", value)
 
 
+def is_advice(value: str) -> bool:
+    return _ADVICE.search(value) is not None
+
+
 def is_odd_sentence(value: str) -> bool:
     """Whether some words are about something else than programs: `the moon is a ladle`."""
-    if not _PLAIN_WORDS.fullmatch(value) or _ADVICE.search(value):
+    if not _PLAIN_WORDS.fullmatch(value) or is_advice(value):
         return False
     # Every word of a caption in another language is rare.
     is_no_caption = value[0].islower() or value[-1].isdigit() or _ENGLISH.search(value)

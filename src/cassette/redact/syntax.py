@@ -25,7 +25,7 @@ STRING = (
 # Brackets and calls that leave a string what it is.
 _WRAPPER = (
     rb"(?:(?:new )?(?:Secret\w{0,6}(?:::new|::from)?|String(?:::from)?|Some|\[\]byte|Buffer\.from"
-    rb"|aws\.String|Field|F)\(|\(\s{0,64}+(?![\"'][^\"'\n]{0,256}+[\"'](?:,|\s++[\"']))"
+    rb"|aws\.String|Field|F)\(|\(\s{0,64}+(?![\"'][^\"'\n]{0,256}+[\"'](?:,| [\"']))"
     rb"|\{(?=[\"'][^\"'\n]{1,256}+[\"']\})|<<(?=\"[^\"\n]{1,256}+\">>))"
 )
 LITERAL = lazy_regex(_WRAPPER + b"?" + STRING)
@@ -36,6 +36,7 @@ BRACKETED = lazy_regex(
 )
 YAML_ANCHOR = lazy_regex(rb"(?:&[\w-]{1,64}|!!str|!!binary|!unsafe) ++(?=[^\s#])")
 NEXT_ITEM = lazy_regex(rb"\s*+,\s*+" + STRING)
+NEXT_PIECE = lazy_regex(NEXT_LINE + STRING)
 NUMBER = lazy_regex(rb"\d{4,}+(?=\s*[,}])")
 LINE_START = lazy_regex(rb"(?:\A|\n)%s[ \t]*+[\w.]*+\Z" % GUTTER)
 LINE_END = lazy_regex(rb"""`|[ \t]*+(?:\Z|[\r\n#"'<|]|\\[nr]|\*\*|(?<=[ \t]);)""")

@@ -92,7 +92,14 @@ def in_literal(mention: Mention, literal: re.Match[bytes], link: Link) -> Iterat
         and _GOES_ON.match(mention.data, literal.end())
     ):
         link = "near"
-    return mention.secrets_in(*literal.span(literal.lastgroup or 0), link)
+    secrets = list(mention.secrets_in(*literal.span(literal.lastgroup or 0), link))
+    if secrets and not secrets[0].placeholder and literal[0].startswith(b"("):
+        # Python joins the strings within brackets.
+        piece = syntax.NEXT_PIECE.match(mention.data, literal.end())
+        while piece:
+            secrets.append(Found(*piece.span(piece.lastgroup or 0)))
+            piece = syntax.NEXT_PIECE.match(mention.data, piece.end())
+    return iter(secrets)
 
 
 def _is_between_strings(mention: Mention, literal: re.Match[bytes]) -> bool:

@@ -87,9 +87,9 @@ entire entry enum enumerate env environ environment eof equal equality equivalen
 especially etc eval evaluate even event eventually ever every everything exact example exc exceed
 except exception exclude exclusive exec executable execute execution exist exit exp expand expect
 expensive experimental expire explicit export expose expr express expression ext extend extension
-external extra extract fact factor factory fail failure fake fall fallback false family far fast
-faster fatal feature feed fetch few field figure file filename filesystem fill filter final find
-fine finish first fit fitness fix flag flat float floor flow flush fmt follow for force forget
+external extra extract eye fact factor factory fail failure fake fall fallback false family far
+fast faster fatal feature feed fetch few field figure file filename filesystem fill filter final
+find fine finish first fit fitness fix flag flat float floor flow flush fmt follow for force forget
 forgot fork form format formatted formatter formatting forward found four fraction fragment frame
 framework free fresh from front frozen ftp full fully func function functionality further future
 garbage gen general generate generation generator generic get getting git github give given glob

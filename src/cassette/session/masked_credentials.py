@@ -22,9 +22,12 @@ _Field = tuple[str, str]
 
 _MASK_BYTES = REDACTED.encode()
 _PARAMETER = re.compile(r"([^&=]+)=([^&]*)")
+# A path's part has no name to go by, so only a mask with a digest says what belongs there.
+_SEGMENT = re.compile(rf"(?<=/){REDACTED}-[0-9a-f]{{6}}(?![^/])")
 _COOKIE = re.compile(r"([^;= ]+)=([^;]*)")
 # Of several tokens in one answer, this is the one for an `Authorization` header.
 _FOR_ACCESS = re.compile(r"access|bearer|^(?:auth)?token$|^jwt$")
+_SIGNS_IN = re.compile(r"auth|access|bearer|apikey$|apitoken$|^x?token$|^jwt$")
 
 
 class Issuer:
@@ -99,7 +102,9 @@ def unmasked(
 
 
 def sends_a_mask(request: Request) -> bool:
-    if REDACTED in request.target or REDACTED in "".join(request.headers.values()):
+    if REDACTED in request.query or REDACTED in "".join(request.headers.values()):
+        return True
+    if _SEGMENT.search(request.path):
         return True
     return _MASK_BYTES in request.body and _has_form(request)
 
@@ -118,15 +123,22 @@ def _origin_of(name: str, value: str, issuers: list[Issuer]) -> Mask | None:
         for path, text in issuer.masks.items():
             given = _plain(path[-1])
             same_name = bool(given) and _plain(name).endswith(given)
+            fits = _holds(value, text) if name else text == value
             # A cookie comes back under its own name, and a token under any.
-            if text in value and (same_name or path[0] != "cookies"):
-                rank = (same_name, len(text), bool(_FOR_ACCESS.search(given)))
+            if fits and (same_name or path[0] != "cookies"):
+                for_access = _FOR_ACCESS.search(given) and _SIGNS_IN.search(_plain(name))
+                rank = (same_name, len(text), bool(for_access))
                 ranked.setdefault(rank, []).append(Mask(issuer, path, text))
     if not ranked:
         return None
     best = ranked[max(ranked)]
     origins = {(mask.issuer.request.url, mask.issuer.request.body, mask.path) for mask in best}
     return best[-1] if len(origins) == 1 else None
+
+
+def _holds(value: str, mask: str) -> bool:
+    """Whether a value has the mask as a word of its own, unlike `REDACTED_report.pdf`."""
+    return re.search(rf"(?<!\w){re.escape(mask)}(?!\w)", value) is not None
 
 
 def _plain(name: str) -> str:
@@ -156,8 +168,8 @@ def _with_masked_fields(request: Request, change: Callable[[str, str], str]) -> 
     if _has_form(request):
         body = _PARAMETER.sub(parameter, body.decode("latin-1")).encode("latin-1")
     query = _PARAMETER.sub(parameter, request.query)
-    segments = [change("", each) if REDACTED in each else each for each in request.path.split("/")]
-    return replace(request, path="/".join(segments), headers=headers, query=query, body=body)
+    path = _SEGMENT.sub(lambda found: quote(change("", found[0]), safe=""), request.path)
+    return replace(request, path=path, headers=headers, query=query, body=body)
 
 
 def _values_of(response: Response) -> Iterator[tuple[_Path, str]]:
