@@ -56,6 +56,17 @@ def test_a_marked_call_stays_though_an_equal_one_was_asked_again():
     assert plan.merged(prune=False) == [fresh, later, 2, 3]
 
 
+@pytest.mark.parametrize("reply", ["Good day", "Hello"])
+@pytest.mark.parametrize(("refreshed", "kept"), [(1, [2, 3]), (2, [])])
+def test_of_two_equal_conversations_only_the_refreshed_one_goes(refreshed, kept, reply):
+    old = 2 * [call("large", "Hi", "Hello"), call("large", "Hi", "Hello", "Bye", "So long")]
+    plan = RecordingPlan(old, "stale", Rules(), Redactor())
+    for _ in range(refreshed):
+        plan.fill(plan.reserve(), call("large", "Hi", reply))
+        plan.fill(plan.reserve(), call("large", "Hi", reply, "Bye", "Farewell"))
+    assert plan.merged(prune=False) == [*plan.fresh, *kept]
+
+
 def test_new_answers_to_one_question_keep_their_order():
     unmarked = call("large", "Bye", "So long")
     unmarked.request.headers.clear()

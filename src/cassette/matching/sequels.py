@@ -1,7 +1,7 @@
 """Which recorded calls are later turns of a conversation whose reply has been replaced."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import groupby
 
@@ -26,8 +26,14 @@ def sequels_of(old: list[Record], retried: set[int], waiting: set[int]) -> set[i
         return set()
     sources = _sources_in(old)
     gone = set(retried)
+    copies = Counter(old[at].request.body for at in waiting | retried)
+    dropped = Counter(old[at].request.body for at in retried)
     for at in sorted(waiting):
-        if not gone.isdisjoint(_forerunners(old[at], sources)):
+        body = old[at].request.body
+        forerunners = set(_forerunners(old[at], sources))
+        # Of conversations that went exactly alike, as many go on as have kept their beginning.
+        if dropped[body] * len(forerunners) < copies[body] * len(forerunners & gone):
+            dropped[body] += 1
             gone.add(at)
     return gone - retried
 
