@@ -98,9 +98,9 @@ def in_block(mention: Mention) -> Iterator[Found]:
         column = line.start("content") - data.index(b"\n", line.start()) - 1
         if column < own_column or (column == own_column and not line["dash"]):
             return
-        if opening["section"] and line[0].lstrip().startswith((b"#", b";")) and not line["field"]:
-            continue
         if opening["section"] and not line["field"]:
+            if line[0].lstrip().startswith((b"#", b";")):
+                continue
             return
         if block_column is None:
             block_column = column

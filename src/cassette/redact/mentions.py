@@ -41,7 +41,7 @@ _SIGNED_THINGS = (b"jwt", b"session", b"cookie", b"hmac")
 _ADDRESS_WORDS = (b"address", b"city", b"district", b"street", b"postal", b"india")
 
 
-def _is_caption(value: str) -> bool:
+def _is_word_for_key(value: str) -> bool:
     """Whether a value is the word for a key in another language, as in a file of translations."""
     if not value.replace("-", "").isalpha():
         return False
@@ -151,7 +151,8 @@ class Mention:
                 randomness.is_random(value) or looks.looks_chosen(value)
             )
         if self.sign in ("member", "part"):
-            return " " not in value and not _is_caption(value) and looks.could_be_password(value)
+            is_label = " " in value or _is_word_for_key(value)
+            return not is_label and looks.could_be_password(value)
         return looks.could_be_key(value)
 
     def _is_short_key(self, value: str) -> bool:

@@ -368,7 +368,9 @@ class Session:
             f"{self.describe(request)} was replayed after a new call had written there. "
             "If that changes its answer, record with --mode all"
         )
-        warning = LogEntry("warning", message)
+        self._warn_once(LogEntry("warning", message))
+
+    def _warn_once(self, warning: LogEntry) -> None:
         if warning not in self._warned:
             self._warned.add(warning)
             self.log(warning)
@@ -396,8 +398,6 @@ class Session:
             fixtures += read_fixtures(document)
             mcp_fakes += read_mcp_fakes(document)
         for warning in unserved_warnings(sources.fixture_files, fixtures):
-            if warning not in self._warned:
-                self._warned.add(warning)
-                self.log(warning)
+            self._warn_once(warning)
         fixture_options = serving_options(self.options, leaves_gaps=self.is_recording)
         return FixturePlayer(fixtures, fixture_options, self.mock.random, self.redactor, mcp_fakes)
