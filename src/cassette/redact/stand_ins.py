@@ -78,7 +78,7 @@ _ENGLISH = lazy_regex(r"(?i)\b(?:the|and|are|is|not|with|over|at|on|my|it)\b")
 # What stands in a password's place to say where it is, what it is like or what is wrong with it.
 _ADVICE = lazy_regex(
     r"(?i)^(?:is|are) |\b(?:pass(?:word|phrase|e)?s?|char(?:acter)?s?|your?|must|should|please"
-    r"|enter|required|optional|minimum|maximum"
+    r"|enter|required|optional|minimum|maximum|no"
     r"|invalid|ask|admin\w*|vault|set|sent|stored|see|leave|blank|empty|short|long|weak|wrong|if"
     r"|match\w*|least|letters?|digits?|numbers?|above|below|email|here|none|same|new|used?|user\w*"
     r"|secret|token|key|string|server|login|auth\w*|\w+ed (?:by|in|via|from))\b"
