@@ -69,6 +69,15 @@ def test_the_patch_makes_the_same_edits_as_the_fix(tmp_path, indent, size):
     assert patch.count("\n-") == (size if indent else 1)
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("a.json", "utf-8-sig")])
+def test_patch_applies_the_diff(tmp_path, name, encoding):
+    (file := tmp_path / name).write_text(LOOPING % '{"turnIndex":0}', encoding)
+    patch = run("lint", name, "--diff", cwd=tmp_path).stdout.encode()
+    subprocess.run(["patch", "-p0", "--batch", "--fuzz=0"], input=patch, cwd=tmp_path, check=True)
+    fixed = LOOPING % '{"turnIndex":0,"hasToolResult":false}'
+    assert file.read_bytes() == fixed.encode(encoding)
+
+
 def test_a_cure_may_take_several_edits(tmp_path):
     entries = [FOLLOW_UP, calls(**HI, turnIndex=0), says(userMessage="h", turnIndex=0)]
     file = save(tmp_path / "a.json", entries)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -144,7 +145,8 @@ def command(
 
     if diff:
         for before, after in run.fix(_track_fixing):
-            print_patch(before.file, before.text, after.text)
+            mark = _byte_order_mark(before.file)
+            print_patch(before.file, mark + before.text, mark + after.text)
     elif fix:
         for before, after in run.fix(_track_fixing):
             rewrite(before, after.text, {})
@@ -207,6 +209,14 @@ def _is_first_sight(file: str, seen: set[tuple[int, int]]) -> bool:
         return False
     seen.add(identity)
     return True
+
+
+def _byte_order_mark(file: str) -> str:
+    """The mark that opens a UTF-8 file, if one does. Its text lacks it, and `patch` does not."""
+    # A pipe cannot be read twice.
+    if file != STDIN and os.path.isfile(file) and read_bytes(file).startswith(BOM_UTF8):
+        return BOM_UTF8.decode()
+    return ""
 
 
 def _read_traffic(file: str | None, redactor: Redactor, full_reading: bool) -> "Traffic | None":
