@@ -69,7 +69,7 @@ def test_the_patch_makes_the_same_edits_as_the_fix(tmp_path, indent, size):
     assert patch.count("\n-") == (size if indent else 1)
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("a.json", "utf-8-sig")])
+@pytest.mark.parametrize(("name", "encoding"), [("a.json", "utf-8-sig"), ("a b.json", "utf-8")])
 def test_patch_applies_the_diff(tmp_path, name, encoding):
     (file := tmp_path / name).write_text(LOOPING % '{"turnIndex":0}', encoding)
     patch = run("lint", name, "--diff", cwd=tmp_path).stdout.encode()

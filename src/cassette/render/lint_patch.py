@@ -28,8 +28,10 @@ def _patch(file: str, old: list[str], new: list[str]) -> Iterator[str]:
     lines = list(_marked(old, new))
     old_numbers = list(accumulate((line[0] != "+" for line in lines), initial=1))
     new_numbers = list(accumulate((line[0] != "-" for line in lines), initial=1))
-    yield f"--- {file}\n"
-    yield f"+++ {file}\n"
+    # `patch` ends a name at its first space, unless a tab ends it.
+    name = f"{file}\t" if " " in file else file
+    yield f"--- {name}\n"
+    yield f"+++ {name}\n"
     for start, end in _hunks(lines):
         old_span = f"{old_numbers[start]},{old_numbers[end] - old_numbers[start]}"
         new_span = f"{new_numbers[start]},{new_numbers[end] - new_numbers[start]}"
