@@ -100,6 +100,18 @@ CASES = {
     ],
     "mistyped-key": [([says(turnIndex="1"), says(endpoint="chats"), says(endpoint="fal")], [0, 1])],
     "invalid-response": [
+        ([answering({"audio": text}) for text in ("hi.mp3", "AAAAA", "AA==AA==")], [0, 1, 2]),
+        ([answering({"audio": text}) for text in ("AAAA", "AA", "AA==\n", "-_8=", "AA\nAA")], []),
+        (
+            [
+                answering({"audio": {"b64Json": "data:audio/wav;base64,AAAA"}}),
+                answering({"images": [{"url": "https://a.test/b.png"}, {"b64Json": "iVBOR..."}]}),
+                answering({"video": {"b64": "<video>"}}),
+                answering({"image": {"url": "https://a.test/b.png"}}),
+                answering({"video": {"url": "https://a.test/b.mp4"}}),
+            ],
+            [0, 1, 2],
+        ),
         ([{"match": {}}, says(""), answering({"toolCalls": []}), says()], [0, 1, 2]),
         ([says(inputText="x"), answering(VECTOR, **HI), answering(VECTOR)], [0, 1]),
         (

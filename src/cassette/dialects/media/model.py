@@ -23,6 +23,7 @@ MEDIUM_OF_KIND: dict[str, Medium] = {
     "video": "video",
 }
 _DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.DOTALL)
+_STRAY = re.compile(r"[^A-Za-z0-9+/_-]")
 
 
 class Image(Struct, gc=False, rename="camel"):
@@ -72,9 +73,15 @@ class Video(Struct, gc=False):
 Media = list[Image] | Audio | Transcription | Video
 
 
+def is_base64(data: str) -> bool:
+    """Whether `decoded` would lose nothing of it but white space and padding."""
+    digits = "".join(data.split()).rstrip("=")
+    return len(digits) % 4 != 1 and _STRAY.search(digits) is None
+
+
 def decoded(data: str) -> bytes:
     """The bytes of base64 in either alphabet. Like Node, it skips strays, and stops at `=`."""
-    digits = re.sub(r"[^A-Za-z0-9+/_-]", "", data.partition("=")[0])
+    digits = _STRAY.sub("", data.partition("=")[0])
     if len(digits) % 4 == 1:
         digits = digits[:-1]
     return b64decode(digits + "==", altchars=b"-_")

@@ -3,12 +3,15 @@
 A missing or malformed one stops `cassette replay` from starting, and the other rules pass over
 the entry. The rest load: a reply with no text and no call, a call with no name, an empty
 embedding or error message, and an embedding for a chat request or the reverse, which is served
-as a 500.
+as a 500. So does audio, an image or a video that is not valid base64, which reaches the client
+as other bytes, or fails to decode there.
 """
 
 from collections.abc import Iterator
 
+from cassette.dialects.media.model import is_base64
 from cassette.dialects.model import Text
+from cassette.fixtures.model import ScriptedResponse
 from cassette.lint.finding import Finding
 from cassette.lint.simulation import FixtureCase
 
@@ -29,6 +32,16 @@ def check(case: FixtureCase) -> Iterator[Finding]:
     lack = _empty_part(case)
     if lack:
         yield Finding(fixture, "Responses with an empty part", lack, path=("response",))
+    if not all(map(is_base64, _encoded_files(fixture.response))):
+        message = f"its {fixture.response.medium} is not valid base64"
+        yield Finding(fixture, "Media that cannot be decoded", message, path=("response",))
+
+
+def _encoded_files(response: ScriptedResponse) -> Iterator[str]:
+    for attachment in response.attachments:
+        yield attachment.data
+    if response.video and response.video.b64:
+        yield response.video.b64
 
 
 def _empty_part(case: FixtureCase) -> str | None:
