@@ -100,6 +100,8 @@ CASES = {
     ],
     "mistyped-key": [([says(turnIndex="1"), says(endpoint="chats"), says(endpoint="fal")], [0, 1])],
     "invalid-response": [
+        ([answering({"image": {"b64Json": "AAAA"}}, endpoint="chat")], []),
+        ([answering({"transcription": {"text": "hi"}}, endpoint="chat")], [0]),
         ([answering({"audio": text}) for text in ("hi.mp3", "AAAAA", "AA==AA==")], [0, 1, 2]),
         ([answering({"audio": text}) for text in ("AAAA", "AA", "AA==\n", "-_8=", "AA\nAA")], []),
         (

@@ -25,7 +25,9 @@ def check(case: FixtureCase) -> Iterator[Finding]:
     asked: str | None = kind
     if case.own_step:
         asked = case.own_step.query.conversation.kind
-    if kind not in (asked, "error"):
+    # Gemini's chat sends images and audio too.
+    is_inline = asked == "chat" and fixture.response.attachments
+    if kind not in (asked, "error") and not is_inline:
         message = f"it matches {asked} requests, but its response is for {kind} requests"
         yield Finding(fixture, "Responses of the wrong kind", message, path=("response",))
         return
