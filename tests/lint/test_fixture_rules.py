@@ -97,6 +97,8 @@ CASES = {
         ([says() | {"chaos": {"droprate": 1}}, answering({"content": "x", "latency": 1})], [0, 1]),
         ([answering({"toolCalls": [{"name": "f", "args": {}}]})], [0]),
         ([says() | {"_lint_ignore": ["unreachabel"]}], [0]),
+        ([answering({"blocks": [{"type": "toolCall", "name": "f", "args": {"a": 1}}]})], [0]),
+        ([answering({"blocks": [{"type": "text", "text": "hi"}]})], []),
     ],
     "mistyped-key": [([says(turnIndex="1"), says(endpoint="chats"), says(endpoint="fal")], [0, 1])],
     "invalid-response": [

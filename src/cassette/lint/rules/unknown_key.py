@@ -85,9 +85,10 @@ def _holders(written: Json) -> list[tuple[Path, Json, frozenset[str]]]:
                 holders.append(((key,), written[key], known))
     if not response.keys() <= _RESPONSE:
         holders.append((("response",), response, _RESPONSE))
-    for number, call in enumerate(response.get("toolCalls") or ()):
-        if not call.keys() <= _CALL:
-            holders.append((("response", "toolCalls", number), call, _CALL))
+    for key in ("toolCalls", "blocks"):
+        for number, call in enumerate(response.get(key) or ()):
+            if call.get("type") != "text" and not call.keys() <= _CALL:
+                holders.append((("response", key, number), call, _CALL))
     return holders
 
 
