@@ -182,3 +182,11 @@ def test_each_fixture_that_traffic_reaches_off_its_turn_is_named_once(tmp_path):
     (traffic := tmp_path / "traffic.jsonl").write_text("\n".join(lines))
     findings = found(save(tmp_path / "a.json", entries), "--requests", traffic)
     assert [index for rule, _, index in findings if rule == "wrong-turn"] == [1, 2]
+
+
+@pytest.mark.parametrize("rest", [{}, {"fixtures": []}])
+def test_a_file_of_only_mcp_fakes_is_linted(tmp_path, rest):
+    tools = [{"name": "t", "calls": [{"anyArgs": True, "result": "r"}]}]
+    file = tmp_path / "tools.json"
+    file.write_text(json.dumps({"mcpFakes": {"scope": "shared", "tools": tools}, **rest}))
+    assert run("lint", file).returncode == 0

@@ -15,6 +15,7 @@ from cassette.cli.options import EXIT_FOUND, FullReading, Ignore, Keep, Mask, Re
 from cassette.cli.reading import each_source
 from cassette.errors import CassetteError
 from cassette.fixtures.model import Fixture
+from cassette.fixtures.schema import MCP_FAKES
 from cassette.formats.detect import read_tape
 from cassette.formats.text.documents import decode_text, parse_document
 from cassette.http.messages import Request
@@ -194,7 +195,7 @@ def _read_sources(paths: list[str], broken: list[CassetteError]) -> Iterator[Sou
 
 def _has_entries(source: Source) -> bool:
     if source.tape is None:
-        return bool(source.document.value.get("fixtures") != [])
+        return source.document.has(MCP_FAKES) or source.document.value.get("fixtures") != []
     return bool(source.tape.records)
 
 
