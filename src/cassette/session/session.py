@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from cassette.errors import CassetteError
 from cassette.fixtures.index import CONTEXT_HEADER, CURSOR_HEADER
-from cassette.fixtures.player import FixturePlayer
+from cassette.fixtures.player import FixtureAnswer, FixturePlayer
 from cassette.fixtures.schema import read_fixtures, read_mcp_fakes
 from cassette.fixtures.unserved import unserved_warnings
 from cassette.formats.text.documents import Document
@@ -184,7 +184,7 @@ class Session:
         self._warned = run._warned
 
     def save_misses_to(self, file: str) -> None:
-        counted_headers = (*self.player.tapes.matcher.view.headers, CONTEXT_HEADER)
+        counted_headers = (*self.player.tapes.matcher.view.headers, CONTEXT_HEADER, CURSOR_HEADER)
         self._misses_file = MissesFile(file, counted_headers)
 
     def decide(self, request: Request) -> Answer | Forward:
@@ -199,7 +199,7 @@ class Session:
                 return self._forward(request, self._recording.plan)
             answer = self._miss(request, test_id)
         elif answer.outcome == "miss":  # `mcpFakes` words its own
-            self._save_miss(request)
+            self._save_miss(request, answer.cursor if isinstance(answer, FixtureAnswer) else 0)
         elif self._recording or self._accepting:
             self.redactor.learn_from_sent(request)
         for entry in answer.log:
@@ -330,10 +330,13 @@ class Session:
         summary.causes = self._causes.finish()
         return summary
 
-    def _save_miss(self, request: Request) -> None:
+    def _save_miss(self, request: Request, cursor: int = 0) -> None:
         self.learn_from_journal()
         if self._misses_file:
-            self._misses_file.add(self.player.tapes.matcher.masked(request))
+            masked = self.player.tapes.matcher.masked(request)
+            if cursor:
+                masked = replace(masked, headers=masked.headers | {CURSOR_HEADER: str(cursor)})
+            self._misses_file.add(masked)
 
     def _miss(self, request: Request, test_id: str) -> Answer:
         from cassette.matching.accepting_trial import would_accept
