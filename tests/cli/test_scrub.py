@@ -190,6 +190,21 @@ def test_a_secret_spread_over_events(tmp_path):
     assert digests(entry).items() <= entry.items()
 
 
+@pytest.mark.parametrize(
+    ("events", "tail", "secret"),
+    [
+        ([{"text": KEY[:9]}], {"text": KEY[9:]}, KEY[9:]),
+        ([{"text": f"take {TOKEN}"}], {"access_token": TOKEN}, TOKEN),
+    ],
+)
+def test_a_streams_tail_is_one_of_its_events(tmp_path, events, tail, secret):
+    response = {"status": 200, "headers": {"content-type": "application/x-ndjson"}}
+    response |= {"events": list(map(json.dumps, events)), "tail": json.dumps(tail)}
+    call = {"request": {"method": "GET", "url": "/"}, "response": response}
+    (tape := tmp_path / "t.yaml").write_bytes(dumped({"cassette": 1, "calls": [call]}, tape.name))
+    assert secret.encode() not in scrubbed(tape)
+
+
 def test_all_the_places_where_a_har_repeats_a_secret(tmp_path):
     request = {
         "headers": har_pairs([(":path", "/?token=one1Qz84")]),

@@ -180,14 +180,17 @@ class MessageEdits:
         return self._redactor.response_body(body, content_type)
 
     def _mask_events(self, at: Path, events: list[Json]) -> None:
-        texts = [_event_text(event) for event in events]
+        stored: dict[Path, Json] = {(*at, number): event for number, event in enumerate(events)}
+        if at == ("events",) and self._message.fields.get("tail"):
+            stored[("tail",)] = self._message.fields["tail"]
+        texts = list(map(_event_text, stored.values()))
         payloads = [text.payload.encode() for text in texts]
         masked = self._redactor.payloads(payloads)
-        for number, text in enumerate(texts):
+        for number, (path, text) in enumerate(zip(stored, texts, strict=True)):
             if masked[number] != payloads[number]:
                 old = text.before + text.payload + text.after
                 new = text.before + masked[number].decode() + text.after
-                self._set((*at, number, *text.path), ("events", number), old, new)
+                self._set((*path, *text.path), ("events", number), old, new)
 
     def _mend_lengths(self, lengths: dict[int, int]) -> None:
         """Change each stated length to its new one. Clients refuse a body that falls short."""
