@@ -205,6 +205,14 @@ def test_a_streams_tail_is_one_of_its_events(tmp_path, events, tail, secret):
     assert secret.encode() not in scrubbed(tape)
 
 
+def test_a_refused_key_is_masked_in_the_error_that_quotes_it(tmp_path):
+    key = "3f2b8c1e7a4d4e9bb6c29d1e5f7a8b30"
+    call = vcr_call({}, {"error": f"{key} may not"}, status=403, url=f"{CHAT_URL}?key={key}")
+    call["request"]["headers"]["Authorization"] = ["Bearer mock-api-key"]
+    text = scrubbed(write_vcr(tmp_path / "t.yaml", call)).decode()
+    assert key not in text and "mock-api-key" in text
+
+
 def test_all_the_places_where_a_har_repeats_a_secret(tmp_path):
     request = {
         "headers": har_pairs([(":path", "/?token=one1Qz84")]),

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from cassette.errors import CassetteError
-from cassette.formats.detect import format_of
+from cassette.formats.detect import format_of, read_tape
 from cassette.formats.entries import is_json
 from cassette.formats.field_paths import StoredMessage, call_index, server_streams, stored_messages
 from cassette.formats.packing import body_of
 from cassette.formats.text.documents import Document
 from cassette.formats.text.json_positions import JsonPositions
 from cassette.formats.text.splice import Span, masked_parts
-from cassette.http.messages import Message
+from cassette.http.messages import Message, Record, Request, Response
 from cassette.redact.dialogues import masked_messages
 from cassette.redact.redactor import Redactor, mask_all
 from cassette.scrub.stored import Edit, MessageEdits, tree_edits
@@ -133,6 +133,8 @@ class Inspection:
             return _EditedMessage(item.message, found.edits)
 
         messages = stored_messages(self.document.value, self.format)
+        if any("?" in url for message in messages for _, url, _ in message.urls()):
+            self._learn_refused_keys()
         unedited = [_EditedMessage(message, []) for message in messages]
         edited = mask_all(unedited, with_edits)
         # Only now, with all the file's credentials known.
@@ -143,6 +145,15 @@ class Inspection:
         for item in edited:
             edits += streamed.get(item.message.path, item.edits)
         return edits
+
+    def _learn_refused_keys(self) -> None:
+        """Only a call's status shows that a parameter which looks like an id was a key."""
+        tape = read_tape(self.document)
+        for record in tape.records if tape else ():
+            query, status = record.request.query, record.response.status
+            if query and status >= 400:
+                # Without the headers, in which a stored dummy is no secret.
+                self._redactor.record(Record(Request("GET", "/", query), Response(status)))
 
     def _stream_edits(self, stream: list[StoredMessage]) -> dict[Path, list[Edit]]:
         """The edits of the messages that change when masked together: a secret may span several."""
