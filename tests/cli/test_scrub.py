@@ -213,6 +213,13 @@ def test_a_refused_key_is_masked_in_the_error_that_quotes_it(tmp_path):
     assert key not in text and "mock-api-key" in text
 
 
+def test_a_named_segment_is_masked_in_the_path_that_the_client_asked_for(tmp_path):
+    request = {"method": "GET", "url": "https://x.test/hooks/ab12", "via": "/~x/hooks/ab12"}
+    call = {"request": request, "response": {"status": 200}}
+    (tape := tmp_path / "t.yaml").write_bytes(dumped({"cassette": 1, "calls": [call]}, tape.name))
+    assert scrubbed(tape, "--redact", "path.hooks").count(b"/hooks/REDACTED") == 2
+
+
 def test_all_the_places_where_a_har_repeats_a_secret(tmp_path):
     request = {
         "headers": har_pairs([(":path", "/?token=one1Qz84")]),

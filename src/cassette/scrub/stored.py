@@ -93,6 +93,7 @@ class MessageEdits:
         ]
         for _, url, at in message.urls():
             self._set(at, ("url",), url, redactor.url(url))
+        self._mask_via()
         self._mask_headers()
         for name, value, at in message.cookies():
             if value and not is_placeholder(str(value)):
@@ -111,6 +112,14 @@ class MessageEdits:
 
     def _header(self, wanted: str) -> str:
         return ",".join(_text(value) for name, value, _ in self._headers if name == wanted)
+
+    def _mask_via(self) -> None:
+        """A named segment is found in the upstream's path, and masked in the client's as well."""
+        fields = self._message.fields
+        via = fields.get("via")
+        if via and isinstance(via, str) and isinstance(fields.get("url"), str):
+            asked = Request.from_url("GET", fields["url"], {}, b"", via)
+            self._set(("via",), ("via",), via, self._redactor.request(asked).via)
 
     def _mask_headers(self) -> None:
         pairs = []
