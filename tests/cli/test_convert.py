@@ -234,6 +234,18 @@ def test_appending_keeps_a_tapes_text(awkward):
     assert out.read_text().startswith(text) and len(calls_in(out)) == 1 + len(BODIES)
 
 
+def test_only_the_files_own_entries_stand_in_the_way_of_appending(tmp_path):
+    chat = vcr_call(question("Hi"), answer("Hello"))
+    new = write_vcr(tmp_path / "new.yaml", chat, vcr_call({}, {}, url=f"{LOCAL}/health"))
+    (out := tmp_path / "all.json").write_text('{"fixtures": []}')
+    assert "left out 1 entry" in converted(out, new, "-o", out, "--to", "aimock").stderr
+    assert len(json.loads(out.read_text())["fixtures"]) == 1
+
+    out.write_text(old := '{"fixtures": [], "owner": "us"}')
+    done = run("convert", out, new, "-o", out, "--to", "aimock")
+    assert (done.returncode, out.read_text()) == (2, old) and "would be lost" in done.stderr
+
+
 def test_appending_keeps_a_fixture_files_notes(tmp_path):
     new = write_vcr(tmp_path / "new.yaml", vcr_call(question("Hi"), answer("Hello")))
     (out := tmp_path / "all.json").write_text('{"$schema": "s", "_by": "us", "fixtures": []}')

@@ -101,8 +101,6 @@ def _merge(
         raise CassetteError("nothing is left to write")
     if old and not force:
         loss = loss_in_rewriting(old.document, old.tape, text, conversion.target)
-        if conversion.left_out:
-            loss = "what is left out would be lost"
         if loss:
             raise CassetteError(f"{loss}; {_WAYS_OUT}", output)
     _write(output, text, replace=force or old is not None)

@@ -14,11 +14,13 @@ _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 
 
 def loss_in_rewriting(old: Document, tape: Tape | None, text: str, target: Target) -> str | None:
-    """What `text` fails to keep of the file, apart from its entries. `tape` is the file's."""
+    """What `text` fails to keep of the file, whose calls are `tape`."""
     if old.value is not None:
         old_format = tape.format if tape else "aimock"
         if old_format != target:
             return f"it is in the {old_format} format, and would be rewritten as {target}"
+        if _is_partly_left_out(old, tape, target):
+            return "what is left out of it would be lost"
         new = _parsed(text)
         if is_json(old) != is_json(new):
             return "it would change between JSON and YAML"
@@ -29,6 +31,15 @@ def loss_in_rewriting(old: Document, tape: Tape | None, text: str, target: Targe
     if not is_json(old) and not set(_COMMENT.findall(old.text)) <= set(_COMMENT.findall(text)):
         return "its comments would be lost"
     return None
+
+
+def _is_partly_left_out(old: Document, tape: Tape | None, target: Target) -> bool:
+    alone = Conversion(target)
+    if tape:
+        alone.add_tape(old, tape)
+    else:
+        alone.add_fixtures(old)
+    return bool(alone.left_out)
 
 
 def _as_written(tape: Tape, target: Target, as_json: bool) -> Json:
