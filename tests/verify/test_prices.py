@@ -49,6 +49,11 @@ def test_cached_tokens_on_top_of_the_input_streamed_or_not():
     assert millionths(MESSAGES_URL, HAIKU, events) == expected
 
 
+def test_a_gateways_prompt_tokens_already_hold_the_cached_ones():
+    relayed = chat(prompt_tokens_details={"cached_tokens": 800}, cache_read_input_tokens=800)
+    assert millionths(CHAT_URL, "gpt-4o", relayed) == 200 * 2.5 + 800 * 1.25 + 100 * 10
+
+
 def test_thinking_that_only_the_total_counts():
     url = "https://generativelanguage.googleapis.com/v1beta/models/gemini-2.5-flash:generateContent"
     usage = {"promptTokenCount": 1000, "candidatesTokenCount": 100, "totalTokenCount": 1400}

@@ -53,7 +53,10 @@ def billed_tokens(reply: Reply, response: Response) -> Tokens | None:
     def count(names: tuple[str, ...]) -> int:
         return max(counts.get(name, 0) for name in names)
 
-    input_tokens = reply.usage.input_tokens + count(_READ_ON_TOP) + count(_WRITTEN_ON_TOP)
+    input_tokens = reply.usage.input_tokens
+    # A gateway such as LiteLLM passes Anthropic's counts on, and has added them to OpenAI's.
+    if "prompt_tokens" not in counts:
+        input_tokens += count(_READ_ON_TOP) + count(_WRITTEN_ON_TOP)
     return Tokens(
         input=input_tokens,
         # Some providers count the thinking only in the total.
