@@ -20,6 +20,11 @@ def test_help_shows_no_python_types_and_cuts_nothing_off(command):
     assert not [mark for mark in ("<str>", "list[", "{", "x>=", "...\n") if mark in body]
 
 
+def test_stdio_without_a_run_names_a_server_that_it_cannot_start():
+    done = run("stdio", "--", "no-such-server")
+    assert done.returncode == 2 and "cannot run no-such-server" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("line", "named"),
     [

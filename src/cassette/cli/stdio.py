@@ -33,5 +33,8 @@ def command(
     if not server:
         raise CassetteError("give the server's command after --")
     if not url:
-        os.execvp(server[0], server)
+        try:
+            os.execvp(server[0], server)
+        except OSError as error:
+            raise CassetteError(f"cannot run {server[0]}: {error.strerror}") from None
     raise typer.Exit(stand_in_for(server, url, name))
