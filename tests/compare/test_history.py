@@ -252,3 +252,38 @@ def test_item_lists():
     report = compare_snapshots(items("x", "x"), items("y", "z"))
     assert [(d.field_path, d.event_index) for d in report.diffs] == [("[2].call_id", 2)]
     assert [(w.type, w.side) for w in report.warnings] == [("orphan-result", "candidate")]
+
+
+@pytest.mark.parametrize(
+    ("item", "lacking", "path"),
+    [
+        ({"type": "custom_tool_call", "call_id": "c"}, {"type": "custom_tool_call"}, "[1].call_id"),
+        (
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c"}]},
+            {"role": "user", "content": [{"type": "tool_result"}]},
+            "[1].content[0].tool_use_id",
+        ),
+        (
+            {"role": "assistant", "tool_calls": [{"id": "c"}], "tool_call_id": None},
+            {"role": "assistant", "tool_calls": [{"id": "c"}]},
+            "[1].tool_call_id",
+        ),
+    ],
+)
+def test_a_call_id_that_only_one_item_has_is_a_difference(item, lacking, path):
+    first = {"role": "user", "content": "Hi"}
+    assert told([first, item], [first, lacking]) == [f"removed {path}"]
+    assert told([first, lacking], [first, item]) == [f"added {path}"]
+
+
+def test_a_null_tool_call_id_makes_no_message_a_tool_result():
+    messages = [{"role": "user", "content": "Hi", "tool_call_id": None}]
+    assert compare_snapshots(messages, messages).warnings == []
+
+
+def test_an_empty_signature_beside_a_tool_call():
+    def messages(signature):
+        thought = {"type": "thinking", "thinking": "Hm", "signature": signature}
+        return [{"role": "assistant", "content": [thought, {"type": "tool_use", "id": "c"}]}]
+
+    assert told(messages("c2lnbmVk"), messages("")) == []

@@ -9,15 +9,13 @@ from typing import Literal
 
 from msgspec import UNSET, Struct
 
-from cassette.compare.events import is_id
+from cassette.compare.events import GENERATED, is_id
 from cassette.compare.generated import IdPairs, moment
 from cassette.compare.report import DiffFinding
 from cassette.values.alignment import align
 from cassette.values.json import Json, canonical_bytes, embedded_json, fingerprint
 from cassette.values.paths import Path, Pattern, names
 from cassette.values.words import likeness
-
-GENERATED = "<generated>"
 
 # An `id` must correspond, a `time` must keep its unit, and a `version` its counter. `noise` may be
 # anything. A `holder` is a text whose last word is an id, and a `repr` is Python's for an object.

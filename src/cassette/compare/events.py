@@ -14,6 +14,7 @@ from cassette.values.json import Json, canonical_bytes, fingerprint
 from cassette.values.paths import Path
 
 TEMPORARY = "temp:"
+GENERATED = "<generated>"
 
 Role = Literal["call", "result", "request", "invocation", "time", "signature"]
 # Gives what is to be compared of the content at a path: the user's masks and ids are taken out.
@@ -188,10 +189,15 @@ class Events:
 def _split_item(item: dict[str, Json], found: list[Mention]) -> None:
     """Take the ids out of tool calls as the APIs of OpenAI and Anthropic write them."""
     kind = str(item.get("type"))
-    if "call_id" in item or kind in ("function_call", "function_call_output"):
-        _take(item, ("call_id",), "result" if kind.endswith("_output") else "call", found)
-    if "tool_call_id" in item or item.get("role") == "tool":
+    role: Role = "result" if kind.endswith("_output") else "call"
+    if kind in ("function_call", "function_call_output"):
+        _take(item, ("call_id",), role, found)
+    else:
+        _take_if_given(item, ("call_id",), role, found)
+    if item.get("role") == "tool":
         _take(item, ("tool_call_id",), "result", found)
+    else:
+        _take_if_given(item, ("tool_call_id",), "result", found)
     if type(item.get("tool_calls")) is list:
         calls = item["tool_calls"].copy()
         item["tool_calls"] = calls
@@ -209,18 +215,23 @@ def _split_block(block: Json, position: int, found: list[Mention]) -> Json:
     block = block.copy()
     if str(block.get("type")).endswith("tool_use"):
         _take(block, ("content", position, "id"), "call", found)
-    elif "tool_use_id" in block:
-        _take(block, ("content", position, "tool_use_id"), "result", found)
-    elif block.get("type") == "thinking" and block.get("signature"):
-        path = ("content", position, "signature")
-        found.append(Mention("signature", path, block["signature"], None))
-        block["signature"] = "<generated>"
+    elif block.get("type") == "thinking":
+        _take_if_given(block, ("content", position, "signature"), "signature", found)
+    else:
+        _take_if_given(block, ("content", position, "tool_use_id"), "result", found)
     return block
 
 
 def _take(owner: Json, path: Path, role: Role, found: list[Mention]) -> None:
     """Move the field that `path` ends in from `owner` to `found`."""
     found.append(Mention(role, path, owner.pop(path[-1], UNSET), owner))
+
+
+def _take_if_given(owner: Json, path: Path, role: Role, found: list[Mention]) -> None:
+    """Take a field that `owner` need not have. A placeholder stays, so that its loss shows."""
+    if is_id(owner.get(path[-1])):
+        _take(owner, path, role, found)
+        owner[path[-1]] = GENERATED
 
 
 def is_id(value: Json) -> bool:

@@ -163,7 +163,8 @@ def paired_mentions(pairing: Pairing) -> Iterator[tuple[int, Mention, Mention]]:
         if i not in a.mentions or j not in b.mentions:
             continue
         olds, news = a.mentions[i], b.mentions[j]
-        if a.keys[i] == b.keys[j]:
+        # A filter may have made the keys equal, as by blanking an empty signature.
+        if a.keys[i] == b.keys[j] and len(olds) == len(news):
             pairs = list(zip(olds, news, strict=True))
         else:
             pairs = _matched(olds, news)
