@@ -143,3 +143,11 @@ def test_bad_input_is_one_line(write, a, content, cause):
 def test_a_file_is_not_compared_with_a_folder(write, tmp_path):
     done = run("diff", tmp_path, write("a.json", {}))
     assert done.returncode == 2 and "no folder" in done.stderr
+
+
+def test_events_beside_a_list_of_sessions(write):
+    sessions = [{"session_id": "s", "events": []}]
+    a = write("a.json", {"sessions": sessions, "events": ["started"]})
+    b = write("b.json", {"sessions": sessions, "events": ["stopped"]})
+    status, [report] = run_json("diff", a, b)
+    assert (status, [found["field_path"] for found in report["diffs"]]) == (1, ["events[0]"])

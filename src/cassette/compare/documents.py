@@ -192,7 +192,7 @@ def _compare_session_lists(
     a: Json, b: Json, at: Path, options: DiffOptions, backends: tuple[str, str]
 ) -> DiffReport:
     """Compare the sessions that both documents list at `at`. Their order does not count."""
-    a, b = options.pruned(a), options.pruned(b)
+    a, b = options.pruned(in_full(a)), options.pruned(in_full(b))
     findings = []
     if at:
         findings += _data_findings(without(a, at), without(b, at), options)
