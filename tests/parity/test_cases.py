@@ -127,3 +127,10 @@ def test_an_operation_acts_on_the_session_that_it_names_or_else_the_first(read):
     named = [HELLO | {"session_ref": "s2"}, HELLO | {"user_id": "guest"}, search]
     [script] = read(line(START, other, HELLO, *named))
     assert [step.session.session_id for step in script.steps[2:]] == ["s1", "s2", "s2", "s2"]
+
+
+@pytest.mark.parametrize("arguments", ['{"city": "Li', "[1]"])
+def test_a_stored_call_whose_arguments_are_no_object_keeps_their_text(read, arguments):
+    call = {"type": "function_call", "call_id": "c", "name": "sky", "arguments": arguments}
+    [script] = read(json.dumps({"session_id": "s", "items": [call]}))
+    assert script.case.operations[1].function_args == {"arguments": arguments}

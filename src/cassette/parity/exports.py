@@ -6,7 +6,7 @@ from cassette.compare.snapshots import EVENT_LISTS
 from cassette.compare.spelling import in_snake_case
 from cassette.errors import CassetteError
 from cassette.parity.portable import portable_part
-from cassette.values.json import Json
+from cassette.values.json import Json, embedded_json
 from cassette.values.paths import edit
 
 _SCOPES = ("app_name", "user_id")
@@ -107,7 +107,7 @@ def _item_operations(items: list[Json]) -> list[Json]:
         call = {"author": "agent", "function_response_id": item.get("call_id")}
         if item.get("type") == "function_call":
             tools[item["call_id"]] = item["name"]
-            fields = {"op": "function_call", "function_args": json.loads(item["arguments"] or "{}")}
+            fields = {"op": "function_call", "function_args": _arguments(item["arguments"])}
             operations.append({**fields, **call, "function_name": item["name"]})
         elif item.get("type") == "function_call_output":
             fields = {"op": "function_response", "function_response": item["output"]}
@@ -116,6 +116,12 @@ def _item_operations(items: list[Json]) -> list[Json]:
             author = item.get("role") or "agent"
             operations.append({"op": "append_event", "author": author, "text": _text(item)})
     return operations
+
+
+def _arguments(text: str) -> Json:
+    """A call's arguments as an object. Anything else that a model wrote stays text."""
+    value = embedded_json(text or "{}")
+    return value if isinstance(value, dict) else {"arguments": text}
 
 
 def _text(item: Json) -> str:
