@@ -194,6 +194,13 @@ def test_a_refused_key_is_no_drift_and_is_tried_once(tape, provider):
     assert "6 calls failed: status 401 for the key in OPENAI_API_KEY: Bad: REDACTED" in done.stdout
 
 
+def test_calls_that_wait_for_their_turn_are_not_sent_with_a_refused_key(tape, provider):
+    provider.script = lambda call: call.reply({"error": {"message": "Bad key"}}, 401)
+    done = run("verify", tape, "--upstream", provider.url, "--rate", 30)
+    assert (done.returncode, len(provider.seen)) == (2, 1)
+    assert "6 calls failed: status 401" in done.stdout
+
+
 def test_an_interrupted_run_reports_what_it_paid_for(tape, provider):
     reached = threading.Event()
 

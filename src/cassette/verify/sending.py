@@ -52,8 +52,11 @@ class _Lane:
         self._next_start = 0.0
 
     async def wait_for_turn(self) -> None:
-        while monotonic() < self._next_start:
+        """Wait until a call may start. Raises if the lane has closed meanwhile."""
+        while not self.closed and monotonic() < self._next_start:
             await asyncio.sleep(self._next_start - monotonic())
+        if self.closed:
+            raise CassetteError(self.closed)
         self.pause(self._gap)
 
     def pause(self, seconds: float) -> None:
