@@ -201,6 +201,16 @@ def test_calls_that_wait_for_their_turn_are_not_sent_with_a_refused_key(tape, pr
     assert "6 calls failed: status 401" in done.stdout
 
 
+def test_a_stream_that_was_stored_without_headers_is_verified(tmp_path, provider):
+    event = '{"choices": [{"index": 0, "delta": {"content": "Lima"}, "finish_reason": "stop"}]}'
+    stream = f"data: {event}\n\ndata: [DONE]\n\n"
+    recorded = vcr_call(question("Hi", stream=True), stream)
+    recorded["response"]["headers"] = {}
+    provider.script = lambda call: call.stream([stream.encode()])
+    status, report = verify(write_vcr(tmp_path / "t.yaml", recorded), provider)
+    assert (status, statuses(report)) == (0, ["same"])
+
+
 def test_an_interrupted_run_reports_what_it_paid_for(tape, provider):
     reached = threading.Event()
 

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from cassette.cli import EXIT_CANNOT_RUN, options
 from cassette.cli.reading import load
+from cassette.compare.calls import with_response_type
 from cassette.errors import CassetteError
 from cassette.http.messages import Record
 from cassette.redact import Redactor
@@ -163,7 +164,7 @@ def _calls(paths: list[str], redactor: Redactor) -> list[tuple[Record, Record]]:
     sources = load(paths)
     for fixtures in sources.fixture_files:
         warn(f"{fixtures.file}: passed over, as fixtures hold no requests to send")
-    records = sources.records
+    records = list(map(with_response_type, sources.records))
     if not records:
         raise CassetteError("found no recorded call there")
     masked = mask_all(track(records, "Masking", len(records)), redactor.record)

@@ -89,7 +89,7 @@ def read_calls(
     """The calls of one tape, whose secrets are masked already."""
     blanker = Blanker(options.correspond, options.masker(), signed_urls=not options.exact)
     answers = _Answers(blanker.known)
-    for position, record in enumerate(map(_with_response_type, records)):
+    for position, record in enumerate(map(with_response_type, records)):
         request = request_tree(record.request, record.request.path, _REQUEST_HEADERS)
         if hosts:
             request["host"] = record.request.host
@@ -121,8 +121,11 @@ def has_plain_mask(request: Request, path: Path) -> bool:
     return any(value == stand_in for _, value in find(tree, path))
 
 
-def _with_response_type(record: Record) -> Record:
-    """Many vcrpy suites store no headers, and a stream is known by its content type."""
+def with_response_type(record: Record) -> Record:
+    """The record with a content type for its response, by which a stream is known.
+
+    Many vcrpy suites store no headers.
+    """
     response = record.response
     if response.header("content-type"):
         return record
