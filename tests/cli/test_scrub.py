@@ -8,8 +8,11 @@ import pytest
 import vcr
 import yaml
 
+from cassette.formats import native
 from cassette.formats.mooncassette import digests
 from cassette.http.aws_frames import decode_frame, encode_frame
+from cassette.http.messages import WEBSOCKET, Message, Record, Request, Response
+from cassette.store.sources import load_sources
 from support.command import run, run_json
 from support.other_tapes import (
     CHAT_URL,
@@ -218,6 +221,18 @@ def test_a_named_segment_is_masked_in_the_path_that_the_client_asked_for(tmp_pat
     call = {"request": request, "response": {"status": 200}}
     (tape := tmp_path / "t.yaml").write_bytes(dumped({"cassette": 1, "calls": [call]}, tape.name))
     assert scrubbed(tape, "--redact", "path.hooks").count(b"/hooks/REDACTED") == 2
+
+
+def test_a_secret_in_a_binary_frame_is_masked_and_the_other_frames_stay(tmp_path):
+    frames = [b"\x00\xff" * 30, b"\x82\x00 " + KEY.encode() + b" \xff" * 12, b"\x01\xfe" * 30]
+    messages = tuple(Message("server", frame, binary=True) for frame in frames)
+    call = Record(Request(WEBSOCKET, "/live"), Response(101, messages=messages))
+    (tape := tmp_path / "t.yaml").write_text(native.write([call]))
+    assert run("scrub", "--check", tape).returncode == 1
+    scrubbed(tape)
+    frames[1] = frames[1].replace(KEY.encode(), b"REDACTED".ljust(len(KEY), b"*"))
+    [stored] = load_sources([str(tape)]).records
+    assert [message.data for message in stored.response.messages] == frames
 
 
 def test_all_the_places_where_a_har_repeats_a_secret(tmp_path):

@@ -144,3 +144,20 @@ def test_a_response_that_did_not_end_well_is_marked(tmp_path, mark):
     tape.write_text(native.write([Record(request, response)]))
     assert f"200 {mark.replace('_', ' ')}" in run("show", tape).stdout
     assert run_json("show", tape)[1][0][mark] is True
+
+
+@pytest.mark.parametrize("command", [("show", "--call", 0), ("convert", "--to=aimock", "-o", "-")])
+def test_a_stream_that_was_stored_without_headers_is_read_and_masked(tmp_path, command):
+    key = "sk-" + "Ab3" * 10
+    pieces = ["Use ", key[:9], key[9:], " in Lima"]
+    events = [{"choices": [{"index": 0, "delta": {"content": piece}}]} for piece in pieces]
+    stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n"
+    call = vcr_call(question("Hi", stream=True), stream)
+    call["response"]["headers"] = {}
+    done = run(command[0], write_vcr(tmp_path / "t.yaml", call), *command[1:])
+    assert "Use REDACTED in Lima" in done.stdout
+
+
+def test_a_call_that_a_filter_hides_is_not_said_to_be_missing(tape):
+    done = run("show", tape, "--call", 0, "--status", "4xx")
+    assert (done.returncode, done.stdout + done.stderr) == (0, "No call passes the filters.\n")

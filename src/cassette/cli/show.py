@@ -12,6 +12,7 @@ from cassette.cli.options import Format, Keep, Redact, SourcePaths
 from cassette.cli.reading import fail_on, some_sources
 from cassette.dialects.registry import dialect_for
 from cassette.errors import CassetteError
+from cassette.formats.foreign import with_response_type
 from cassette.http.messages import Record
 from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all
@@ -72,10 +73,10 @@ def command(
             errors.append(error)
             continue
         for entry, read_transcript in entries:
+            if call and entry.index not in call:
+                continue
             total += 1
             if not wanted.accepts(entry):
-                continue
-            if call and entry.index not in call:
                 continue
             transcript = []
             if needs_transcripts:
@@ -90,10 +91,12 @@ def command(
     fail_on(errors)
     if shown:
         return
-    if call:
+    if call and not total:
         raise CassetteError(f"found no call {call[0]}; without --call, `show` lists their numbers")
-    if total:
+    if total > 1:
         say(f"None of the {total:,} calls passes the filters.")
+    elif total:
+        say("No call passes the filters.")
     else:
         say("No calls.")
 
@@ -127,6 +130,6 @@ def _entries(source: Source, redactor: Redactor, *, with_replies: bool) -> Itera
             return redactor.record(record)
         return replace(record, request=redactor.request(record.request))
 
-    records = mask_all(track(source.tape.records, "Masking", len(source.tape.records)), mask)
-    for record in records:
+    records = list(map(with_response_type, source.tape.records))
+    for record in mask_all(track(records, "Masking", len(records)), mask):
         yield list_call(record, priced=True), partial(call_transcript, record)

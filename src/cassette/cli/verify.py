@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from cassette.cli import EXIT_CANNOT_RUN, options
 from cassette.cli.reading import load
-from cassette.compare.calls import with_response_type
 from cassette.errors import CassetteError
+from cassette.formats.foreign import with_response_type
 from cassette.http.messages import Record
 from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all

@@ -15,7 +15,7 @@ from cassette.compare.shapes import Place, generated_places, is_providers_id
 from cassette.compare.verdict import DiffOptions
 from cassette.dialects.model import Conversation, Failure, Reply
 from cassette.dialects.registry import read_conversation, read_reply
-from cassette.formats.foreign import with_content_type
+from cassette.formats.foreign import with_response_type
 from cassette.http.messages import REDACTED, Record, Request, Response
 from cassette.http.streams import framing_of, media_type
 from cassette.matching.canonical import request_tree
@@ -119,18 +119,6 @@ def has_plain_mask(request: Request, path: Path) -> bool:
     )
     tree = request_tree(marked, request.path, _REQUEST_HEADERS)
     return any(value == stand_in for _, value in find(tree, path))
-
-
-def with_response_type(record: Record) -> Record:
-    """The record with a content type for its response, by which a stream is known.
-
-    Many vcrpy suites store no headers.
-    """
-    response = record.response
-    if response.header("content-type"):
-        return record
-    headers, _ = with_content_type(list(response.headers), response.body)
-    return replace(record, response=replace(response, headers=tuple(headers)))
 
 
 def _pruned(view: Json, options: DiffOptions) -> Json:

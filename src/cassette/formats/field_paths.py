@@ -151,6 +151,12 @@ def server_streams(value: Json, messages: list[StoredMessage]) -> list[list[Stor
     return list(streams.values())
 
 
+def stored_media(value: Json) -> Iterator[tuple[Path, str]]:
+    """The base64 in which a native tape keeps its dialogues' binary frames and audio."""
+    for pattern in _NATIVE_MESSAGES:
+        yield from find(value, (*pattern[:-2], "media"))
+
+
 def call_index(path: Path) -> int | None:
     """The position of the call that a path leads into."""
     return next((step for step in path if isinstance(step, int)), None)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from cassette.formats.messages import stored_response
 from cassette.http.aws_frames import decode_frame, split_frames
-from cassette.http.messages import Request, Response, joined_headers
+from cassette.http.messages import Record, Request, Response, joined_headers
 from cassette.http.streams import by_event
 from cassette.values.differences import SURROGATE
 from cassette.values.json import Json
@@ -68,6 +68,18 @@ def with_content_type(pairs: Pairs, body: bytes) -> tuple[Pairs, bytes]:
     if not content_type:
         return pairs, body
     return [*pairs, ("content-type", content_type)], body
+
+
+def with_response_type(record: Record) -> Record:
+    """The record with a content type for its response, by which a stream is known.
+
+    Many vcrpy suites store no headers.
+    """
+    response = record.response
+    if response.header("content-type"):
+        return record
+    headers, _ = with_content_type(list(response.headers), response.body)
+    return replace(record, response=replace(response, headers=tuple(headers)))
 
 
 def _type_of(body: bytes) -> str:

@@ -123,10 +123,10 @@ class Masker:
         if not secrets:
             return body
         if is_binary(body):
-            return self._binary(body, secrets)
+            return self.binary(body, secrets)
         return self._bytes(masked(body, secrets))
 
-    def _binary(self, body: bytes, secrets: list[Found]) -> bytes:
+    def binary(self, body: bytes, secrets: list[Found]) -> bytes:
         return with_renewed_crcs(body, masked(body, list(map(as_long, secrets))))
 
     def text(self, text: str, readable: bool = True) -> str:

@@ -161,6 +161,11 @@ class Redactor:
     def response_body(self, body: bytes, content_type: str) -> bytes:
         return self.response(Response(200, (("content-type", content_type),), (body,))).body
 
+    def binary(self, data: bytes) -> bytes:
+        """The data with masks that are as long as its secrets, so that nothing in it moves."""
+        secrets = self._masker.secrets(data)
+        return self._masker.binary(data, secrets) if secrets else data
+
     def payloads(self, payloads: list[bytes]) -> list[bytes]:
         """The payloads of one stream's events, masked together: a secret may span several."""
         # Frames hold any payload whole, whatever kind of stream it came from.

@@ -10,10 +10,17 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from cassette.errors import CassetteError
+from cassette.formats import native
 from cassette.formats.detect import format_of, read_tape
 from cassette.formats.entries import is_json
-from cassette.formats.field_paths import StoredMessage, call_index, server_streams, stored_messages
-from cassette.formats.packing import body_of
+from cassette.formats.field_paths import (
+    StoredMessage,
+    call_index,
+    server_streams,
+    stored_media,
+    stored_messages,
+)
+from cassette.formats.packing import body_of, repack, unpack
 from cassette.formats.text.documents import Document
 from cassette.formats.text.json_positions import JsonPositions
 from cassette.formats.text.splice import Span, masked_parts
@@ -107,6 +114,8 @@ class Inspection:
     def _edits(self) -> list[Edit]:
         examined: dict[Json, Json] = {}
         edits = self._message_edits(examined)
+        if self.format == native.NAME:
+            edits += self._media_edits(examined)
         # Whatever else the file holds: notes, fixtures, and fields that no reader needs.
         rest = _without(self.document.value, examined)
         text = json.dumps(rest, ensure_ascii=False, skipkeys=True, default=lambda _: None)
@@ -165,6 +174,15 @@ class Inspection:
                 found = MessageEdits(stored, self.document, self._redactor, new.data)
                 edits[stored.path] = found.edits
         return edits
+
+    def _media_edits(self, examined: dict[Json, Json]) -> Iterator[Edit]:
+        """Messages name their parts of `media` by position, so its length has to stay."""
+        for path, stored in stored_media(self.document.value):
+            _mark(examined, path)
+            data = unpack(stored, "base64")
+            masked = self._redactor.binary(data)
+            if masked != data:
+                yield Edit(path, ("response", "media"), stored, repack(masked, "base64", stored))
 
     def _comment_edits(self) -> Iterator[Edit]:
         for found in _COMMENT.finditer(self.document.text):

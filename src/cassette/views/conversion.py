@@ -10,6 +10,7 @@ from msgspec import Struct
 from cassette.errors import place
 from cassette.fixtures.schema import read_fixtures
 from cassette.formats import har, native, vcrpy
+from cassette.formats.foreign import with_response_type
 from cassette.formats.text.documents import Document
 from cassette.http.mcp import with_free_marks
 from cassette.http.messages import STDIO, WEBSOCKET, Record, Tape
@@ -43,7 +44,8 @@ class Conversion(Struct):
             if obstacle:
                 self.left_out[obstacle].append(where)
                 continue
-            self.records.append(record)
+            # A fixture holds what a reply says, which takes knowing a stream for one.
+            self.records.append(with_response_type(record) if self.target == "aimock" else record)
             for reason in _changes(record, self.target):
                 self.changed[reason].append(where)
 
