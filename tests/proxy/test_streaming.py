@@ -4,6 +4,7 @@ import http.client
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -100,6 +101,21 @@ def test_a_stream_that_breaks_stays_broken_until_it_is_recorded_again(tape):
     with recording(tape, script=lambda call: call.stream(EVENTS)) as server:
         assert server.post("/stream", {}).outcome == "recorded"
     assert [record.response.cut_off for record in read_tape(tape)] == [False]
+
+
+@pytest.mark.parametrize(("sent", "cut_off"), [(26, True), (-10, True), (-1, False)])
+def test_a_stream_that_breaks_inside_its_last_event_is_not_whole(tape, sent, cut_off):
+    last = b'event: response.completed\ndata: {"type":"response.completed","response":{}}\n\n'
+
+    def dying(call):
+        call.begin()
+        call.chunk(EVENTS[0] + last[:sent])
+        time.sleep(0.1)
+        call.die()
+
+    with recording(tape, script=dying) as server, suppress(http.client.IncompleteRead):
+        server.post("/v1/responses", {"model": "m", "input": "hi", "stream": True})
+    assert read_tape(tape)[0].response.cut_off == cut_off
 
 
 def test_a_chat_stream_without_framing_is_judged_by_its_end(tape):

@@ -261,7 +261,11 @@ class _Relay:
 
 def _has_end_marker(splitter: EventSplitter, chunk: bytes) -> bool:
     events = splitter.feed(chunk)[-2:]
-    # An event that is still short of its blank line counts: some clients read by lines.
-    if 0 < len(splitter.unfinished) <= _SHORT_EVENT_BYTES:
-        events.append(bytes(splitter.unfinished))
-    return any(is_end_marker(*event_data(event, splitter.framing)) for event in events)
+    if any(is_end_marker(*event_data(event, splitter.framing)) for event in events):
+        return True
+    if not 0 < len(splitter.unfinished) <= _SHORT_EVENT_BYTES:
+        return False
+    # An event that is still short of its blank line counts: some clients read by lines. Its name
+    # comes first, so only its data can show that all of it is there.
+    name, data = event_data(bytes(splitter.unfinished), splitter.framing)
+    return is_end_marker(name, data) and is_end_marker("", data)
