@@ -13,6 +13,7 @@ from base64 import b64encode
 import brotli
 import pytest
 import trustme
+from msgspec.structs import replace
 
 from cassette import limits
 from cassette.errors import CassetteError
@@ -219,3 +220,27 @@ def test_an_outward_proxy_gets_its_login_and_the_upstream_does_not(fetch, tmp_pa
     logins = {seen.headers["proxy-authorization"] for seen in net.proxy.seen}
     assert logins == {"Basic " + b64encode(b"me:p@ss").decode()}
     assert [seen.headers["proxy-authorization"] for seen in net.secure.seen] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("host", "no_proxy", "direct"),
+    [
+        ("192.0.2.7", "a.test, 192.0.2.0/24", True),
+        ("192.0.2.7", "10.0.0.0/8,fd00::/8,*.test", False),
+        ("api.corp.test", "10.0.0.0/8,*.corp.test", True),
+        ("api.corp.test", "*", True),
+        ("api.corp.test", "", False),
+    ],
+)
+def test_no_proxy_may_have_ranges_and_stars(fetch, monkeypatch, host, no_proxy, direct):
+    dial = UpstreamClient._dial_directly
+
+    def on_loopback(client, server, protocol):
+        return dial(client, replace(server, host="127.0.0.1"), protocol)
+
+    monkeypatch.setattr(UpstreamClient, "_dial_directly", on_loopback)
+    with upstream() as api, upstream() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", no_proxy)
+        fetch(f"http://{host}:{api.server_port}/")
+    assert (len(api.seen), len(proxy.seen)) == (direct, not direct)

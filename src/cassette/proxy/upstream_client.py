@@ -9,7 +9,9 @@ import re
 import ssl
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
+from ipaddress import ip_address, ip_network
 from time import monotonic
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass_environment  # type: ignore[attr-defined]
@@ -211,7 +213,7 @@ class UpstreamClient:
         setting = self._proxies.get(scheme) or self._proxies.get("all")
         if not setting or is_loopback(server.host):
             return None
-        if proxy_bypass_environment(server.authority, self._proxies):
+        if _is_exempt(server, self._proxies.get("no", "")):
             return None
         proxy = _Address.of(setting if "://" in setting else f"http://{setting}", "proxy")
         return None if self._is_this_server(proxy) else proxy
@@ -249,6 +251,15 @@ class _TunnelOpening(asyncio.Protocol):
 
     def _fail(self, what: str) -> None:
         self.opened.set_exception(ConnectionError(f"the outward proxy {what}"))
+
+
+def _is_exempt(server: _Address, no_proxy: str) -> bool:
+    """Whether NO_PROXY names the server. Many clients take ranges and `*.`, which urllib lacks."""
+    for entry in no_proxy.split(","):
+        with suppress(ValueError):
+            if ip_address(server.host) in ip_network(entry.strip(), strict=False):
+                return True
+    return bool(proxy_bypass_environment(server.authority, {"no": no_proxy.replace("*.", ".")}))
 
 
 def _request_bytes(request: Request, route: _Route) -> bytes:
