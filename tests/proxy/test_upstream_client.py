@@ -244,3 +244,11 @@ def test_no_proxy_may_have_ranges_and_stars(fetch, monkeypatch, host, no_proxy, 
         monkeypatch.setenv("no_proxy", no_proxy)
         fetch(f"http://{host}:{api.server_port}/")
     assert (len(api.seen), len(proxy.seen)) == (direct, not direct)
+
+
+@pytest.mark.parametrize("tls", ["https"], indirect=True)
+def test_a_bundle_with_no_certificate_does_not_spoil_the_others(fetch, tls, tmp_path, monkeypatch):
+    (tmp_path / "empty.pem").touch()
+    monkeypatch.setenv("NODE_EXTRA_CA_CERTS", str(tmp_path / "empty.pem"))
+    with upstream(tls=tls) as api:
+        assert fetch(api.url).status == 200

@@ -197,7 +197,9 @@ class UpstreamClient:
         """The system's roots, and whatever the user's own clients are set to trust."""
         context = ssl.create_default_context()
         for bundle in dict.fromkeys(filter(os.path.isfile, self._bundles)):
-            context.load_verify_locations(bundle)
+            # One that is empty or unreadable may be for a client that this run does not use.
+            with suppress(OSError):
+                context.load_verify_locations(bundle)
         return context
 
     def _route_to(self, origin: str) -> _Route:
