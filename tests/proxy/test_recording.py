@@ -446,3 +446,17 @@ def test_calls_that_their_client_gave_up_on_are_marked_and_do_not_delay_the_end(
         (200, False, False),
     ]
     assert server.status == 0
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://me:Zm9v/YmFy==@a.test/v1",
+        "gateway=https://me:Zm9vYmFy==@a.test/v1?version=1",
+        "https://a.test/v1?key=Zm9vYmFy",
+    ],
+)
+def test_a_malformed_upstream_is_refused_without_showing_its_secret(tape, url):
+    done = run("record", tape, "--upstream", url)
+    assert (done.returncode, "--upstream" in done.stderr) == (2, True)
+    assert "Zm9v" not in done.stderr

@@ -45,11 +45,14 @@ def parse_upstream(spec: str) -> tuple[str, Upstream]:
     """The name and the upstream in `[NAME=]URL`. The unnamed upstream's name is empty."""
     found = _SPEC.fullmatch(spec)
     if found is None:
-        shown = re.sub(r"[^/=@]*@|\?.*", "", spec)
-        raise CassetteError(
-            f"--upstream {shown}: give an http:// or https:// URL without a query, "
+        cure = (
+            "give an http:// or https:// URL without a query, "
             "as in https://api.openai.com or openai=http://127.0.0.1:8000"
         )
+        # In a malformed URL there is no telling where a password begins or ends.
+        if "@" in spec:
+            raise CassetteError(f"--upstream with a login: {cure}, and percent-encode the login")
+        raise CassetteError(f"--upstream {spec.partition('?')[0]}: {cure}")
     where = Request.from_url("GET", found["url"], {}, b"")
     upstream = Upstream(where.origin, base=where.path.rstrip("/"), user=found["user"] or "")
     return found["name"] or "", upstream
