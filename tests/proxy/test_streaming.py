@@ -224,3 +224,19 @@ def test_events_are_found_however_the_stream_is_cut_up(framing, events):
         for at in range(0, len(body), size):
             found += splitter.feed(body[at : at + size])
         assert (found, splitter.unfinished) == (events, b"")
+
+
+def test_an_mcp_address_that_comes_in_pieces_leads_to_the_proxy(tape):
+    def script(call):
+        call.begin()
+        for piece in (b"event:", b"endpoint\ndata:", b"/messages?session=1", b"\n\n"):
+            call.chunk(piece)
+            time.sleep(0.05)
+        call.end()
+
+    with (
+        upstream(script) as api,
+        serving("record", tape, "--upstream", f"tools={api.url}") as server,
+    ):
+        stream = server.send("GET", "/~tools/sse", headers={"accept": "text/event-stream"})
+    assert stream.body == b"event:endpoint\ndata:/~tools/messages?session=1\n\n"

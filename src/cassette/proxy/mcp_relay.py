@@ -1,6 +1,7 @@
 """Records MCP over HTTP, also where the client's session began on the tape."""
 
 import asyncio
+import re
 from contextlib import suppress
 from functools import partial
 from urllib.parse import urljoin
@@ -29,6 +30,8 @@ from cassette.session import Session
 from cassette.session.dialogues import McpCall
 from cassette.session.masked_credentials import sends_a_mask
 
+_ENDPOINT_EVENT = re.compile(rb"event: ?endpoint[\r\n]")
+
 
 class McpTap(Tap):
     """Follows one forwarded call, and puts each message down to the call that has caused it."""
@@ -46,6 +49,7 @@ class McpTap(Tap):
         self._splitter: EventSplitter | None = None
         self._events: list[bytes] = []
         self._outlet: Outlet | None = None
+        self._held = b""
         if is_mcp:
             self._join(mcp.channel_of(request))
 
@@ -87,7 +91,9 @@ class McpTap(Tap):
     def chunk(self, chunk: bytes) -> bytes:
         if self._splitter is None:
             return chunk
-        for event in self._splitter.feed(chunk):
+        events = self._splitter.feed(chunk)
+        chunk, self._held = self._held + chunk, b""
+        for event in events:
             name, data = event_data(event, "sse")
             if name == "endpoint" and not (self._channel and self._channel.one_stream):
                 url = data.decode(errors="replace")
@@ -102,7 +108,10 @@ class McpTap(Tap):
                 self._note(self._channel, event, data)
             elif data:
                 self._splitter = None
-                break
+                return chunk
+        # The address may have to change, which it cannot once a part of it has gone.
+        if self._request.method == "GET" and _ENDPOINT_EVENT.match(self._splitter.unfinished):
+            chunk, self._held = b"", chunk
         return chunk
 
     def save(self, response: Response) -> None:
