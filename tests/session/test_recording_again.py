@@ -76,3 +76,17 @@ def test_an_answer_to_another_host_or_test_makes_up_for_no_outage(tape, other):
     assert record(tape, call(), other, mode="missing").recorded == 1
     assert "status 503" in record(tape, call(status=503), other).held_back
     assert [stored.response.status for stored in read_tape(tape)] == [200, 200]
+
+
+@pytest.mark.parametrize(
+    ("url", "test", "statuses"),
+    [
+        ("http://b.test/", "refused-1111", [401, 200]),
+        ("http://a.test/", "other", [401, 200]),
+        ("http://a.test/", "refused-2222", [200]),
+    ],
+)
+def test_a_failure_goes_only_for_a_call_of_its_own_host_and_test(tape, url, test, statuses):
+    record(tape, call(status=401, sent={"x-test-id": "refused-1111"}), mode="missing")
+    record(tape, call(url, sent={"x-test-id": test}), mode="missing")
+    assert [stored.response.status for stored in read_tape(tape)] == statuses

@@ -34,6 +34,7 @@ class PendingCall(Struct, eq=False):
 
     It goes `before` the old call at that position, or last. `record` is set once it is answered.
     `mark` is that of its MCP session, and it `overlaps` if another call of that was under way.
+    `route` is its request as the client addressed it, without the body, if its host counts.
     """
 
     record: Record | None = None
@@ -41,6 +42,7 @@ class PendingCall(Struct, eq=False):
     number_on_disk: int = 0
     mark: str = ""
     overlaps: bool = False
+    route: Request | None = None
 
 
 class Forward(Struct, gc=False):

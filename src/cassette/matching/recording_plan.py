@@ -13,8 +13,9 @@ from cassette.http.dropped_headers import without_noise
 from cassette.http.mcp import mark_of, with_mark
 from cassette.http.messages import WEBSOCKET, Record, Request, Response
 from cassette.http.upstreams import without_needless_via
+from cassette.matching.chooser import owner_pattern
 from cassette.matching.decisions import PendingCall
-from cassette.matching.fit import recorded_choices
+from cassette.matching.fit import recorded_choices, same_host
 from cassette.matching.likeness import Likeness
 from cassette.matching.matcher import TapeMatcher
 from cassette.matching.message_match import client_side
@@ -121,9 +122,10 @@ class RecordingPlan:
         return found
 
     def reserve(self, request: Request | None = None) -> PendingCall:
-        if request and request.session:
-            return self._reserve(self._live_mark(request))
-        return self._reserve("")
+        call = self._reserve(self._live_mark(request) if request and request.session else "")
+        if request:
+            call.route = self.matcher.chooser.host_of(replace(request, body=b""))
+        return call
 
     def take_copies(self, call: PendingCall) -> list[tuple[PendingCall, Record]]:
         """The old calls that go before this one, if it is the first that its MCP session saves."""
@@ -305,8 +307,11 @@ class RecordingPlan:
 
     def _sent_again(self) -> set[int]:
         """All the failed tries of a request go for one new call, but only one answer does."""
-        sent = Counter(map(self._request_key, self.fresh))
-        spare = sent.copy()
+        sent: defaultdict[bytes, list[PendingCall]] = defaultdict(list)
+        for call in self._pending:
+            if call.record:
+                sent[self._request_key(call.record)].append(call)
+        spare = Counter({key: len(calls) for key, calls in sent.items()})
         tests = {test_id_of(record.request) for record in self.fresh}
         waiting = sorted(self._worth_retrying)
         waiting.sort(key=lambda at: test_id_of(self.old[at].request) not in tests)
@@ -314,7 +319,7 @@ class RecordingPlan:
         for at in waiting:
             key = self._request_key(self.old[at])
             if not _is_an_answer(self.old[at]):
-                if sent[key]:
+                if any(_retries(call, self.old[at]) for call in sent[key]):
                     again.add(at)
             elif spare[key]:
                 spare[key] -= 1
@@ -378,6 +383,13 @@ class RecordingPlan:
         choices = sorted(recorded_choices(record, self._view).items())
         said = client_side(record, self._view)
         return canonical_bytes([self._view.of(request, request.paths[0]), choices, said])
+
+
+def _retries(call: PendingCall, old: Record) -> bool:
+    """Whether a new call goes to the host of an equal old one, and is not another test's."""
+    assert call.record is not None
+    is_own = owner_pattern(old) in ("", owner_pattern(call.record))
+    return is_own and same_host(call.route, old.request)
 
 
 def _failed(record: Record) -> bool:
