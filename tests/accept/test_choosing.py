@@ -8,7 +8,7 @@ from cassette.http.messages import Record, Response
 from cassette.matching.accepting import AcceptingMatcher
 from cassette.matching.policies import Rules
 from cassette.redact import Redactor
-from support.chat import ANTHROPIC, GEMINI, OPENAI, assistant, text, user
+from support.chat import ANTHROPIC, GEMINI, OPENAI, RESPONSES, assistant, text, user
 from support.tapes import JSON, records, request, served
 
 SHORT = "You are a guide. Keep it short."
@@ -97,6 +97,13 @@ def test_another_way_to_ask_is_accepted(recorded, live):
         (picture("https://a.test/cat.png"), picture("https://a.test/dog.png")),
         (request(chat(), f"https://a.test{OPENAI}"),
          request(chat(system=PLAYFUL), f"https://b.test{OPENAI}")),
+        *((request({**body, field: old}, path), request({**body, field: new}, path))
+          for path, body, field, old, new in [
+            ("/v1beta/interactions", {"input": "Why?"}, "previous_interaction_id", "a", "b"),
+            ("/api/generate", {"prompt": "Why?"}, "context", [1, 2], [3, 4]),
+            (GEMINI, {"contents": [{"parts": [{"text": "Why?"}]}]}, "cached_content", "a", "b"),
+            (RESPONSES, {}, "prompt", {"variables": {"type": "a"}}, {"variables": {"type": "b"}}),
+        ]),
         (request({"q": "paris"}, "/search"), request({"q": "paris", "page": 2}, "/search")),
     ],
 )  # fmt: skip

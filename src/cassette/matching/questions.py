@@ -23,14 +23,15 @@ from cassette.values.words import UNRELATED, similarity, tokens
 # The fields of a body that hold the conversation, or that the reply must fit.
 _ASKING = (
     *("messages", "contents", "input", "prompt", "suffix", "images", "documents"),
-    *("previous_response_id", "conversation", "cachedContent", "n", "modalities"),
+    *("previous_response_id", "previous_interaction_id", "conversation", "context"),
+    *("cachedContent", "cached_content", "n", "modalities"),
 )
 _TEXT_KEYS = frozenset({"content", "text", "input", "prompt", "contents"})
 # SDKs add and drop these from release to release.
 _WRAPPING = frozenset({"type", "role", "index", "cache_control", "cachePoint"})
 _UNSAID = (("is_error", False), ("status", "completed"), ("detail", "auto"))
-# A tool's arguments or result, in which every key counts.
-_DATA_KEYS = frozenset({"args", "arguments", "input", "response", "json"})
+# A tool's arguments or result, or a stored prompt's variables, in which every key counts.
+_DATA_KEYS = frozenset({"args", "arguments", "input", "response", "json", "variables"})
 _INSTRUCTING = ("system", "developer")
 
 # Punctuation that only ends a clause. In `5!`, `1, 500` or `cd ..` it says more.
