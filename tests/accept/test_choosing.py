@@ -140,6 +140,8 @@ def test_another_question_is_a_miss(recorded, live):
         (TEMPLATE.format("cars to buy"), TEMPLATE.format("cars to sell")),
         (TEMPLATE.format("oldest cars"), TEMPLATE.format("newest cars")),
         (TEMPLATE.format("either car"), TEMPLATE.format("neither car")),
+        (TEMPLATE.format("tea. Alice wrote it"), TEMPLATE.format("tea. Bob wrote it")),
+        (TEMPLATE.format("these:\n- Oslo\n- Rome"), TEMPLATE.format("these:\n- Bern\n- Rome")),
         (TEMPLATE.format("c"), TEMPLATE.format("c++")),
     ],
 )

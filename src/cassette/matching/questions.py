@@ -208,6 +208,9 @@ def _is_touched_up(old: str, new: str, record: Record) -> bool:
     is_corrected = len(gone) == len(come) == 1 and _is_typing_error(gone[0], come[0])
     if gone and not is_corrected and len(before) < _SHORTEST_TEMPLATE:
         return False
+    # At a sentence's start, a name looks like any other word.
+    if not is_corrected and _had_capital(gone, old, new) and _had_capital(come, new, old):
+        return False
     if any(_are_opposites(one, other) for one in gone for other in come):
         return False
     reply = _reply_of(record)
@@ -223,6 +226,12 @@ def _words(text: str) -> list[str]:
     # In code, a line's depth has a meaning.
     text = _INDENT.sub(lambda indent: f"<{len(indent[0])}> ", text)
     return [word for word in _PAUSE.sub("", text).split() if word not in _COURTESIES]
+
+
+def _had_capital(words: list[str], text: str, other: str) -> bool:
+    """Whether one of the words that a text has, and the other lacks, starts a sentence in it."""
+    own, _ = changed_words(text, other)
+    return any(word.capitalize() in own for word in words)
 
 
 def _is_telling(words: list[str], at: int) -> bool:
