@@ -41,6 +41,14 @@ def test_no_mask_is_offered_for_the_users_own_words(live):
     assert diagnosis.candidates and not diagnosis.cure
 
 
+def test_anchored_is_no_cure_for_another_question_in_an_earlier_turn():
+    def agreeing(words):
+        return {"messages": [user(words), assistant("Are you sure?"), user("Yes")]}
+
+    diagnosis = diagnose(deck_of(agreeing("Renew my account")), agreeing("Delete my account"))
+    assert diagnosis.candidates and not diagnosis.cure
+
+
 def test_the_side_that_lacks_a_field_is_named():
     assert "body.seed is only in the recording" in message_for(chat("a", seed=1), chat("a"))
     assert "body.seed is only in the live request" in message_for(chat("a"), chat("a", seed=1))

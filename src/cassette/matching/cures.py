@@ -129,6 +129,10 @@ def _served(
 def _asks_something_else(live: Request, recorded: Request, findings: list[ExplainedChange]) -> bool:
     """Whether the question itself differs, so that a cure would serve the answer to another."""
     lasting = [finding.change for finding in findings if not finding.masks]
+    # `anchored` would forgive other words in an earlier turn.
+    reworded = [finding for finding in findings if finding.cause == "text-changed"]
+    if reworded and any(map(_Essentials([live]).is_asked, reworded)):
+        return True
     questions = [(change.old, change.new) for change in lasting if change.path in _QUESTIONS]
     if lasting:
         asked = read_conversation(live)
