@@ -187,3 +187,16 @@ def test_what_is_masked_or_ignored_stays_as_recorded():
     assert served(matcher, chat(system=f"It is 2026-02-02. {PLAYFUL}", user="b")) == 0
     (claim,) = matcher.claims()
     assert json.loads(claim.request.body) == chat(system=f"It is 2025-01-01. {PLAYFUL}", user="a")
+
+
+def accepted(matcher, live):
+    assert served(matcher, live) == 0
+    (claim,) = matcher.claims()
+    return claim.request
+
+
+def test_each_masked_date_keeps_its_place_a_day_later():
+    days = "Today is 2025-01-0{}, and yesterday was 2025-01-0{}. "
+    matcher = deck(chat(system=days.format(2, 1) + SHORT), masks=("date",))
+    body = accepted(matcher, chat(system=days.format(3, 2) + PLAYFUL)).body
+    assert json.loads(body) == chat(system=days.format(2, 1) + PLAYFUL)

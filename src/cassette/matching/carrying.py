@@ -5,6 +5,8 @@ diff should show the edit alone.
 """
 
 import json
+import re
+from collections import defaultdict, deque
 
 from msgspec.structs import replace
 
@@ -68,7 +70,15 @@ def _with_recorded_values(old: str, new: str, masks: Masks) -> str:
     """The new text, with the old one's dates and ids where the masks hide its own."""
     recorded = [value.text for values in masks.hidden(old).values() for value in values]
     live = [value.text for values in masks.hidden(new).values() for value in values]
-    if len(recorded) == len(live):
-        for was, now in zip(recorded, live, strict=True):
-            new = new.replace(now, was, 1)
-    return new
+    if not live or len(recorded) != len(live):
+        return new
+    partners: defaultdict[str, deque[str]] = defaultdict(deque)
+    for was, now in zip(recorded, live, strict=True):
+        partners[now].append(was)
+
+    def as_recorded(found: re.Match[str]) -> str:
+        return partners[found[0]].popleft() if partners[found[0]] else found[0]
+
+    # In one pass, since the day that was today may now be yesterday.
+    longest_first = sorted(partners, key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, longest_first)), as_recorded, new)
