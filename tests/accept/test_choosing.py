@@ -200,3 +200,32 @@ def test_each_masked_date_keeps_its_place_a_day_later():
     matcher = deck(chat(system=days.format(2, 1) + SHORT), masks=("date",))
     body = accepted(matcher, chat(system=days.format(3, 2) + PLAYFUL)).body
     assert json.loads(body) == chat(system=days.format(2, 1) + PLAYFUL)
+
+
+def test_masked_values_stay_where_a_message_comes_or_goes():
+    old, new = (f"Ship {digit * 8}-1111-4111-8111-111111111111" for digit in "12")
+    bare = {"model": "m", "messages": [user(old)]}
+    assert json.loads(accepted(deck(bare, masks=("uuid",)), chat(new)).body) == chat(old)
+    live = {"model": "m", "messages": [user(new)]}
+    assert json.loads(accepted(deck(chat(old), masks=("uuid",)), live).body) == bare
+
+
+def test_an_edit_within_an_unordered_list_is_accepted():
+    described = {"type": "function", "function": {"name": "a", "description": "Adds."}}
+    matcher = deck(chat(tools=[tool("b"), tool("a")]), unordered=("body.tools",))
+    live = chat(tools=[tool("b"), described])
+    assert json.loads(accepted(matcher, live).body) == live
+
+
+def foreign(recorded):
+    return AcceptingMatcher(records(recorded), Rules(), Redactor(), foreign={"tape.yaml"})
+
+
+def test_a_placeholder_stays_beside_a_new_tool_or_parameter():
+    def asking(version, value, *before):
+        tools = [*before, {"type": "mcp", "server_label": value}]
+        return request(chat(tools=tools), f"{OPENAI}?v={version}&org={value}")
+
+    stored = accepted(foreign(asking(1, "<ORG>")), asking(2, "acme-4711", tool("a")))
+    wanted = asking(2, "<ORG>", tool("a"))
+    assert (stored.query, json.loads(stored.body)) == (wanted.query, json.loads(wanted.body))

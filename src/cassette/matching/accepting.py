@@ -116,7 +116,7 @@ class AcceptingMatcher(TapeMatcher):
             return None
         stored = self.stored[hit.position]
         try:
-            updated = carried_over(stored.request, live, origin.changes, self.view.masks)
+            updated = carried_over(stored.request, live, origin.changes, self.view)
         except ValueError:  # its body is stored compressed
             return None
         # The tape must answer this request from now on, and this run gets what a replay will.

@@ -118,7 +118,7 @@ class AcceptingDialogue:
 
     def _revised(self, live: Request, changes: list[Change], recorded: Message) -> Message:
         old = replace(live, body=recorded.data)
-        new = carried_over(old, live, changes, self._matcher.view.masks)
+        new = carried_over(old, live, changes, self._matcher.view)
         return replace(recorded, data=new.body)
 
     def _claim(self) -> Claim:

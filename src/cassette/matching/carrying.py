@@ -7,36 +7,50 @@ diff should show the edit alone.
 import json
 import re
 from collections import defaultdict, deque
+from urllib.parse import unquote_plus
 
 from msgspec.structs import replace
 
 from cassette.formats.messages import tree_bytes
 from cassette.http.messages import Request
+from cassette.matching.policies import View
 from cassette.matching.volatile import Masks
+from cassette.values.alignment import Pair
 from cassette.values.differences import Change
 from cassette.values.json import Json
-from cassette.values.paths import Path
+from cassette.values.paths import Path, names
 
 
-def carried_over(
-    recorded: Request, live: Request, changes: list[Change], masks: Masks | None
-) -> Request:
+def carried_over(recorded: Request, live: Request, changes: list[Change], view: View) -> Request:
     """The recorded request with the `changes`, which were found between the two views."""
     for change in changes:
         if change.path == ("path",):
             path = recorded.path.replace(change.old, change.new)
             via = recorded.via.replace(change.old, change.new)
             recorded = replace(recorded, path=path, via=via)
-        elif change.path[0] == "query":
-            recorded = replace(recorded, query=live.query)
+    in_query = {change.path[1] for change in changes if change.path[0] == "query"}
+    if in_query:
+        recorded = replace(recorded, query=_merged_query(recorded.query, live.query, in_query))
     in_body = [change for change in changes if change.path[0] == "body"]
     if not in_body:
         return recorded
-    tree = _merged(json.loads(recorded.body), json.loads(live.body), ("body",), in_body, masks)
+    tree = _merged(json.loads(recorded.body), json.loads(live.body), ("body",), in_body, view)
     return replace(recorded, body=tree_bytes(tree))
 
 
-def _merged(old: Json, new: Json, at: Path, changes: list[Change], masks: Masks | None) -> Json:
+def _merged_query(old: str, new: str, touched: set[str | int]) -> str:
+    """The new query, in which each parameter that is not `touched` is as the old one has it."""
+    recorded: defaultdict[str, deque[str]] = defaultdict(deque)
+    for pair in old.split("&"):
+        recorded[unquote_plus(pair.partition("=")[0])].append(pair)
+    pairs = []
+    for pair in new.split("&"):
+        name = unquote_plus(pair.partition("=")[0])
+        pairs.append(recorded[name].popleft() if recorded[name] and name not in touched else pair)
+    return "&".join(pairs)
+
+
+def _merged(old: Json, new: Json, at: Path, changes: list[Change], view: View) -> Json:
     within = [change for change in changes if change.path[: len(at)] == at]
     if not within:
         return old
@@ -45,25 +59,36 @@ def _merged(old: Json, new: Json, at: Path, changes: list[Change], masks: Masks 
         merged = {}
         for key in {**old, **new}:
             if key in touched and key in new:
-                merged[key] = _merged(old.get(key), new[key], (*at, key), within, masks)
+                merged[key] = _merged(old.get(key), new[key], (*at, key), within, view)
             elif key not in touched and key in old:
                 merged[key] = old[key]
         return merged
-    if isinstance(old, list) and isinstance(new, list) and _stay_in_place(at, within):
-        pairs = enumerate(zip(old, new, strict=False))
-        return [_merged(one, other, (*at, n), within, masks) for n, (one, other) in pairs]
-    if masks and isinstance(old, str) and isinstance(new, str):
-        return _with_recorded_values(old, new, masks)
+    # The changes of an unordered list have the positions of its sorted form.
+    is_unordered = any(names(pattern, at) for pattern in view.unordered)
+    if isinstance(old, list) and isinstance(new, list) and not is_unordered:
+        merged_items = list(new)
+        for was, now in _partners(len(old), len(new), at, within):
+            merged_items[now] = _merged(old[was], new[now], (*at, now), within, view)
+        return merged_items
+    if view.masks and isinstance(old, str) and isinstance(new, str):
+        return _with_recorded_values(old, new, view.masks)
     return new
 
 
-def _stay_in_place(at: Path, changes: list[Change]) -> bool:
-    """Whether each item of the list at a path is still where it was."""
+def _partners(old_size: int, new_size: int, at: Path, changes: list[Change]) -> list[Pair]:
+    """The old and the new position of each item that stays in the list at a path."""
+    moved: list[Pair] = []
     for change in changes:
-        comes_or_goes = change.kind in ("added", "removed") and change.path[:-1] == at
-        if comes_or_goes or change.path == at:
-            return False
-    return True
+        if change.kind == "reordered" and change.path == at:
+            moved += zip(change.old, change.new, strict=True)
+    of_items = [change for change in changes if change.path[:-1] == at]
+    gone = {change.path[-1] for change in of_items if change.kind == "removed"}
+    come = {change.path[-1] for change in of_items if change.kind == "added"}
+    gone.update(was for was, _ in moved)
+    come.update(now for _, now in moved)
+    olds = [was for was in range(old_size) if was not in gone]
+    news = [now for now in range(new_size) if now not in come]
+    return [*moved, *zip(olds, news, strict=False)]
 
 
 def _with_recorded_values(old: str, new: str, masks: Masks) -> str:
