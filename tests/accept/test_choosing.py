@@ -229,3 +229,12 @@ def test_a_placeholder_stays_beside_a_new_tool_or_parameter():
     stored = accepted(foreign(asking(1, "<ORG>")), asking(2, "acme-4711", tool("a")))
     wanted = asking(2, "<ORG>", tool("a"))
     assert (stored.query, json.loads(stored.body)) == (wanted.query, json.loads(wanted.body))
+
+
+def test_a_placeholder_stays_within_an_edited_text():
+    def serving(value, system):
+        return chat(system=f"You serve {value}. {system}", user=value)
+
+    stored = accepted(foreign(serving("<ORG>", SHORT)), serving("acme-4711", PLAYFUL))
+    assert json.loads(stored.body) == serving("<ORG>", PLAYFUL)
+    assert served(foreign(stored), serving("acme-4711", PLAYFUL)) == 0

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cassette.http.messages import Record, Request
-from cassette.matching.carrying import carried_over
+from cassette.matching.carrying import carried_over, with_placeholders
 from cassette.matching.decisions import Claim
 from cassette.matching.explain import Explainer
 from cassette.matching.grouping import AlikeCalls, CauseTally, as_calls
@@ -128,6 +128,9 @@ class AcceptingMatcher(TapeMatcher):
             replayed = trial.decide(live, Playhead())
         if type(replayed) is not Hit:
             return None
+        if stored.file in self._foreign:
+            values = {**playhead.renamed, **(replayed.values or {})}
+            updated = with_placeholders(updated, stored.request, values)
         if self._learned_at_first_change is None:
             self._learned_at_first_change = self.redactor.learned
         self._claim(hit.position, asks, updated)

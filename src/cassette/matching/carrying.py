@@ -12,7 +12,8 @@ from urllib.parse import unquote_plus
 from msgspec.structs import replace
 
 from cassette.formats.messages import tree_bytes
-from cassette.http.messages import Request
+from cassette.http.messages import Request, Response
+from cassette.matching.echo import echoed
 from cassette.matching.policies import View
 from cassette.matching.volatile import Masks
 from cassette.values.alignment import Pair
@@ -36,6 +37,18 @@ def carried_over(recorded: Request, live: Request, changes: list[Change], view: 
         return recorded
     tree = _merged(json.loads(recorded.body), json.loads(live.body), ("body",), in_body, view)
     return replace(recorded, body=tree_bytes(tree))
+
+
+def with_placeholders(updated: Request, recorded: Request, values: dict[str, str]) -> Request:
+    """The request with the placeholders that an edited text has lost, by their live `values`."""
+    filtered = {
+        value: name
+        for name, value in values.items()
+        if name.startswith("<")
+        and name.encode() in recorded.body
+        and value.encode() not in recorded.body
+    }
+    return replace(updated, body=echoed(Response(200, chunks=(updated.body,)), filtered, {}).body)
 
 
 def _merged_query(old: str, new: str, touched: set[str | int]) -> str:
