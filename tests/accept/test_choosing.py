@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from cassette.http.messages import Record, Response
+from cassette.http.messages import WEBSOCKET, Message, Record, Response
 from cassette.matching.accepting import AcceptingMatcher
+from cassette.matching.accepting_trial import would_accept_messages
 from cassette.matching.policies import Rules
 from cassette.redact import Redactor
 from support.chat import ANTHROPIC, GEMINI, OPENAI, RESPONSES, assistant, text, user
@@ -238,3 +239,14 @@ def test_a_placeholder_stays_within_an_edited_text():
     stored = accepted(foreign(serving("<ORG>", SHORT)), serving("acme-4711", PLAYFUL))
     assert json.loads(stored.body) == serving("<ORG>", PLAYFUL)
     assert served(foreign(stored), serving("acme-4711", PLAYFUL)) == 0
+
+
+def test_a_message_is_accepted_where_the_path_is_ignored():
+    def setting(system):
+        event = {"type": "session.update", "session": {"instructions": system}}
+        return Message("client", json.dumps(event).encode())
+
+    handshake = request(b"", "/v1/realtime", WEBSOCKET)
+    record = Record(handshake, Response(101, messages=(setting(SHORT),)))
+    matcher = AcceptingMatcher([record], Rules(ignore=("path",)), Redactor())
+    assert would_accept_messages(matcher, handshake, [0], [setting(PLAYFUL)])

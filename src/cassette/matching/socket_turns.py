@@ -31,7 +31,7 @@ def question_in(view: dict[str, Json]) -> Question | None:
     body = view.get("body")
     if not isinstance(body, dict):
         return None
-    question = question_of(view | _as_call(view["path"], body))
+    question = question_of(view | _as_call(view.get("path", ""), body))
     if question is None:
         return None
     frame = question.frame + canonical_bytes([body.get("type"), list(_fitted(body))])
