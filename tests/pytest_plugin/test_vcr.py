@@ -8,6 +8,7 @@ from textwrap import dedent
 import pytest
 import yaml
 
+from cassette.vcrpy.settings import VcrSettings
 from support.vcr_suite import CONFTEST, OPTIONS, cassettes, echo, run_with
 
 KEY = "sk-proj-" + "Ab3x" * 12
@@ -389,3 +390,18 @@ def test_an_absent_body_is_spelt_as_recorded_whatever_the_client_calls_itself(su
     """)
     run_with("vcrpy", suite, "--record-mode=once")
     assert "2 passed" in run_with("beside", suite)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "stored", "body", "left"),
+    [
+        ("gzip", gzip.compress(b"", mtime=0), b"", None),
+        ("gzip", b"plain", b"plain", None),
+        ("aws-chunked", b"0\r\n", b"0\r\n", ["aws-chunked"]),
+    ],
+    ids=["empty", "decoded", "unknown"],
+)
+def test_a_decoded_response_says_what_its_body_is(encoding, stored, body, left):
+    given = {"headers": {"content-encoding": [encoding]}, "body": {"string": stored}}
+    response = VcrSettings(decode_compressed_response=True).filtered_response(given)
+    assert (response["body"]["string"], response["headers"].get("content-encoding")) == (body, left)

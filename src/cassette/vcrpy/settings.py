@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from cassette.errors import CassetteError, did_you_mean
 from cassette.formats.messages import header_pairs
-from cassette.http.compression import decompress
+from cassette.http.compression import decompress, is_known
 from cassette.vcrpy.filters import Replacements, filter_body, filter_query, swap_sensitive_data
 from cassette.vcrpy.matchers import BUILT_IN, Matcher
 from cassette.vcrpy.messages import Headers, Interaction, VcrRequest, VcrResponse, copied
@@ -193,9 +193,11 @@ def _decode(response: VcrResponse) -> None:
     headers = response["headers"]
     encoding = dict(header_pairs(dict(headers))).get("content-encoding")
     body = (response.get("body") or {}).get("string")
-    if not (encoding and body):
+    if not (encoding and body and is_known(encoding)):
         return
-    plain = decompress(body, encoding) or body
+    plain = decompress(body, encoding)
+    if plain is None:  # a client has decoded it, and left the header
+        plain = body
     response["body"]["string"] = plain
     del headers["content-encoding"]
     headers["content-length"] = [str(len(plain))]
