@@ -7,8 +7,10 @@ callback for each would cost more than all the matching. So the parser is fed a 
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
+from string import punctuation
 from types import SimpleNamespace
 from typing import Literal
+from urllib.parse import quote
 
 import httptools
 
@@ -24,6 +26,8 @@ _CHUNKED = -1
 _LONGEST_REMEMBERED_HEAD = 16 * 1024
 # A method, or as much of one as has come. Those that stand for dialogues are not a client's to use.
 _METHOD = re.compile(rf"[\r\n]*(?!{WEBSOCKET} |{STDIO} )[A-Z][A-Z-]{{0,23}}(?= |\Z)".encode())
+# curl sends a query's UTF-8 as it is, and servers take it. The parser does not, and gets this mark.
+_AS_ASCII = bytes(range(128)).ljust(256, b"?")
 
 
 class Refused(Exception):
@@ -59,10 +63,15 @@ def _with_headers(earlier: dict[str, str], lines: bytes) -> dict[str, str]:
     return headers
 
 
+def _words_of(start_line: bytes) -> list[str]:
+    """The method, the target and the version, with all that is not ASCII percent-encoded."""
+    return [quote(word, safe=punctuation) for word in start_line.split()]
+
+
 @lru_cache(maxsize=64)
 def _read_start(line: bytes) -> tuple[str, str, str, str, bool]:
     """The method, origin, path and query, and whether the version is 1.1."""
-    method, url, version = line.decode("latin-1").split()
+    method, url, version = _words_of(line)
     if url[0] in "/*":
         path, _, query = url.partition("?")
         return method, "", path, query, version == "HTTP/1.1"
@@ -122,6 +131,8 @@ class RequestReader:
             begun = self._partial_head[:64]
             if self._headers is None:
                 end = self._read_head(data, at)
+                if not data[at:end].isascii():
+                    data = data[:at] + data[at:end].translate(_AS_ASCII) + data[end:]
             if self._left != _CHUNKED:
                 end += self._left
                 self._left = 0
@@ -221,7 +232,7 @@ class RequestReader:
     def _upgrade(self, rest: bytes) -> None:
         """The parser stops at a CONNECT, and at any offer of another protocol."""
         headers = self._headers or {}
-        method, target, _ = self._start_line.decode("latin-1").split()
+        method, target, _ = _words_of(self._start_line)
         if method == "CONNECT" and not self._origin:
             self._on_request(Request(method, target, "", headers), "tunnel")
             return
