@@ -43,7 +43,10 @@ class Player:
         of_tapes = self.tapes.explain(request, test_id, top)
         if of_tapes.status == "hit" or self.fixtures.is_empty:
             return of_tapes
-        return _merged(of_tapes, self.fixtures.explain(request, test_id, top))
+        of_fixtures = self.fixtures.explain(request, test_id, top)
+        if self.fixtures.mcp.serves(request):  # which answers a miss too
+            return of_fixtures
+        return _merged(of_tapes, of_fixtures)
 
     def miss(self, request: Request, diagnosis: Diagnosis) -> Answer:
         """The answer to a request that `match` had none for, given what `explain` says of it."""
@@ -64,9 +67,10 @@ def _merged(of_tapes: Diagnosis, of_fixtures: Diagnosis) -> Diagnosis:
         return of_fixtures
     if not of_fixtures.candidates:
         return of_tapes
+    if of_fixtures.status == "exhausted":
+        of_tapes = replace(of_tapes, status="exhausted", cursor=of_fixtures.cursor)
     return replace(
         of_tapes,
-        status="exhausted" if of_fixtures.status == "exhausted" else of_tapes.status,
         total=of_tapes.total + of_fixtures.total,
         candidates=of_tapes.candidates + of_fixtures.candidates,
         # The tapes' hint comes last, since it may end in a flag to paste.

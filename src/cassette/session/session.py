@@ -330,7 +330,8 @@ class Session:
         summary.causes = self._causes.finish()
         return summary
 
-    def _save_miss(self, request: Request, cursor: int = 0) -> None:
+    def _save_miss(self, request: Request, cursor: int) -> None:
+        """`cursor` is how often fixtures had answered the request, if that is why it missed."""
         self.learn_from_journal()
         if self._misses_file:
             masked = self.player.tapes.matcher.masked(request)
@@ -341,8 +342,10 @@ class Session:
     def _miss(self, request: Request, test_id: str) -> Answer:
         from cassette.matching.accepting_trial import would_accept
 
-        self._save_miss(request)
+        self.learn_from_journal()
         diagnosis = self.player.explain(request, test_id, top=1)
+        is_used_up = diagnosis.status == "exhausted" and self.player.has_fixtures
+        self._save_miss(request, diagnosis.cursor if is_used_up else 0)
         if self.reword:
             diagnosis = self.reword(diagnosis)
         answer = self.player.miss(request, diagnosis)
