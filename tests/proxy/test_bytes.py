@@ -2,10 +2,14 @@
 
 import gzip
 import hashlib
+import subprocess
 import sys
 import zlib
 from base64 import b64encode
+from functools import partial
+from urllib.parse import unquote
 
+import boto3
 import brotli
 import pytest
 
@@ -62,7 +66,7 @@ def answers(tape):
     names = [*PACKED, *ODD, "200", "204", "304", "repeated", "moved", "away", "paged"]
 
     def ask_all(server):
-        ask = server.send
+        ask = partial(server.send, headers={"accept-encoding": ", ".join(PACKED)})
         return {n: (ask("HEAD" if n == "200" else "GET", f"/{n}"), server.url) for n in names}
 
     with recording(tape, script=script) as server:
@@ -79,6 +83,44 @@ def test_a_compressed_body_is_readable_and_its_headers_true(answers, tape, encod
     assert tape.read_text().count(f"text: {TEXT.decode()}") == len(PACKED)
     for received, _ in answers[encoding]:
         assert (received.body, received.headers["content-encoding"]) == (TEXT, None)
+
+
+def test_boto3_gets_a_compressed_object_as_it_is_stored_whole_or_in_parts(tmp_path):
+    packed = gzip.compress(b"password=Plum7Harbour9\n" + TEXT)
+
+    def bucket(call):
+        headers = [("content-encoding", "gzip")]
+        if "range" in call.seen.headers:
+            call.reply(packed[:20], 206, headers)
+        else:
+            call.reply(packed, headers=headers)
+
+    def read(server):
+        keys = {"aws_access_key_id": "a", "aws_secret_access_key": "b"}
+        s3 = boto3.client("s3", "us-east-1", endpoint_url=server.url, **keys)
+        whole = s3.get_object(Bucket="logs", Key="a.gz")
+        part = s3.get_object(Bucket="logs", Key="a.gz", Range="bytes=0-19")
+        assert (whole["ContentEncoding"], part["Body"].read()) == ("gzip", packed[:20])
+        return gzip.decompress(whole["Body"].read())
+
+    tape = tmp_path / "t.yaml"
+    with recording(tape, script=bucket) as server:
+        assert read(server) == gzip.decompress(packed)
+    with serving("replay", tape) as server:
+        assert read(server) == b"password=REDACTED\n" + TEXT
+    assert TEXT.decode() in tape.read_text()
+
+
+def test_a_query_in_plain_utf8_as_curl_sends_it_is_recorded_and_replayed(tmp_path):
+    def curl(server):
+        command = ["curl", "--silent", f"{server.url}/find?q=voilà&in=東京"]
+        return subprocess.run(command, capture_output=True, text=True).stdout
+
+    tape = tmp_path / "t.yaml"
+    with recording(tape, script=lambda call: call.reply(call.seen.target.encode())) as server:
+        assert unquote(curl(server)) == "/find?q=voilà&in=東京"
+    with serving("replay", tape) as server:
+        assert unquote(curl(server)) == "/find?q=voilà&in=東京"
 
 
 @pytest.mark.parametrize("name", ODD)

@@ -1,5 +1,6 @@
 """Content encodings, with a bound on what comes out of one."""
 
+import re
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -12,8 +13,10 @@ from msgspec.structs import replace
 
 from cassette import limits
 from cassette.errors import CassetteError
-from cassette.http.messages import Request
+from cassette.http.messages import Request, Response
 
+# On a tape, the encoding that a body is served in, although it is stored plain.
+SERVED_AS = "x-cassette-encoding"
 # zlib writes gzip's header and trailer when 16 is added to the window size.
 _GZIP_WBITS = zlib.MAX_WBITS + 16
 _INPUT_BYTES = 64 * 1024
@@ -72,6 +75,27 @@ def compress(data: bytes, encoding: str) -> bytes:
         elif name == "zstd":
             data = _zstd_module().compress(data)
     return data
+
+
+def with_unasked_encoding(head: Response, encoding: str, request: Request) -> Response:
+    """The head of a body whose `encoding` is undone, with a note of that if it was not offered.
+
+    Such an encoding belongs to the file, as in S3, and the client's program expects it.
+    """
+    offered = set(re.findall(r"[\w*-]+", request.headers.get("accept-encoding", "").lower()))
+    if "*" in offered or offered.issuperset(_names(encoding)):
+        return head
+    return replace(head, headers=(*head.headers, (SERVED_AS, encoding)))
+
+
+def as_served(response: Response) -> Response:
+    """The response in the encoding that `with_unasked_encoding` has noted, if any."""
+    encoding = response.header(SERVED_AS)
+    if not (encoding and is_known(encoding)):
+        return response
+    headers = [pair for pair in response.headers if pair[0] != SERVED_AS]
+    headers.append(("content-encoding", encoding))
+    return replace(response, headers=tuple(headers), chunks=(compress(response.body, encoding),))
 
 
 def is_known(encoding: str) -> bool:

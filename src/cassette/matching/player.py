@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
+from cassette.http.compression import SERVED_AS, as_served
 from cassette.http.messages import Record, Request, Response
 from cassette.http.redirects import through_proxy
 from cassette.log import LogEntry
@@ -48,6 +49,9 @@ class TapePlayer:
         self._echoing = {
             at for at, record in enumerate(matcher.records) if b'"jsonrpc"' in record.request.body
         }
+        self._encoded = {
+            at for at, record in enumerate(matcher.records) if record.response.header(SERVED_AS)
+        }
         self._addressed: dict[int, AddressedReply] = {}
         self._renames = matcher.view.masks is not None
 
@@ -67,6 +71,8 @@ class TapePlayer:
             response = with_live_secret(response, hit.record.request, request)
         if response.delays_ms or response.status >= 400:
             response = self._paced(response)
+        if hit.position in self._encoded:
+            response = as_served(response)
         response = through_proxy(response, request, hit.record.request)
         answer = Answer(response, "repeat" if hit.repeat else "hit", self.matcher.match_of(hit))
         if hit.loose:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from cassette.dialects.endings import is_complete, is_end_marker
 from cassette.dialects.registry import dialect_for
 from cassette.errors import CassetteError
+from cassette.http.compression import as_served, with_unasked_encoding
 from cassette.http.messages import WEBSOCKET, Request, Response
 from cassette.http.redirects import through_proxy
 from cassette.http.streams import EventSplitter, event_data, framing_of
@@ -131,7 +132,8 @@ class _Relay:
             if client.waiting:
                 # Other replies that have come are saved first, for the reason that `Batch` gives.
                 await asyncio.sleep(0)
-            self._writer.send(replace(self._shown, chunks=tuple(self._chunks)), self._outcome)
+            response = as_served(replace(self._shown, chunks=tuple(self._chunks)))
+            self._writer.send(response, self._outcome)
 
     async def _call(self, client: UpstreamClient) -> bool:
         """Make the call and read its answer; whether that was whole."""
@@ -144,6 +146,8 @@ class _Relay:
                 cause = "it sent a credential that the tape had masked; use --mode all"
                 raise CassetteError(cause)
             self._head = self._tap.head(reply.head, self._writer)
+            if reply.encoding and reply.sized and not framing_of(self._head):
+                self._head = with_unasked_encoding(self._head, reply.encoding, sent)
             self._shown = through_proxy(self._head, self._request, self._request)
             await self._read(reply)
         if reply.framed or not self._recorded:

@@ -26,14 +26,15 @@ class HungUp(Exception):
 class Reply:
     """An upstream's answer under way. Use it in a `with`, which frees its connection.
 
-    `head` has the status and the headers, which describe the bytes that `read` gives. A body that
-    is not `framed` ends when the connection does, and one that is `sized` had a length. After a
-    WebSocket's handshake, `read` and `write` carry its bytes.
+    `head` has the status and the headers, which describe the bytes that `read` gives, with
+    their `encoding` undone. A body that is not `framed` ends when the connection does, and one that
+    is `sized` had a length. After a WebSocket's handshake, `read` and `write` carry its bytes.
     """
 
     head: Response
 
     def __init__(self, connection: "UpstreamConnection", method: str, *, decode: bool) -> None:
+        self.encoding = ""
         self.framed = False
         self.sized = False
         self.begun = False
@@ -205,9 +206,11 @@ class Reply:
         dropped = {"x-cassette", *connection_headers(self._joined("connection"))}
         if self._method != "HEAD" and status != 304:
             dropped.add("content-length")
-            if self._decode and "content-encoding" in by_name:
+            # A range is a part of the encoded file, and cannot be decoded alone.
+            if self._decode and "content-encoding" in by_name and status != 206:
                 encoding = self._joined("content-encoding")
                 if is_known(encoding):
+                    self.encoding = encoding
                     self._decoder = Decoder(encoding, limits.BODY_BYTES)
                     dropped.add("content-encoding")
         headers = tuple([pair for pair in self._headers if pair[0] not in dropped])

@@ -10,6 +10,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from cassette.errors import CassetteError
+from cassette.http.compression import as_served
 from cassette.http.messages import WEBSOCKET, Record, Request, Response
 from cassette.log import Log, LogEntry
 from cassette.matching.decisions import Answer, Forward, PendingCall
@@ -216,7 +217,7 @@ class VcrSession(Session):
         self.redactor.learn_from_sent(request)
         self._played.append((live, position))
         self.outcomes["hit"] += 1
-        return Answer(to_response(self.cassette.data[position]))
+        return Answer(as_served(to_response(self.cassette.data[position])))
 
     def _goes_upstream(self, live: VcrRequest, position: int | None) -> bool:
         """`position` is that of the call that has matched, if any."""
