@@ -1,9 +1,10 @@
 """Requests a second, from fixtures and from tapes."""
 
+import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from bench.harness import SEED, ahead, aimock, cassette, mitmproxy, rate, upstream
+from bench.harness import HERE, SEED, ahead, aimock, cassette, listening, mitmproxy, rate, upstream
 from bench.inputs import asking, peer_tape, question, spread, tape
 from bench.load import COUNTER, Load, rates
 
@@ -36,8 +37,12 @@ def recorded(count):
     return [({}, question(number)) for number in spread(count, 10_000)]
 
 
-def _beside_aimock(work, count, target, stream=False):
-    with fixture_load(replay, count, stream) as us, fixture_load(aimock, count, stream) as peer:
+def _bare(_, file):
+    return listening(sys.executable, HERE / "bare_fixtures.py", file)
+
+
+def _beside_aimock(work, count, target, stream=False, serve=replay):
+    with fixture_load(serve, count, stream) as us, fixture_load(aimock, count, stream) as peer:
         ours, theirs = rates(us, peer)
     return ahead(work, ours, "aimock", theirs, target, rate)
 
@@ -45,6 +50,7 @@ def _beside_aimock(work, count, target, stream=False):
 def fixtures():
     for count, target in (10, 4), (1_000, 4), (10_000, 20):
         yield _beside_aimock(f"Fixtures over HTTP, {count:,}", count, target)
+    yield _beside_aimock("A floor: a bare Python server of 10 fixtures", 10, None, serve=_bare)
 
 
 def streams():

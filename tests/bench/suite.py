@@ -82,12 +82,36 @@ class Plugin(NamedTuple):
 _CLIENT = "client = httpx.Client(base_url=BASE, headers=HEADERS)"
 SHARED = Case("shared", "import httpx", _CLIENT, _STREAMING.format(calls=3))
 NO_CALLS = Case("idle", "import httpx", _CLIENT, _STREAMING.format(calls=0))
-_CANNED_CLIENT = """
+# What is left when a recorder costs nothing. Each floor has a fixed reply, and matches no request.
+_EVENTS = """
 EVENTS = 7 * b'data: {"choices": []}\\n\\n' + b"data: [DONE]\\n\\n"
-canned = httpx.MockTransport(lambda request: httpx.Response(200, content=EVENTS))
-client = httpx.Client(base_url=BASE, headers=HEADERS, transport=canned)
 """
-CANNED = Case("canned", "import httpx", _CANNED_CLIENT, SHARED.test)
+_IN_CLIENT = """
+httpx.HTTPTransport.handle_request = lambda *_: httpx.Response(200, content=EVENTS)
+"""
+_OVER_A_CONNECTION = """
+import socket, threading, ryaml
+
+def serve():
+    connection, _ = server.accept()
+    reply = b"HTTP/1.1 200 OK\\r\\ncontent-length: %d\\r\\n\\r\\n%s" % (len(EVENTS), EVENTS)
+    while data := connection.recv(65536):
+        if data.endswith(b"}"):
+            connection.sendall(reply)
+
+@pytest.fixture(autouse=True)
+def tape(request):
+    with open(f"{os.environ['TAPES']}/{request.node.name}.yaml") as file:
+        assert len(ryaml.loads(file.read())["calls"]) == 3
+
+server = socket.create_server(("127.0.0.1", 0))
+threading.Thread(target=serve, daemon=True).start()
+BASE = f"http://127.0.0.1:{server.getsockname()[1]}"
+"""
+_FLOORS = {
+    "with no recorder": _IN_CLIENT,
+    "that only parse their tapes and call over a connection": _OVER_A_CONNECTION,
+}
 SHARED_ASYNC = Case(
     "async",
     "import httpx",
@@ -164,17 +188,25 @@ def _rows(work, case, count, over_recording, over_cassetter):
         yield ahead(row, ours, _CASSETTER.name, cassetter, over_cassetter)
 
 
-def _floor(count):
-    """What a recorder that cost nothing would reach: no plugin, no file, and one fixed reply."""
-    file = Path("test_canned.py")
-    body = asking("Move booking ")
-    file.write_text(
-        _TESTS.format(marker="skipif(False, reason='')", count=count, body=body, **CANNED._asdict())
-    )
-    recording = recorded_suite(_RECORDING, count, SHARED._replace(name="floor"))
-    canned, theirs = interleaved(lambda: _pytest(file, count).seconds, lambda: recording().seconds)
-    work = f"The floor: {count} tests on a shared client, with a fixed reply and no recorder"
-    return ahead(work, canned, _RECORDING.name, theirs, None)
+def _floors(count):
+    """What a recorder that cost nothing would reach, inside the client and over a connection."""
+    case = SHARED._replace(name="floor")
+    [tapes] = _recorded(OUR_PLUGIN, count, case).parent.glob("tapes/*")
+    replays = [recorded_suite(_RECORDING, count, case)]
+    unmarked = {
+        "marker": "skipif(False, reason='')",
+        "count": count,
+        "body": asking("Move booking "),
+    }
+    for number, setup in enumerate(_FLOORS.values()):
+        file = Path(f"test_floor_{number}.py")
+        bare = case._replace(setup=_EVENTS + setup + _CLIENT)
+        file.write_text(_TESTS.format(**unmarked, **bare._asdict()))
+        replays.append(partial(_pytest, file, count, env={"TAPES": str(tapes)}))
+    theirs, *floors = interleaved(*(lambda replay=replay: replay().seconds for replay in replays))
+    for how, floor in zip(_FLOORS, floors, strict=True):
+        work = f"A floor: {count} tests on a shared client {how}"
+        yield ahead(work, floor, _RECORDING.name, theirs, None)
 
 
 def _unused_plugin(count):
@@ -189,7 +221,7 @@ def _unused_plugin(count):
 
 def suite():
     yield from _rows("on a shared client, three streamed calls each", SHARED, 300, 1.5, 1)
-    yield _floor(300)
+    yield from _floors(300)
     yield from _rows("on a shared async client", SHARED_ASYNC, 300, None, None)
     yield from _rows("that make no call", NO_CALLS, 300, None, None)
     work = "with a new SDK client and three streamed calls each"
