@@ -26,7 +26,8 @@ from cassette.values.regexes import lazy_regex
 
 _LONGEST_WORD = 256
 # Outside a URL, a signature is a model's seal on its thoughts, which has to go back as it came.
-_SEAL = lazy_regex(r"(?i)sig(?:nature)?$")
+# Only a storage service's, in the form of a presigned upload, opens anything.
+_SEAL = lazy_regex(r"(?i)(?<!amz-)(?<!goog-)sig(?:nature)?$")
 _IN_QUERY = lazy_regex(rb"(?:[?&]|&amp;)(?:\w{1,32}\[)?\Z")
 # After `/secrets/` comes a stored secret's name, and then its version.
 _IN_PATH = lazy_regex(

@@ -1,21 +1,16 @@
 """Finds a secret that a model streamed a few characters at a time, in any provider's events."""
 
 from base64 import b64decode, b64encode
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from itertools import accumulate
 
 import msgspec
 
 from cassette.http.streams import Framing, event_data, with_event_data
+from cassette.redact.logprobs import mask_tokens, may_have_tokens
 from cassette.redact.masks import Found
+from cassette.redact.pieces import Piece, gather_strings, mask_pieces
 from cassette.values.json import UNPARSABLE, Json
-
-# The object that holds a string, its key there, and the number of its event.
-Piece = tuple[dict[str, Json], str, int]
-# Members that tell apart the texts that one stream interleaves.
-_LANES = ("index", "output_index", "contentBlockIndex")
 
 
 def mask_events(
@@ -29,10 +24,12 @@ def mask_events(
     `mask_event` is None if no event holds a secret by itself.
     """
     payloads = [_payload(event, framing) for event in events]
+    touched: set[int] = set()
+    if may_have_tokens(b"".join(events)):
+        touched = mask_tokens(payloads, secrets_in)
     texts: defaultdict[Hashable, list[Piece]] = defaultdict(list)
     for number, tree in enumerate(payloads):
         gather_strings(tree, (), number, texts)
-    touched: set[int] = set()
     deltas: list[Piece] = []
     for place, pieces in texts.items():
         strings = [holder[key] for holder, key, _ in pieces]
@@ -114,46 +111,3 @@ def with_inner_event(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
 def _wrapped(inner: bytes, data: bytes) -> bytes:
     """Bedrock's payload with another event in it."""
     return msgspec.json.encode(msgspec.json.decode(data) | {"bytes": b64encode(inner).decode()})
-
-
-def gather_strings(
-    value: Json, place: Hashable, number: int, texts: defaultdict[Hashable, list[Piece]]
-) -> None:
-    """Add each string of event `number` to `texts`, under the place where it stands."""
-    if type(value) is list:
-        for item in value:
-            gather_strings(item, place, number, texts)
-    elif type(value) is dict:
-        for lane in _LANES:
-            if type(value.get(lane)) is int:
-                place = (place, value[lane])
-        for key, member in value.items():
-            if type(member) is str:
-                texts[place, key].append((value, key, number))
-            elif member and type(member) in (dict, list):
-                gather_strings(member, (place, key), number, texts)
-
-
-def mask_pieces(pieces: list[Piece], secrets: list[Found]) -> set[int]:
-    """Put the mask where each secret starts, and take the rest of it out of the later pieces."""
-    if not secrets:
-        return set()
-    texts = [holder[key].encode() for holder, key, _ in pieces]
-    starts = [0, *accumulate(map(len, texts))]
-    touched = set()
-    for found in reversed(secrets):
-        at = bisect_right(starts, found.start) - 1
-        mask = found.mask
-        while starts[at] < found.end:
-            kept = texts[at][: max(found.start - starts[at], 0)]
-            texts[at] = kept + mask + texts[at][found.end - starts[at] :]
-            touched.add(at)
-            mask = b""
-            at += 1
-    changed = set()
-    for at in touched:
-        holder, key, number = pieces[at]
-        if holder[key] != texts[at].decode():
-            holder[key] = texts[at].decode()
-            changed.add(number)
-    return changed

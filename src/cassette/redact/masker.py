@@ -30,6 +30,7 @@ from cassette.redact.credentials import (
 )
 from cassette.redact.deltas import mask_events, with_inner_event
 from cassette.redact.known import Known
+from cassette.redact.logprobs import mask_tokens, may_have_tokens
 from cassette.redact.masks import ANY_MASK, MASK, Found, as_long, hollow, masked, merged
 from cassette.redact.names import folded, is_harmless_cookie
 from cassette.redact.shapes import is_binary
@@ -119,6 +120,10 @@ class Masker:
 
     def body(self, body: bytes) -> bytes:
         body = self._without_named(body)
+        if may_have_tokens(body):
+            tree = tree_of(body)
+            if mask_tokens([tree], self.secrets):
+                body = msgspec.json.encode(tree)
         secrets = self.secrets(body)
         if not secrets:
             return body

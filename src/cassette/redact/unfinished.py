@@ -8,9 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from cassette.http.messages import Message
-from cassette.redact.deltas import Piece, gather_strings, mask_pieces
 from cassette.redact.dialogues import is_harmless_audio, masked_messages
 from cassette.redact.masks import Found, merged
+from cassette.redact.pieces import Piece, gather_strings, mask_pieces
 from cassette.redact.redactor import Redactor
 from cassette.values.json import UNPARSABLE, Json
 
