@@ -143,6 +143,7 @@ def test_another_question_is_a_miss(recorded, live):
         (TEMPLATE.format("either car"), TEMPLATE.format("neither car")),
         (TEMPLATE.format("tea. Alice wrote it"), TEMPLATE.format("tea. Bob wrote it")),
         (TEMPLATE.format("these:\n- Oslo\n- Rome"), TEMPLATE.format("these:\n- Bern\n- Rome")),
+        (TEMPLATE.format("it. Ann pays. Bo gets"), TEMPLATE.format("it. Bo pays. Ann gets")),
         (TEMPLATE.format("c"), TEMPLATE.format("c++")),
     ],
 )
@@ -232,13 +233,14 @@ def test_a_placeholder_stays_beside_a_new_tool_or_parameter():
     assert (stored.query, json.loads(stored.body)) == (wanted.query, json.loads(wanted.body))
 
 
-def test_a_placeholder_stays_within_an_edited_text():
+@pytest.mark.parametrize("org", ["acme-4711", "acme", "123456789012"])
+def test_a_placeholder_stays_within_an_edited_text(org):
     def serving(value, system):
         return chat(system=f"You serve {value}. {system}", user=value)
 
-    stored = accepted(foreign(serving("<ORG>", SHORT)), serving("acme-4711", PLAYFUL))
+    stored = accepted(foreign(serving("<ORG>", SHORT)), serving(org, PLAYFUL))
     assert json.loads(stored.body) == serving("<ORG>", PLAYFUL)
-    assert served(foreign(stored), serving("acme-4711", PLAYFUL)) == 0
+    assert served(foreign(stored), serving(org, PLAYFUL)) == 0
 
 
 def test_a_message_is_accepted_where_the_path_is_ignored():
@@ -250,3 +252,15 @@ def test_a_message_is_accepted_where_the_path_is_ignored():
     record = Record(handshake, Response(101, messages=(setting(SHORT),)))
     matcher = AcceptingMatcher([record], Rules(ignore=("path",)), Redactor())
     assert would_accept_messages(matcher, handshake, [0], [setting(PLAYFUL)])
+
+
+def test_an_edit_is_accepted_where_tool_results_came_out_of_order():
+    def turn(*first, **of_a):
+        function = {"name": "f", "arguments": "{}"}
+        calls = [{"id": name, "type": "function", "function": function} for name in "ab"]
+        b, a = ({"role": "tool", "tool_call_id": name, "content": name} for name in "ba")
+        asked = {"role": "assistant", "tool_calls": calls}
+        return {"model": "m", "messages": [*first, user("Hi"), asked, b, a | of_a]}
+
+    edited = turn({"role": "system", "content": SHORT}, cache_control={"type": "ephemeral"})
+    assert served(deck(turn()), edited) == 0

@@ -11,15 +11,17 @@ from urllib.parse import unquote_plus
 
 from msgspec.structs import replace
 
+from cassette.dialects.tool_results import pair_results
 from cassette.formats.messages import tree_bytes
-from cassette.http.messages import Request, Response
-from cassette.matching.echo import echoed
+from cassette.http.messages import Request
 from cassette.matching.policies import View
 from cassette.matching.volatile import Masks
 from cassette.values.alignment import Pair
 from cassette.values.differences import Change
 from cassette.values.json import Json
 from cassette.values.paths import Path, names
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 
 
 def carried_over(recorded: Request, live: Request, changes: list[Change], view: View) -> Request:
@@ -35,20 +37,27 @@ def carried_over(recorded: Request, live: Request, changes: list[Change], view: 
     in_body = [change for change in changes if change.path[0] == "body"]
     if not in_body:
         return recorded
-    tree = _merged(json.loads(recorded.body), json.loads(live.body), ("body",), in_body, view)
-    return replace(recorded, body=tree_bytes(tree))
+    old, new = json.loads(recorded.body), json.loads(live.body)
+    # The changes have the positions of the views, in which tool results are in call order.
+    pair_results(old)
+    pair_results(new)
+    return replace(recorded, body=tree_bytes(_merged(old, new, ("body",), in_body, view)))
 
 
 def with_placeholders(updated: Request, recorded: Request, values: dict[str, str]) -> Request:
     """The request with the placeholders that an edited text has lost, by their live `values`."""
-    filtered = {
-        value: name
-        for name, value in values.items()
-        if name.startswith("<")
-        and name.encode() in recorded.body
-        and value.encode() not in recorded.body
-    }
-    return replace(updated, body=echoed(Response(200, chunks=(updated.body,)), filtered, {}).body)
+    body = updated.body
+    for name, value in values.items():
+        written = tree_bytes(value)[1:-1]
+        if name.startswith("<") and name.encode() in recorded.body and written not in recorded.body:
+            body = _in_texts(body, written, name.encode())
+    return replace(updated, body=body)
+
+
+def _in_texts(body: bytes, word: bytes, instead: bytes) -> bytes:
+    """JSON with another word in the place of one, wherever a string has that whole."""
+    alone = re.compile(rb"(?:(?<=\\[nrt])|(?<![\w\\]))%b(?!\w)" % re.escape(word))
+    return _STRING.sub(lambda text: alone.sub(instead, text[0]), body)
 
 
 def _merged_query(old: str, new: str, touched: set[str | int]) -> str:

@@ -209,7 +209,7 @@ def _is_touched_up(old: str, new: str, record: Record) -> bool:
     if gone and not is_corrected and len(before) < _SHORTEST_TEMPLATE:
         return False
     # At a sentence's start, a name looks like any other word.
-    if not is_corrected and _had_capital(gone, old, new) and _had_capital(come, new, old):
+    if not is_corrected and _has_capital(gone, old) and _has_capital(come, new):
         return False
     if any(_are_opposites(one, other) for one in gone for other in come):
         return False
@@ -228,10 +228,9 @@ def _words(text: str) -> list[str]:
     return [word for word in _PAUSE.sub("", text).split() if word not in _COURTESIES]
 
 
-def _had_capital(words: list[str], text: str, other: str) -> bool:
-    """Whether one of the words that a text has, and the other lacks, starts a sentence in it."""
-    own, _ = changed_words(text, other)
-    return any(word.capitalize() in own for word in words)
+def _has_capital(words: list[str], text: str) -> bool:
+    """Whether the text writes one of the words with a capital, as at a sentence's start."""
+    return not set(tokens(text)).isdisjoint(map(str.capitalize, words))
 
 
 def _is_telling(words: list[str], at: int) -> bool:
