@@ -138,7 +138,8 @@ def _is_same_site(origin: str, request: Request) -> bool:
 
 def _likeliest(aliases: list[tuple[str, Upstream]], path: str) -> tuple[str, Upstream]:
     """A gateway serves several providers. The path's API says which, or else the longest base."""
-    dialect = dialect_for(path)
+    # A route may lie below an API's own, as `/v1/messages/count_tokens` does.
+    dialect = dialect_for(path) or dialect_for(path.rpartition("/")[0])
     provider = dialect.provider if dialect else None
     return max(aliases, key=lambda alias: (alias[0] == provider, len(alias[1].base)))
 
