@@ -96,7 +96,7 @@ def test_what_is_skipped_and_why(tmp_path, provider):
     upload = {"role": "user", "content": [{"type": "file", "file": {"file_id": "f1"}}]}
     odd_url = "https://api.openai.com/v1/files/../chat/completions"
     reasons = [
-        ("no model call", vcr_call({"to": "ann"}, {}, url="https://mail.test/send")),
+        ("no chat or embedding call", vcr_call({"to": "ann"}, {}, url="https://mail.test/send")),
         ("masked value", vcr_call(question("My key is REDACTED"), answer("Oh"))),
         ("not a plain", vcr_call(question("Hi"), answer("Oh"), url=odd_url)),
         ("status 429", vcr_call(question("Hi"), {"error": {"message": "Slow"}}, status=429)),

@@ -121,7 +121,7 @@ def _is_chat(request: Request) -> bool:
 
 def _why_unsendable(request: Request, body: Json) -> str | None:
     if request.method != "POST" or dialect_for(request.path) is None:
-        return "it is no model call"
+        return "it is no chat or embedding call"
     target = unquote(f"{request.path}?{query_without_key(request.query)}")
     if _MASK_IN_URL.search(target) or _MASK_IN_BODY.search(request.body):
         return "it holds a masked value"
