@@ -91,7 +91,9 @@ def test_boto3_gets_a_compressed_object_as_it_is_stored_whole_or_in_parts(tmp_pa
     def bucket(call):
         headers = [("content-encoding", "gzip")]
         if "range" in call.seen.headers:
-            call.reply(packed[:20], 206, headers)
+            part = packed[:20] if call.seen.headers["range"] == "bytes=0-19" else packed
+            headers.append(("content-range", f"bytes 0-{len(part) - 1}/{len(packed)}"))
+            call.reply(part, 206, headers)
         else:
             call.reply(packed, headers=headers)
 
@@ -101,7 +103,9 @@ def test_boto3_gets_a_compressed_object_as_it_is_stored_whole_or_in_parts(tmp_pa
         whole = s3.get_object(Bucket="logs", Key="a.gz")
         part = s3.get_object(Bucket="logs", Key="a.gz", Range="bytes=0-19")
         assert (whole["ContentEncoding"], part["Body"].read()) == ("gzip", packed[:20])
-        return gzip.decompress(whole["Body"].read())
+        every = s3.get_object(Bucket="logs", Key="a.gz", Range="bytes=0-")
+        [content] = {gzip.decompress(got["Body"].read()) for got in (whole, every)}
+        return content
 
     tape = tmp_path / "t.yaml"
     with recording(tape, script=bucket) as server:

@@ -14,12 +14,16 @@ from msgspec.structs import replace
 from cassette import limits
 from cassette.errors import CassetteError
 from cassette.http.messages import Request, Response
+from cassette.values.regexes import lazy_regex
 
 # On a tape, the encoding that a body is served in, although it is stored plain.
 SERVED_AS = "x-cassette-encoding"
 # zlib writes gzip's header and trailer when 16 is added to the window size.
 _GZIP_WBITS = zlib.MAX_WBITS + 16
 _INPUT_BYTES = 64 * 1024
+# The default, 11, takes two seconds for a megabyte.
+_BROTLI_QUALITY = 5
+_RANGE_FROM_START = lazy_regex(r"bytes 0-(\d{1,20})/(\d{1,20})")
 
 
 class Decoder:
@@ -71,7 +75,7 @@ def compress(data: bytes, encoding: str) -> bytes:
         elif name == "deflate":
             data = zlib.compress(data)
         elif name == "br":
-            data = import_module("brotli").compress(data)
+            data = import_module("brotli").compress(data, quality=_BROTLI_QUALITY)
         elif name == "zstd":
             data = _zstd_module().compress(data)
     return data
@@ -80,8 +84,10 @@ def compress(data: bytes, encoding: str) -> bytes:
 def with_unasked_encoding(head: Response, encoding: str, request: Request) -> Response:
     """The head of a body whose `encoding` is undone, with a note of that if it was not offered.
 
-    Such an encoding belongs to the file, as in S3, and the client's program expects it.
+    Such an encoding belongs to a file that is fetched, as from S3, and the program expects it.
     """
+    if request.method != "GET":
+        return head
     offered = set(re.findall(r"[\w*-]+", request.headers.get("accept-encoding", "").lower()))
     if "*" in offered or offered.issuperset(_names(encoding)):
         return head
@@ -95,7 +101,16 @@ def as_served(response: Response) -> Response:
         return response
     headers = [pair for pair in response.headers if pair[0] != SERVED_AS]
     headers.append(("content-encoding", encoding))
-    return replace(response, headers=tuple(headers), chunks=(compress(response.body, encoding),))
+    chunks = (compress(response.body, encoding),) if response.body else ()
+    return replace(response, headers=tuple(headers), chunks=chunks)
+
+
+def is_part(status: int, content_range: str) -> bool:
+    """Whether a body is less than its whole file. A part of an encoded one cannot be decoded."""
+    if status != 206:
+        return False
+    from_start = _RANGE_FROM_START.fullmatch(content_range)
+    return from_start is None or int(from_start[1]) + 1 != int(from_start[2])
 
 
 def is_known(encoding: str) -> bool:

@@ -10,7 +10,7 @@ import httptools
 from cassette import limits
 from cassette.errors import CassetteError
 from cassette.http.checksums import without_checksums
-from cassette.http.compression import Decoder, is_known
+from cassette.http.compression import Decoder, is_known, is_part
 from cassette.http.messages import WEBSOCKET, HeaderPairs, Response, connection_headers
 
 _MOST_BUFFERED = 256 * 1024
@@ -206,8 +206,8 @@ class Reply:
         dropped = {"x-cassette", *connection_headers(self._joined("connection"))}
         if self._method != "HEAD" and status != 304:
             dropped.add("content-length")
-            # A range is a part of the encoded file, and cannot be decoded alone.
-            if self._decode and "content-encoding" in by_name and status != 206:
+            is_whole = not is_part(status, by_name.get("content-range", ""))
+            if self._decode and "content-encoding" in by_name and is_whole:
                 encoding = self._joined("content-encoding")
                 if is_known(encoding):
                     self.encoding = encoding

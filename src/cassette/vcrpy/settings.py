@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from cassette.errors import CassetteError, did_you_mean
 from cassette.formats.messages import header_pairs
-from cassette.http.compression import decompress, is_known
+from cassette.http.compression import SERVED_AS, decompress, is_known
 from cassette.vcrpy.filters import Replacements, filter_body, filter_query, swap_sensitive_data
 from cassette.vcrpy.matchers import BUILT_IN, Matcher
 from cassette.vcrpy.messages import Headers, Interaction, VcrRequest, VcrResponse, copied
@@ -191,6 +191,7 @@ def _through(hooks: Any, call: Interaction, cassette: object) -> Interaction | N
 
 def _decode(response: VcrResponse) -> None:
     headers = response["headers"]
+    headers.pop(SERVED_AS, None)
     encoding = dict(header_pairs(dict(headers))).get("content-encoding")
     body = (response.get("body") or {}).get("string")
     if not (encoding and body and is_known(encoding)):
