@@ -42,7 +42,6 @@ class ClientPatch:
             self._is_applied = True
             for name, waits in _WAITS.items():
                 after_import(name, partial(self._patch, waits))
-            after_import("aiohttp", self._patch_json)
         self._sessions.append(session)
 
     def forget(self, session: VcrSession) -> None:
@@ -53,9 +52,9 @@ class ClientPatch:
             owner = getattr(library, kind)
             is_async = inspect.iscoroutinefunction(getattr(owner, method))
             Patch(owner, method, self._wait_async if is_async else self._wait).apply()
-
-    def _patch_json(self, aiohttp: ModuleType) -> None:
-        Patch(aiohttp.ClientResponse, "json", self._json).apply()
+        # Not by a second watch, which would double each search for an aiohttp that is absent.
+        if library.__name__ == "aiohttp":
+            Patch(library.ClientResponse, "json", self._json).apply()
 
     async def _json(self, real: Callable[..., Any], response: Any, **options: Any) -> Any:
         """aiohttp refuses JSON without its type, which many suites keep off their cassettes."""
