@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cassette.http.messages import Response
+from cassette.http.messages import Request, Response
 from cassette.redact import Redactor
 from support.command import run
 from support.other_tapes import question, vcr_call, write_vcr
@@ -32,6 +32,7 @@ def gemini():
 
 def completion():
     logprobs = {"tokens": TOKENS, "top_logprobs": [{token: -0.5} for token in TOKENS]}
+    logprobs["token_logprobs"] = [-0.5] * len(TOKENS)
     return {"choices": [{"text": TEXT, "logprobs": logprobs}]}
 
 
@@ -62,8 +63,9 @@ def test_the_other_tokens_stay_and_all_still_spell_the_text():
     assert {each["id"] for each in entries[1:-1]} == {0}
 
 
-def test_scrub_finds_a_secret_that_only_the_tokens_still_hold(tmp_path):
-    body = json.dumps(chat(TOKENS)).replace(SECRET, "REDACTED")
+@pytest.mark.parametrize("reply", [chat(TOKENS), gemini(), completion()])
+def test_scrub_finds_a_secret_that_only_the_tokens_still_hold(tmp_path, reply):
+    body = json.dumps(reply).replace(SECRET, "REDACTED")
     tape = write_vcr(tmp_path / "t.yaml", vcr_call(question("Hi"), body))
     native = tmp_path / "native.yaml"
     run("convert", tape, "-o", native)
@@ -71,3 +73,24 @@ def test_scrub_finds_a_secret_that_only_the_tokens_still_hold(tmp_path):
         assert run("scrub", "--check", file, env={"DB_PASSWORD": SECRET}).returncode == 1
         assert run("scrub", file, env={"DB_PASSWORD": SECRET}).returncode == 0
         assert_unreadable(run("convert", file, "--to", "har", "-o", "-").stdout)
+
+
+def test_a_reply_that_is_sent_back_is_masked_as_it_was_in_the_response():
+    redactor = Redactor(credentials=[SECRET])
+    said = json.dumps({"type": "output_text", "text": TEXT, "logprobs": list(map(entry, TOKENS))})
+    sent = redactor.request(Request("POST", "/v1/responses", body=said.encode())).body
+    assert_unreadable(sent.decode())
+    assert sent == redactor.response_body(said.encode(), "application/json")
+
+
+def test_a_secret_that_ends_a_stream_is_not_joined_to_the_event_that_repeats_it():
+    entries = list(map(entry, TOKENS[:-1]))
+    events = [{"type": "response.output_text.delta", "logprobs": [each]} for each in entries]
+    events.append({"type": "response.output_text.done", "logprobs": entries})
+    masked = Redactor(credentials=[SECRET]).payloads([json.dumps(e).encode() for e in events])
+    assert_unreadable(b"".join(masked).decode())
+
+
+def test_tokens_without_a_probability_are_not_joined():
+    body = json.dumps({"data": [{"id": 1, "token": token} for token in TOKENS], "logprobs": False})
+    assert Redactor(credentials=[SECRET]).response_body(body.encode(), "") == body.encode()

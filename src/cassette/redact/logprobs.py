@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
+from cassette.http.messages import REDACTED
 from cassette.redact.masks import Found
 from cassette.redact.pieces import Piece, lane_of, mask_pieces
 from cassette.values.json import Json
@@ -29,7 +30,7 @@ class _Token(NamedTuple):
 
 
 def may_have_tokens(data: bytes) -> bool:
-    return b'"token' in data and b"logprob" in data
+    return b"logprob" in data and b'"token' in data
 
 
 def mask_tokens(trees: list[Json], secrets_in: Callable[[bytes], list[Found]]) -> set[int]:
@@ -45,7 +46,7 @@ def mask_tokens(trees: list[Json], secrets_in: Callable[[bytes], list[Found]]) -
         changed |= mask_pieces([token.piece for token in tokens], secrets)
         for token, text in zip(tokens, before, strict=True):
             if token.text != text:
-                _blank_other_spellings(token)
+                _blank_other_spellings(token, text)
     return changed
 
 
@@ -55,19 +56,26 @@ def _tokens_in(value: Json, place: Hashable, number: int) -> Iterator[tuple[Hash
             yield from _tokens_in(item, place, number)
     if type(value) is not dict:
         return
-    place = lane_of(value, place)
+    # One event may repeat the tokens that others have streamed.
+    place = (lane_of(value, place), str(value.get("type")), str(value.get("content_index")))
     for key, member in value.items():
         if key in _ALTERNATIVES:
             continue
         yield from _tokens_in(member, (place, key), number)
         for position, item in enumerate(member if type(member) is list else ()):
-            if type(item) is dict and type(item.get("token")) is str:
+            if _is_entry(item):
                 yield (place, key), _Token((item, "token", number), value, position)
-            elif type(item) is str and key == "tokens":
+            elif type(item) is str and key == "tokens" and "top_logprobs" in value:
                 yield (place, key), _Token((member, position, number), value, position)
 
 
-def _blank_other_spellings(token: _Token) -> None:
+def _is_entry(item: Json) -> bool:
+    if type(item) is not dict or type(item.get("token")) is not str:
+        return False
+    return "logprob" in item or "logProbability" in item
+
+
+def _blank_other_spellings(token: _Token, was: str) -> None:
     """Its bytes, its id and its alternatives, among which it stands once more."""
     holder, key, _ = token.piece
     text = token.text
@@ -78,10 +86,12 @@ def _blank_other_spellings(token: _Token) -> None:
         alternatives = token.beside.get(name)
         if type(alternatives) is not list or token.position >= len(alternatives):
             continue
+        others = alternatives[token.position]
         if type(holder) is dict:
-            _blank(alternatives[token.position])
-        else:  # the older completions API has them as keys
-            alternatives[token.position] = None
+            _blank(others)
+        elif type(others) is dict:  # the older completions API has the tokens as keys
+            renamed = {REDACTED if other == was else other: odds for other, odds in others.items()}
+            alternatives[token.position] = renamed
 
 
 def _blank(value: Json) -> None:

@@ -96,7 +96,9 @@ class Masker:
         if is_form(content_type, body):
             form = body.decode(errors="surrogateescape")
             return self._parameters(form, "body", "", placeholders).encode(errors="surrogateescape")
-        return self._bytes(self._without_named(body), False, placeholders)
+        # A client may send a reply back whole.
+        body = self._with_masked_tokens(self._without_named(body))
+        return self._bytes(body, False, placeholders)
 
     def response(self, response: Response) -> Response:
         headers = tuple(starmap(self._received_header, response.headers))
@@ -119,11 +121,7 @@ class Masker:
         return mask_events(events, framing, self.secrets, mask_event)
 
     def body(self, body: bytes) -> bytes:
-        body = self._without_named(body)
-        if may_have_tokens(body):
-            tree = tree_of(body)
-            if mask_tokens([tree], self.secrets):
-                body = msgspec.json.encode(tree)
+        body = self._with_masked_tokens(self._without_named(body))
         secrets = self.secrets(body)
         if not secrets:
             return body
@@ -226,6 +224,13 @@ class Masker:
         if edited == tree:
             return body
         return msgspec.json.encode(edited)
+
+    def _with_masked_tokens(self, body: bytes) -> bytes:
+        """The body with its log probabilities masked. It is encoded anew only if they change."""
+        if not may_have_tokens(body):
+            return body
+        tree = tree_of(body)
+        return msgspec.json.encode(tree) if mask_tokens([tree], self.secrets) else body
 
     def at_body_paths(self, tree: Json) -> Json:
         for pattern in self._places.body_paths:
