@@ -236,7 +236,7 @@ def test_a_placeholder_stays_beside_a_new_tool_or_parameter():
 @pytest.mark.parametrize("org", ["acme-4711", "acme", "123456789012"])
 def test_a_placeholder_stays_within_an_edited_text(org):
     def serving(value, system):
-        return chat(system=f"You serve {value}. {system}", user=value)
+        return chat(system=f"You serve {value} from db_{value}. {system}", user=value)
 
     stored = accepted(foreign(serving("<ORG>", SHORT)), serving(org, PLAYFUL))
     assert json.loads(stored.body) == serving("<ORG>", PLAYFUL)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from cassette.dialects.tool_results import pair_results
 from cassette.formats.messages import tree_bytes
 from cassette.http.messages import Request
+from cassette.matching.echo import whole_word
 from cassette.matching.policies import View
 from cassette.matching.volatile import Masks
 from cassette.values.alignment import Pair
@@ -56,7 +57,7 @@ def with_placeholders(updated: Request, recorded: Request, values: dict[str, str
 
 def _in_texts(body: bytes, word: bytes, instead: bytes) -> bytes:
     """JSON with another word in the place of one, wherever a string has that whole."""
-    alone = re.compile(rb"(?:(?<=\\[nrt])|(?<![\w\\]))%b(?!\w)" % re.escape(word))
+    alone = re.compile(whole_word(word.decode()).encode())
     return _STRING.sub(lambda text: alone.sub(instead, text[0]), body)
 
 

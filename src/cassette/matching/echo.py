@@ -149,7 +149,7 @@ class _Renaming:
         present = [old for old in self.spellings if old in text]
         if present:
             longest_first = sorted(present, key=len, reverse=True)
-            yield from re.finditer("|".join(map(_whole, longest_first)), text)
+            yield from re.finditer("|".join(map(whole_word, longest_first)), text)
 
     def in_text(self, text: str) -> str:
         pieces = []
@@ -201,7 +201,7 @@ def _spellings(text: str) -> list[str]:
     ]
 
 
-def _whole(value: str) -> str:
+def whole_word(value: str) -> str:
     """A regex for the value where it is no part of a longer word or number."""
     pattern = re.escape(value)
     if value[0].isalnum():
