@@ -104,6 +104,7 @@ def test_boto3_gets_a_compressed_object_as_it_is_stored_whole_or_in_parts(tmp_pa
         part = s3.get_object(Bucket="logs", Key="a.gz", Range="bytes=0-19")
         assert (whole["ContentEncoding"], part["Body"].read()) == ("gzip", packed[:20])
         every = s3.get_object(Bucket="logs", Key="a.gz", Range="bytes=0-")
+        assert every["ContentRange"].endswith(f"/{every['ContentLength']}")
         [content] = {gzip.decompress(got["Body"].read()) for got in (whole, every)}
         return content
 

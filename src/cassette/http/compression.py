@@ -99,10 +99,12 @@ def as_served(response: Response) -> Response:
     encoding = response.header(SERVED_AS)
     if not (encoding and is_known(encoding)):
         return response
-    headers = [pair for pair in response.headers if pair[0] != SERVED_AS]
+    body = compress(response.body, encoding) if response.body else b""
+    headers = [pair for pair in response.headers if pair[0] not in (SERVED_AS, "content-range")]
     headers.append(("content-encoding", encoding))
-    chunks = (compress(response.body, encoding),) if response.body else ()
-    return replace(response, headers=tuple(headers), chunks=chunks)
+    if response.status == 206:
+        headers.append(("content-range", f"bytes 0-{len(body) - 1}/{len(body)}"))
+    return replace(response, headers=tuple(headers), chunks=(body,))
 
 
 def is_part(status: int, content_range: str) -> bool:
