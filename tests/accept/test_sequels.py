@@ -25,6 +25,15 @@ def call(model, *texts):
     return Record(request, Response(200, headers, chunks=(json.dumps(reply).encode(),)))
 
 
+def refreshed_once(old):
+    plan = RecordingPlan(old, "stale", Rules(), Redactor())
+    fresh = call("large", "Hi", "Good day")
+    later = call("large", "Hi", "Good day", "Bye", "Farewell")
+    plan.fill(plan.reserve(), fresh)
+    plan.fill(plan.reserve(), later)
+    return plan, fresh, later
+
+
 def test_a_conversation_that_only_begins_alike_stays():
     old = [
         call("large", "Hi", "Hello"),
@@ -33,11 +42,7 @@ def test_a_conversation_that_only_begins_alike_stays():
         call("small", "Hi", "Hello", "Bye", "So long"),
         call("large", "Hi", "A written history", "Bye", "So long"),
     ]
-    plan = RecordingPlan(old, "stale", Rules(), Redactor())
-    fresh = call("large", "Hi", "Good day")
-    later = call("large", "Hi", "Good day", "Bye", "Farewell")
-    plan.fill(plan.reserve(), fresh)
-    plan.fill(plan.reserve(), later)
+    plan, fresh, later = refreshed_once(old)
     assert plan.merged(prune=False) == [fresh, later, 2, 3, 4]
 
 
@@ -48,11 +53,7 @@ def test_a_marked_call_stays_though_an_equal_one_was_asked_again():
         call("large", "Hi", "Welcome"),
         call("large", "Hi", "Welcome", "Help", "With what?"),
     ]
-    plan = RecordingPlan(old, "stale", Rules(), Redactor())
-    fresh = call("large", "Hi", "Good day")
-    later = call("large", "Hi", "Good day", "Bye", "Farewell")
-    plan.fill(plan.reserve(), fresh)
-    plan.fill(plan.reserve(), later)
+    plan, fresh, later = refreshed_once(old)
     assert plan.merged(prune=False) == [fresh, later, 2, 3]
 
 

@@ -34,7 +34,8 @@ class PendingCall(Struct, eq=False):
 
     It goes `before` the old call at that position, or last. `record` is set once it is answered.
     `mark` is that of its MCP session, and it `overlaps` if another call of that was under way.
-    `route` is its request as the client addressed it, without the body, if its host counts.
+    `route` is its request as the client addressed it, without the body, if its host counts and
+    the tape has a call that it could be a retry of.
     """
 
     record: Record | None = None

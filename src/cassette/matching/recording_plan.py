@@ -123,7 +123,7 @@ class RecordingPlan:
 
     def reserve(self, request: Request | None = None) -> PendingCall:
         call = self._reserve(self._live_mark(request) if request and request.session else "")
-        if request:
+        if request and self._worth_retrying:
             call.route = self.matcher.chooser.host_of(replace(request, body=b""))
         return call
 

@@ -68,9 +68,7 @@ class Redactor:
         return Masker(self._places, Known())
 
     def record(self, record: Record) -> Record:
-        if record.response.status in _REFUSALS:
-            # An error may quote the key that it refuses, however much that looks like an id.
-            self._learns(self._places.in_parameters(record.request.query, "query", refused=True))
+        self.learn_from_refusal(record)
         request = self.request(record.request)
         if request.body != record.request.body:
             self.learn_from_login(record.request, record.response.body)
@@ -104,6 +102,11 @@ class Redactor:
         secrets = self._masker.secrets(data, readable=False)
         written = {data[found.start : found.end] for found in secrets if found.mask == MASK}
         self.learn(string_content(secret).decode(errors="replace") for secret in written)
+
+    def learn_from_refusal(self, record: Record) -> None:
+        """An error may quote the key that it refuses, however much that looks like an id."""
+        if record.response.status in _REFUSALS:
+            self._learns(self._places.in_parameters(record.request.query, "query", refused=True))
 
     def learn_from_sent(self, request: Request) -> None:
         """Learn the credentials of a request that has matched as it is, and so was never masked."""

@@ -24,7 +24,7 @@ from cassette.formats.packing import body_of, repack, unpack
 from cassette.formats.text.documents import Document
 from cassette.formats.text.json_positions import JsonPositions
 from cassette.formats.text.splice import Span, masked_parts
-from cassette.http.messages import Message, Record, Request, Response
+from cassette.http.messages import Message
 from cassette.redact.dialogues import masked_messages
 from cassette.redact.redactor import Redactor, mask_all
 from cassette.scrub.stored import Edit, MessageEdits, tree_edits
@@ -159,10 +159,7 @@ class Inspection:
         """Only a call's status shows that a parameter which looks like an id was a key."""
         tape = read_tape(self.document)
         for record in tape.records if tape else ():
-            query, status = record.request.query, record.response.status
-            if query and status >= 400:
-                # Without the headers, in which a stored dummy is no secret.
-                self._redactor.record(Record(Request("GET", "/", query), Response(status)))
+            self._redactor.learn_from_refusal(record)
 
     def _stream_edits(self, stream: list[StoredMessage]) -> dict[Path, list[Edit]]:
         """The edits of the messages that change when masked together: a secret may span several."""

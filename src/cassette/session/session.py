@@ -199,6 +199,7 @@ class Session:
                 return self._forward(request, self._recording.plan)
             answer = self._miss(request, test_id)
         elif answer.outcome == "miss":  # `mcpFakes` words its own
+            self.learn_from_journal()
             self._save_miss(request, answer.cursor if isinstance(answer, FixtureAnswer) else 0)
         elif self._recording or self._accepting:
             self.redactor.learn_from_sent(request)
@@ -332,7 +333,6 @@ class Session:
 
     def _save_miss(self, request: Request, cursor: int) -> None:
         """`cursor` is how often fixtures had answered the request, if that is why it missed."""
-        self.learn_from_journal()
         if self._misses_file:
             masked = self.player.tapes.matcher.masked(request)
             if cursor:
