@@ -151,3 +151,12 @@ def test_events_beside_a_list_of_sessions(write):
     b = write("b.json", {"sessions": sessions, "events": ["stopped"]})
     status, [report] = run_json("diff", a, b)
     assert (status, [found["field_path"] for found in report["diffs"]]) == (1, ["events[0]"])
+
+
+def test_ignoring_calls_makes_no_orphans_of_their_results(write):
+    call = {"id": "c1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+    results = [{"role": "tool", "tool_call_id": name, "content": "ok"} for name in ("c1", "c2")]
+    a = write("a.json", [{"role": "assistant", "tool_calls": [call]}, *results])
+    _, [report] = run_json("diff", a, a, "--ignore", "[*].tool_calls")
+    told = [warning["message"] for warning in report["warnings"]]
+    assert told == 2 * ["the tool result for c2 has no call before it"]

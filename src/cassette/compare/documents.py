@@ -53,6 +53,22 @@ def compare_snapshots(
 
 def compare_documents(a: Json, b: Json, options: DiffOptions, names: tuple[str, str]) -> DiffReport:
     """Compare two values that came from `parse_json`, `comparable` or `read_sections`."""
+    report = _compare(a, b, options, names)
+    orphans = _orphans_in(report)
+    if options.ignore and orphans:
+        # A result whose call was only ignored is no orphan.
+        seeming = orphans - _orphans_in(_compare(a, b, replace(options, ignore=()), names))
+        report.warnings = [
+            each for each in report.warnings if (each.side, each.message) not in seeming
+        ]
+    return report
+
+
+def _orphans_in(report: DiffReport) -> set[tuple[object, str]]:
+    return {(each.side, each.message) for each in report.warnings if each.type == "orphan-result"}
+
+
+def _compare(a: Json, b: Json, options: DiffOptions, names: tuple[str, str]) -> DiffReport:
     if not options.plain and type(a) is type(b):
         for at in ((), ("sessions",)):
             lists = [next(find(side, at, open_strings=False), (at, None))[1] for side in (a, b)]
