@@ -44,6 +44,9 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
     [
         ("export BORG_PASSPHRASE='%s'", "seven geese cross the bridge"),
         ('password = """%s"""', 'Tri"ple9Quote'),
+        ("helm upgrade mq ./chart --set auth.username=app,auth.password=%s -n a", "TurnipHat_61"),
+        ("jdbc:teradata://edw/USER=etl,PASSWORD=%s,TMODE=ANSI", "OtterSkew_02"),
+        ("env[MAILER_PASSWORD] = %s", "gir4ffe_Stamp"),
         ("Uid=bi;Pwd={%s};", "b;I}}9x!Report"),
         ("User ID=web;Password=%s", "W3b.Config"),
         ("LDAP_BIND_PASSWORD=%s", "wool.sweater.weather"),

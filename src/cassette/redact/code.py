@@ -37,7 +37,7 @@ _NO_VARIABLE = lazy_regex(
     r"(?:[A-Za-z]{4,}|[A-Z][a-z]+_)\d{2,}[A-Za-z]*|(?:[A-Z][a-z]{2,}){2,}\d*|[a-z]{11,}"
     r"|[A-Z][a-z]{2,}(?:\d[A-Z]?[a-z]*|_[A-Z][a-z]+\d+)"
 )
-_NAMES = lazy_regex(r"[A-Za-z][A-Za-z\d.]{7,}")
+_NAMES = lazy_regex(r"[A-Za-z][A-Za-z\d.]{7,}|(?=.*[A-Z])(?=.*\d)[A-Za-z]\w{7,}")
 _LEET = lazy_regex(r"[A-Z][a-z]*+(?>[01345][a-z]{2,}+)++")
 _DECLARATION_BEFORE = lazy_regex(rb"\b(?:const|let|var|val) \Z")
 _TWO_WORDS = lazy_regex(r"(?:[A-Z][a-z]+){2}")
