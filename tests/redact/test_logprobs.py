@@ -46,9 +46,23 @@ def assert_unreadable(text):
         assert ",".join(map(str, part.encode())) not in packed
 
 
-@pytest.mark.parametrize("body", [*map(json.dumps, [chat(TOKENS), gemini(), completion()]), STREAM])
+def of_local_servers():
+    """llama.cpp's, vLLM's and Hugging Face's, the last also streamed."""
+    odds = [{"token": token, "prob": 1.0} for token in TOKENS]
+    yield json.dumps({"completion_probabilities": [o | {"top_probs": [o]} for o in odds]})
+    by_id = [{"7": {"logprob": -0.5, "decoded_token": token}} for token in TOKENS]
+    yield json.dumps({"prompt_logprobs": [None, *by_id]})
+    texts = [{"id": 7, "text": token, "logprob": -0.5} for token in TOKENS]
+    yield json.dumps({"details": {"tokens": texts, "top_tokens": [[text] for text in texts]}})
+    events = [{"index": at, "token": text} for at, text in enumerate(texts)]
+    yield "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+
+
+@pytest.mark.parametrize(
+    "body", [*map(json.dumps, [chat(TOKENS), gemini(), completion()]), STREAM, *of_local_servers()]
+)
 def test_no_token_spells_the_secret(body):
-    kind = "text/event-stream" if body is STREAM else "application/json"
+    kind = "text/event-stream" if body.startswith("data:") else "application/json"
     response = Response(200, (("content-type", kind),), (body.encode(),))
     assert Redactor().response(response) == response
     assert_unreadable(Redactor(credentials=[SECRET]).response(response).body.decode())

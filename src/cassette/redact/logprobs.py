@@ -11,9 +11,14 @@ from cassette.http.messages import REDACTED
 from cassette.redact.masks import Found
 from cassette.redact.pieces import Piece, lane_of, mask_pieces
 from cassette.values.json import Json
+from cassette.values.regexes import lazy_regex
 
-_ALTERNATIVES = ("top_logprobs", "topCandidates")
+# As OpenAI, Gemini, llama.cpp, vLLM and Hugging Face's server name a token's parts.
+_TEXTS = ("token", "decoded_token", "text")
+_ODDS = ("logprob", "logProbability", "prob")
+_ALTERNATIVES = ("top_logprobs", "topCandidates", "top_probs", "top_tokens")
 _IDS = ("id", "token_id", "tokenId")
+_ODDS_OF_TOKEN = lazy_regex(rb'"(?:logprob|logProbability|prob|tokens)"')
 
 
 class _Token(NamedTuple):
@@ -30,7 +35,7 @@ class _Token(NamedTuple):
 
 
 def may_have_tokens(data: bytes) -> bool:
-    return b"logprob" in data and b'"token' in data
+    return b"prob" in data and _ODDS_OF_TOKEN.search(data) is not None
 
 
 def mask_tokens(trees: list[Json], secrets_in: Callable[[bytes], list[Found]]) -> set[int]:
@@ -56,23 +61,30 @@ def _tokens_in(value: Json, place: Hashable, number: int) -> Iterator[tuple[Hash
             yield from _tokens_in(item, place, number)
     if type(value) is not dict:
         return
+    # Where an event is one token, its `index` counts the tokens and names no text.
+    if not _text_key(value.get("token")):
+        place = lane_of(value, place)
     # One event may repeat the tokens that others have streamed.
-    place = (lane_of(value, place), str(value.get("type")), str(value.get("content_index")))
+    place = (place, str(value.get("type")), str(value.get("content_index")))
     for key, member in value.items():
         if key in _ALTERNATIVES:
             continue
         yield from _tokens_in(member, (place, key), number)
-        for position, item in enumerate(member if type(member) is list else ()):
-            if _is_entry(item):
-                yield (place, key), _Token((item, "token", number), value, position)
-            elif type(item) is str and key == "tokens" and "top_logprobs" in value:
+        are_bare = key == "tokens" and type(member) is list and "top_logprobs" in value
+        for position, item in enumerate(member if type(member) is list else (member,)):
+            if key == "prompt_logprobs" and item and type(item) is dict:
+                item = next(iter(item.values()))  # by id, the chosen one first
+            if text_key := _text_key(item):
+                yield (place, key), _Token((item, text_key, number), value, position)
+            elif are_bare and type(item) is str:
                 yield (place, key), _Token((member, position, number), value, position)
 
 
-def _is_entry(item: Json) -> bool:
-    if type(item) is not dict or type(item.get("token")) is not str:
-        return False
-    return "logprob" in item or "logProbability" in item
+def _text_key(item: Json) -> str | None:
+    """Where a token's entry has its text. None for anything that has no probability."""
+    if type(item) is not dict or item.keys().isdisjoint(_ODDS):
+        return None
+    return next((key for key in _TEXTS if type(item.get(key)) is str), None)
 
 
 def _blank_other_spellings(token: _Token, was: str) -> None:
@@ -100,7 +112,7 @@ def _blank(value: Json) -> None:
             _blank(item)
     elif type(value) is dict:
         for key, member in value.items():
-            if key == "token":
+            if key in _TEXTS:
                 value[key] = ""
             elif key == "bytes" and type(member) is list:
                 value[key] = list(b"*" * len(member))
