@@ -2,7 +2,7 @@
 
 import json
 import random
-from base64 import b64encode, encodebytes, urlsafe_b64decode, urlsafe_b64encode
+from base64 import b64encode, b85encode, encodebytes, urlsafe_b64decode, urlsafe_b64encode
 
 import pytest
 from hypothesis import given
@@ -116,6 +116,31 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
         ('MAPBOX = "%s"', f"sk.eyJ{KEY * 2}.{KEY[:22]}"),
         ("Airtable.new('%s')", f"pat{KEY[:14]}." + "5b0c71ae" * 8),
         ('new Resend("%s")', f"re_8fKq2LxP_{KEY}"),
+        ('account.set_password("%s")', "Harbour Fog 9 now"),
+        ('<field name="Bind Password">%s</field>', "Otter-Falls-31"),
+        ('<Pkg:Property Pkg:Name="Password" Sensitive="1">%s</Pkg:Property>', "L0adT4ble"),
+        ("nifi.sensitive.props.key=%s", "ottersforever2031"),
+        (
+            '<elementProp name="password" elementType="HTTPArgument">\n'
+            '  <boolProp name="HTTPArgument.always_encode">false</boolProp>\n'
+            '  <stringProp name="Argument.value">%s</stringProp>',
+            "Soak900s!",
+        ),
+        ('Map.of("host", host, "password", "%s", "ssl", "on")', "ottermaple"),
+        ('{default_pass, <<"%s">>}', "Burrow_Door4"),
+        ("jupyter lab --ServerApp.token=%s", "callisto9rings"),
+        ("c.IdentityProvider.token = '%s'", "callisto9rings"),
+        ("echo 'slapd slapd/password1 password %s' | debconf-set-selections", "maplerocket"),
+        ("username ops secret 0 %s", "Ospf-Fl@p-Twice"),
+        ("benutzer: ann\npasswort: %s", "Rübenküchlein"),
+        ('DBI->connect($dsn, "ann", "%s");', "otterslide7"),
+        ('$ cat userlist.txt\n"ann" "%s"', "maplerocket"),
+        ("register => 5550100:%s@sip.example.com/5550100", "Dial7oneMaple"),
+        ("Password for the [kibana] user successfully reset.\nNew value: %s", "q4*Lm+8xT=vB2nRw"),
+        ("APOLLO_KEY=%s", f"service:store:{KEY[:22]}"),
+        ("<result><key>%s</key></result>", f"LUFRPT{KEY * 2}=="),
+        ("https://openexchangerates.org/api/latest.json?base=USD&app_id=%s", "5b0c71ae" * 4),
+        ("https://firms.modaps.eosdis.nasa.gov/api/country/csv/%s/MODIS_NRT", "5b0c71ae" * 4),
         ("define('AUTH_KEY', '%s');", "x|7+Qz}m!R2 ,vK@9^dT<e&4;Lp~Wn0*Ub-8[Hs=Yc3?Gf"),
     ],
 )
@@ -136,6 +161,11 @@ def test_a_secret_that_reads_like_its_surroundings_is_masked_whole(form, secret)
         ('wifi.password = "%s"', "forklifts are not toys", "not a real value"),
         ('mail.login("ann", "%s")', "pigeonpostal", "interactive"),
         ('red:auth("%s")', "luaLuna_55", "oauth2"),
+        ('jedis.auth("%s");', "velvetOtter", "sha256"),
+        ("ADMIN_PASSWORD=%s", "Drawbridge(41)", "Generate(16)"),
+        ("  :password: %s", "roll it out marmalade", "ask your admin"),
+        ("psql -U ann --password %s", "Otter#2031x", "orders_2031"),
+        ("https://example.com/?q=password%%3A%s", "Otter2031x", "+login+failed"),
         ("docker run -e 'SA_PASSWORD=%s' db", "Redm0nd(Rain)", "Base64(raw)"),
     ],
 )
@@ -159,6 +189,13 @@ def test_a_variable_of_a_service_is_masked_with_its_spaces(form):
     masked = [Redactor().text(text) for text in wrappings(form % "Question Mark 44")]
     assert masked == list(wrappings(form % "REDACTED"))
     assert Redactor().text(form % "REDACTED Mark 44") == form % "REDACTED"
+
+
+def test_a_tables_heading_says_whether_a_secret_follows_its_name():
+    values = "Key         Value\n---         -----\nport        5432\npassword    %s"
+    assert Redactor().text(values % "slowdancing") == values % "REDACTED"
+    digests = "NAME            DIGEST\nSESSION_SECRET  5b0c71aec71ae5b0"
+    assert Redactor().text(digests) == digests
 
 
 def test_a_secret_is_masked_in_each_of_its_joined_strings():
@@ -265,6 +302,14 @@ def test_a_short_name_within_binary_data_is_chance():
     noise = random.Random(0).randbytes(200)
     response = Response(200, chunks=(noise + b"\0-pw=a8Kq2xZ7\n" + noise,))
     assert Redactor().response(response) == response
+
+
+def test_a_name_within_a_binary_patch_is_chance():
+    noise = b85encode(random.Random(0).randbytes(52)).decode()
+    line = f"z{noise[:30]};pwd=Xq7Lm2Rt9;{noise[:20]}"
+    for text in wrappings(f"GIT binary patch\nliteral 104\n{line}\n{line}\n"):
+        assert Redactor().text(text) == text
+    assert "REDACTED" in Redactor().text(line)
 
 
 def test_100_mb_of_random_base64_and_hex_stay_as_they_are():

@@ -13,7 +13,7 @@ from cassette.redact.masks import MASK, Found, with_digest
 from cassette.redact.mentions import Link, Mention
 from cassette.redact.shapes import follows_encoded_data, is_in_binary_data
 from cassette.redact.spotting import mention_at
-from cassette.redact.tables import in_column, in_sql_column
+from cassette.redact.tables import in_column, in_sql_column, title_of_next_cell
 from cassette.redact.values import (
     CONVERSION,
     generated_password,
@@ -37,12 +37,13 @@ _IN_RESOURCE_NAME = lazy_regex(rb"[au]rn:[\w:-]*:\Z")
 _IN_SUBSTITUTION = lazy_regex(rb"\$\{[\w.]*\Z")
 # In a template of Vue or Angular, such an attribute holds an expression.
 _IN_BINDING = lazy_regex(rb"<\w[^<>]*\s(?:[#:@]|v-\w+:)\Z")
-_OPENING_TAG = lazy_regex(rb"""<[\w:.]*\Z|\b(?:name|key)=["'][\w.:]*\Z""")
+_OPENING_TAG = lazy_regex(rb"""<[\w:.]*\Z|\b(?i:name|key)=["'][\w.: ]*\Z""")
 _OWN_TAG = lazy_regex(rb"<[\w.]*\Z")
 _QUOTED_NAME = lazy_regex(rb"""(?:(?P<callee>[\w-]*+)(?:\(\s*|(?<=\w) )|)["'][#\w.:]{0,64}\Z""")
 _AFTER_USER_PAIR = lazy_regex(
     rb"""user(?:name)?["'], ?["'][^"'\n]++["'] ?[\])],\s*+[\[(] ?["']\Z"""
 )
+_KEY_OF_MAP = lazy_regex(rb'Map\.of\((?>\s*+"[^"\n]*+",\s*+(?:"[^"\n]*+"|[\w.]++),)*+\s*+"\Z')
 _SETS = lazy_regex(rb"(?i)env|set|put|defin|fill|type|property")
 _PAIRS = lazy_regex(rb"(?i)(?:cmp|cpy|compare\w*|equals?\w*)\([\w.$>-]*\Z|[{:]\Z")
 _EARLIER_TARGETS = lazy_regex(rb"(?:\A|\n)[ \t]*+((?>[\w.]++, )++)\Z")
@@ -53,6 +54,8 @@ _COMMAND_BEFORE = lazy_regex(
     rb'|\bconnect (?:"[^"]*+"|\S+) '
     rb"|\bset\()[\w.:/]*\Z"
 )
+# A question of debconf, whose type is `password` and whose answer follows.
+_QUESTION_BEFORE = lazy_regex(rb"[\w.-] [\w.-]++/[\w/-]*pass[\w-]*+ \Z")
 _DECLARATION_BEFORE = lazy_regex(
     rb"(?i)(?:[(,] ?|[:@]|\((?:def\w*|setq) |(?:with|login|encrypted) )\Z"
 )
@@ -226,7 +229,7 @@ def _link_of_argument(mention: Mention, value: bytes) -> Link | None:
         return None
     if mention.data.startswith(b",", mention.end):
         return "implied" if _PAIRS.search(mention.lead) else "near"
-    if mention.name.startswith("-"):
+    if mention.name.startswith("-") or _KEY_OF_MAP.search(mention.lead):
         return "stated"
     quoted = _QUOTED_NAME.search(mention.lead)
     if quoted is None:
@@ -268,12 +271,20 @@ def _after_space(mention: Mention) -> Iterable[Found]:
         return value_at(mention, mention.at)
     if b"\n" in data[mention.end : mention.at]:
         return ()
+    title = title_of_next_cell(mention)
+    if names.describes(title):
+        return ()
+    is_answer = mention.name == "password" and _QUESTION_BEFORE.search(mention.lead)
+    if is_answer or names.holds_value(title):
+        return value_at(mention, mention.at)
     start = mention.at
     encoding = _KIND_OF_ENCODING.match(data, start)
     if encoding and mention.kind == "password":
         start = encoding.end()
     elif encoding and mention.name == "secret":
-        return value_at(mention, encoding.end())
+        # A router calls its password so.
+        password = Mention(data, mention.name, "password", mention.start, mention.end)
+        return value_at(password, encoding.end(), "implied")
     value = syntax.LITERAL.match(data, start) or syntax.WORD.match(data, start)
     if value is None:
         return ()

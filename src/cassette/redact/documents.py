@@ -28,6 +28,7 @@ _PRIVATE_MEMBER = lazy_regex(rb'"([kdpq]|d[pq]|qi)": ?"([\w-]{20,}+)"')
 _LONGEST_OPERATION = 4096
 _MOST_ARGUMENTS = 64
 _WHOLE_VARIABLE = lazy_regex(rb"""[\s,]*+["']([A-Z][A-Z\d_]*+)=([^"'\\\n]*+)["']""")
+_USER_LINE = lazy_regex(rb'\S{0,8}+%s"([\w.@-]{1,64}+)" ++"([^"\n]{1,256}+)"' % syntax.NEXT_LINE)
 _VARIABLES = lazy_regex(rb'": ?\{')
 _PASSED_VARIABLE = lazy_regex(rb"(?:\\[nt]|\b)(\w{1,64}+): ?\$(\w{1,64}+)")
 _VARIABLE = lazy_regex(rb'"(\w{1,64}+)": ?"([^"\\]*+(?>\\.[^"\\]*+)*+)"')
@@ -93,10 +94,20 @@ def _in_environment(data: bytes, start: int, end: int) -> Iterator[Named]:
         variable = _WHOLE_VARIABLE.match(data, variable.end())
 
 
+def _in_user_list(data: bytes, start: int, end: int) -> Iterator[Named]:
+    """The passwords of PgBouncer's file of users, below a line that names it."""
+    line = _USER_LINE.match(data, end)
+    while line:
+        if looks.could_be_password(line[2].decode(errors="replace")):
+            yield line[1], Found(*line.span(2))
+        line = _USER_LINE.match(data, line.end())
+
+
 # By the literal that marks a kind of document: its secrets, given where that literal stands.
 DOCUMENTS: dict[bytes, Callable[[bytes, int, int], Iterator[Named]]] = {
     **dict.fromkeys((b"kind: secret", b'"kind": "secret', b'"kind":"secret'), _in_manifest),
     **dict.fromkeys((b"environment=", b'"env": [', b" -e ", b" --env "), _in_environment),
+    b"userlist.txt": _in_user_list,
     b'"kty': _in_web_key,
     b'"variables': _in_operation,
 }

@@ -17,17 +17,18 @@ _LIST = rb"\[[^\[\]{}]{0,256}+\]"
 _FIELD = (
     rb"""(?:["']?[\w.:-]{1,32}["']?[ \t]*+(?:=>?|:)[ \t]*+(?:%s|%s)"""
     rb"""|--[\w-]{1,32}+(?:[ =](?!-)%s)?"""
-    rb"""|<[\w-]{1,32}+>[^<]{0,256}+</[\w-]{1,32}+>|required|readonly|disabled)"""
-    % (_SCALAR, _LIST, _SCALAR)
+    rb"""|<[\w-]{1,32}+(?: name="[\w.]{1,48}+")?>[^<]{0,256}+</[\w-]{1,32}+>"""
+    rb"""|required|readonly|disabled)""" % (_SCALAR, _LIST, _SCALAR)
 )
-_BETWEEN = rb"[,;]?(?>\s{0,64}+# [^\n]{0,128}+){0,2}+%s" % syntax.BLANK
+_BETWEEN = rb"[,;>]?(?>\s{0,64}+# [^\n]{0,128}+){0,2}+%s" % syntax.BLANK
 _VALUE_FIELD = (
     rb"""(?:["']?[\w:.-]{0,16}?(?i:value|default)["']?[ \t]*+(?:=>?|:)[ \t]*+|content=(?=["'])"""
     rb"""|--?(?i:value|body|secret-string|string-value) )"""
 )
 _VALUE_AFTER = lazy_regex(
     rb"""["']?(?:</[\w:-]{1,32}>| \{)?(?P<others>(?>%(between)s%(field)s){0,5}?)"""
-    rb"""(?:%(between)s%(value)s|>?%(blank)s(?P<tag><[\w:-]{0,16}?(?i:value|string|item)>))"""
+    rb"""(?:%(between)s%(value)s|>?%(blank)s(?P<tag><[\w:-]{0,16}?(?i:value|string|item)>"""
+    rb"""|<\w{1,16}+ name="\w{1,32}+\.value">))"""
     % {b"between": _BETWEEN, b"field": _FIELD, b"value": _VALUE_FIELD, b"blank": syntax.BLANK}
 )
 _NAME_FIELD = (

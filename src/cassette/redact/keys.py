@@ -79,6 +79,7 @@ KEY_FORMATS = {
     b"essu_": _RUN + rb"{60,}+={0,2}",
     b"dt0c01.": rb"%s{24}\.%s{64}" % (ALNUM, ALNUM),
     **_each("NRAK- NRII-", _RUN + rb"{27,}"),
+    b"LUFRPT": BASE64 + rb"{40,}+={0,2}",
     b"phx_": _RUN + rb"{41,}",
     # Stores of secrets
     **_each("hvs. hvb.", _RUN + rb"{24,}"),

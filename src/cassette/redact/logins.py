@@ -146,6 +146,8 @@ COMMANDS: dict[bytes, Place] = {
         (b" login ", b"sonar.login=", b" unseal "),
         (rb"([\w.+/=-]{20,4096}+)(?!\S)", looks.is_key_and_no_id),
     ),
+    b"register => ": (rb"[\w.-]{1,64}+:([^\s@:]{1,128}+)@", looks.could_be_password),  # Asterisk
+    b"successfully reset.": (rb"\s{1,4}+New value: (\S{1,128}+)", looks.could_be_password),
     b"pragma key": (rb" ?= ?" + _ARGUMENT, looks.could_be_password),
 }
 for _option, _programs in _PASSWORD_OPTIONS.items():
@@ -153,6 +155,8 @@ for _option, _programs in _PASSWORD_OPTIONS.items():
 
 # Calls that take a password first.
 _HASHES = (b"crypt.hash(", b"crypt.compare(", b"hashsync(", b"hashpw(", b"checkpw(")
+# Redis' clients take a password alone. Elsewhere, a lone argument may name a way to log in.
+_REDIS_AUTH = (b"edis.auth(", b"edis->auth(", b"edis:auth(", b"red:auth(")
 # Calls that take a user and then a password, or else a key, and what the password looks like.
 CALLS: dict[bytes, Callable[[str], bool]] = {
     **dict.fromkeys(_HASHES, looks.is_key_and_no_id),
@@ -168,10 +172,12 @@ CALLS: dict[bytes, Callable[[str], bool]] = {
                 b"credentials = (",
                 b"new pdo(",
                 b"sequelize(",
+                b"dbi->connect(",
                 b"wifi.begin(",
                 b"signin(",
                 b"sign_in(",
             ),
+            *_REDIS_AUTH,
             *(b"jwt.sign(", b"jwt.verify(", b"jwt.encode(", b"jwt.decode("),
         ),
         _is_argued_password,
@@ -248,10 +254,12 @@ def _test_for(
 ) -> Callable[[str], bool]:
     """What an argument has to look like. The first is a user or a host, unless it is alone."""
     if argument is arguments[0]:
+        is_alone = len(arguments) == 1
         if call in _HASHES:
             return _is_argued_password
-        is_alone = call == b"auth(" and len(arguments) == 1
-        return _is_lone_password if is_alone else looks.is_key_and_no_id
+        if is_alone and call in _REDIS_AUTH:
+            return lambda value: looks.could_be_password(value) and not looks.is_technical(value)
+        return _is_lone_password if is_alone and call == b"auth(" else looks.is_key_and_no_id
     if call == b"connect(" and len(arguments) == 3 and argument is arguments[2]:
         host, user, _ = arguments
         if host.lastgroup and user.lastgroup and not user[user.lastgroup].isdigit():

@@ -24,13 +24,16 @@ _PASSWORD_TESTS: dict[tuple[names.Kind, Link], Callable[[str], bool]] = {
     ("likely password", "implied"): looks.looks_made_up,
     ("likely password", "near"): looks.is_unreadable,
 }
-_USER_BEFORE = lazy_regex(rb"""(?i)(?:user(?:name)?|login|email)["']? ?[:=]""")
+_USER_BEFORE = lazy_regex(
+    rb"(?i)(?:user(?:name)?|login|email|benutzer(?:name)?|usu(?:a|\xc3\xa1)rio|utilisateur|utente"
+    rb"""|gebruiker(?:snaam)?)["']? ?[:=]"""
+)
 _INTERPOLATES = lazy_regex(rb"""(?:[f$]["']|`)\Z""")
 _SSID = lazy_regex(rb'(?i)(?:\bssid ?[:=] ?"[^"\n]++"|access-points:\s++[^:\n]++:)\s*+\Z')
 # What stands shortly before a bare `key` or `token` says what kind it is.
 _ABOUT_LOGIN = lazy_regex(
     rb'(?i)(?:auth(?!or\b)|"api_key"|\bjwt\.\w+\(|login\($|"jwt": ?\{|\{"username": ?"\w+", ?"$'
-    rb"|(?:api|crypt\w*|licen[cs]e|etherscan)(?:[\]:]\s|\.))[^}]*$"
+    rb"|(?:api|crypt\w*|licen[cs]e|etherscan)(?:[\]:]\s|\.)|sensitive[ .]prop\w+[ .]$)[^}]*$"
 )
 _ABOUT_DATA = lazy_regex(rb"(?i)(?:pag(?:e|ing|ination)|cursor|next|logprob|cache|scan\.)[^}]*$")
 _RESOURCE_NAME = lazy_regex(r"[a-z\d]++(?>[-./][a-z\d]++)++")
@@ -173,13 +176,14 @@ class Mention:
         return True
 
     def _is_sentence_as_passphrase(self, value: str) -> bool:
-        """Whether a value is a passphrase. A command's or a network's may be any sentence."""
+        """Whether a value is a passphrase. A command's, call's or network's may be any text."""
         if self.kind == "password" and looks.is_phrase(value):
             return True
         is_variable = self.sign == "equals" and self.name.endswith("PASSPHRASE")
         is_option = self.name == "--passphrase"
         is_network = self.kind == "password" and value[:1].islower() and _SSID.search(self.lead)
-        if not (is_variable or is_option or is_network) or value.count(" ") < 3:
+        is_set = self.kind == "password" and self.sign == "call"
+        if not (is_variable or is_option or is_network or is_set) or value.count(" ") < 3:
             return False
         return not stand_ins.says_secret(value) and not stand_ins.is_example(value)
 

@@ -80,8 +80,9 @@ _VALUE_FIELD = lazy_regex(
 _KEY = lazy_regex(
     r"(?:(?:api|access|secret|private|subscription|auth|app|application|account|master|admin"
     r"|(?:en|de)cryption|signing|licen[cs]e|consumer|shared|functions?|servicerole|client"
-    r"|openai|anthropic|gemini|mistral|cohere|azure|stripe)key"
+    r"|openai|anthropic|gemini|mistral|cohere|azure|stripe|apollo)key"
     r"|(?:access|refresh|auth|authorization|session|security|bearer|api|private|subject|bot)token"
+    r"|(?:jupyter|serverapp|notebookapp|labapp|identityprovider)token"
     r"|(?:client|api|app|consumer|shared|signing|webhook|jwt|session|auth|key)secret"
     r"|^(?:idtoken|secretstring|(?:x|proxy)?authorization|clientassertion|codeverifier)"
     r"|masterauth|(?:devops|github|gitlab|gh|docker|airtable)pat"

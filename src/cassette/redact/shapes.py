@@ -22,6 +22,11 @@ KEY_START = lazy_regex(rb"%s|(?<=\n[+-])|(?<=\\n[+-])|%s" % (WORD_START, _FIELD_
 _ENCODED = lazy_regex(BASE64 + b"+")
 _ENCODED_BEFORE = lazy_regex(rb"%s{40}(?:\r?\n)?\Z" % BASE64)
 _ENCODED_AFTER = lazy_regex(rb"(?:\r?\n)?%s{40}" % BASE64)
+# A line of git's base 85, after a heading or another such line.
+_IN_BINARY_PATCH = lazy_regex(
+    rb"\n(?:(?:literal|delta) \d++|z%(digit)s{65})\r?\n[A-Za-z]%(digit)s*+\Z"
+    % {b"digit": rb"[\w!#$%&()*+;<=>?@^`{|}~-]"}
+)
 
 _CONTROL = lazy_regex(rb"[\x00-\x08\x0e-\x1a]")
 
@@ -129,7 +134,9 @@ _PLACES: dict[bytes, Place] = {
         (b"ldclient", b"launchdarkly"),
         (rb".{0,40}?\b(sdk-[0-9a-f]{8}-[0-9a-f-]{27})\b", looks.could_be_password),
     ),
-    # OpenWeather's name for its key.
+    b"eosdis.nasa.gov/api/": (rb"\w{1,32}/(?:csv|json)/([0-9a-f]{32})/", looks.is_token),
+    # The names that Open Exchange Rates and OpenWeather have for their keys.
+    b"openexchangerates.org/": (rb"\S{1,128}?[?&]app_id=([0-9a-f]{32})\b", looks.is_token),
     b"appid=": (rb"(?<=[?&]appid=)([0-9a-f]{32})\b", looks.is_token),
 }
 PRIVATE_KEY_PREFIX = b"-----BEGIN"
@@ -138,6 +145,8 @@ LEADS = (*_PLACES, *CALLS, b"@")
 
 
 def follows_encoded_data(data: bytes, start: int) -> bool:
+    if _IN_BINARY_PATCH.search(data, max(start - 140, 0), start):
+        return True
     before = _ENCODED_BEFORE.search(data, max(start - 42, 0), start)
     return before is not None and _is_base64(before[0])
 

@@ -34,17 +34,19 @@ NAME_END = lazy_regex(
     rb"""(?=[ \t\\"'`=:<>*?!\[{|&%%\x1b\xe2\xe6\xef]|\((?!\)[^ :]|self)|\][^\s,)]|\] ="""
     rb"""|(?:(?<=s)\]|(?i:(?<=[ ,]key)|(?<=[ ,]token)))\r?\n"""
     rb"""|(?<![a-z]pw)(?<!sig)/[\w-]{8}"""
-    rb"""|, ?["']|,\w|\r?\n {0,32}+- """
+    rb"""|, ?(?:<<)?\\*+["']|,\w|\r?\n {0,32}+- """
     rb"""|(?:%(telling)s|(?<=_(?i:token))|(?<=_KEY)|(?<=_PASS))"""
     rb"""(?:[,;)\r\n]|\.(?i:eq)|\Z))"""
     % {b"qualifier": names.QUALIFIER.encode(), b"telling": _TELLING, b"sentence": _IN_SENTENCE}
 )
 
 _NAME_CHARACTERS = f"{ascii_letters}{digits}_-".encode()
+_PARTS_OF_JUPYTER = (b"serverapp", b"notebookapp", b"labapp", b"identityprovider")
 # In prose and in dotted names, the word before `key` or `token` is part of the name.
 _KINDS_OF_KEY = frozenset(
     b"api access secret private auth client refresh bot license licence encryption signing master"
     b" app subscription unseal recovery seed shared public".split()
+    + [dashes + part for part in _PARTS_OF_JUPYTER for dashes in (b"", b"--")]
 )
 # Only a generated value counts under a doubtful name. It is on this line, or the line goes on.
 _MAY_HOLD_KEY = lazy_regex(

@@ -31,6 +31,19 @@ _SEPARATORS = (
     lazy_regex(rb";(?! )"),
     lazy_regex(rb"(?<=\S)  ++(?=\S)"),
 )
+# The heading of a table that has one setting in each row, and the rows up to some name.
+_LIST_OF_SETTINGS = lazy_regex(
+    rb"(?im)^ *+(?:name|key)(?:  |\t)[ \t]*+(\w++)[^\n]*+(?>\n *+[\w.-]++(?:  |\t)[^\n]++)*+\n *+\Z"
+)
+
+
+def title_of_next_cell(mention: Mention) -> str:
+    """What a printed table says of the word after the name, as `Value` or `Digest`, if anything."""
+    if not mention.data.startswith((b"  ", b"\t"), mention.end):
+        return ""
+    start = max(mention.start - _LONGEST_HEADING, 0)
+    table = _LIST_OF_SETTINGS.search(mention.data, start, mention.start)
+    return table[1].decode() if table else ""
 
 
 def in_sql_column(mention: Mention) -> Iterator[Found]:
