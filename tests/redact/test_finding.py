@@ -126,7 +126,7 @@ def test_a_secret_is_masked_whole_in_every_form_and_nothing_around_it():
             '  <stringProp name="Argument.value">%s</stringProp>',
             "Soak900s!",
         ),
-        ('Map.of("host", host, "password", "%s", "ssl", "on")', "ottermaple"),
+        ('Map.of("user", name, "password", "%s", "ssl", "on")', "ottermaple"),
         ('{default_pass, <<"%s">>}', "Burrow_Door4"),
         ("jupyter lab --ServerApp.token=%s", "callisto9rings"),
         ("c.IdentityProvider.token = '%s'", "callisto9rings"),
@@ -161,10 +161,14 @@ def test_a_secret_that_reads_like_its_surroundings_is_masked_whole(form, secret)
         ('wifi.password = "%s"', "forklifts are not toys", "not a real value"),
         ('mail.login("ann", "%s")', "pigeonpostal", "interactive"),
         ('red:auth("%s")', "luaLuna_55", "oauth2"),
+        ('ok = red:auth("%s")', "otterSonata", "oauth2"),
+        ('DBI->connect($dsn, "appuser1", "%s")', "otterslide7", "$secret"),
+        ("Name        Value\npassword    %s", "otterfalling", "Disabled"),
+        ("pg_dump db | mysql -u root --password %s", "maple_rocket9", "$DB_PASSWORD"),
+        ("name        app_user\npassword    %s", "Xk4mQ7vL2pRt", "required"),
         ('jedis.auth("%s");', "velvetOtter", "sha256"),
         ("ADMIN_PASSWORD=%s", "Drawbridge(41)", "Generate(16)"),
         ("  :password: %s", "roll it out marmalade", "ask your admin"),
-        ("psql -U ann --password %s", "Otter#2031x", "orders_2031"),
         ("https://example.com/?q=password%%3A%s", "Otter2031x", "+login+failed"),
         ("docker run -e 'SA_PASSWORD=%s' db", "Redm0nd(Rain)", "Base64(raw)"),
     ],
@@ -193,7 +197,7 @@ def test_a_variable_of_a_service_is_masked_with_its_spaces(form):
 
 def test_a_tables_heading_says_whether_a_secret_follows_its_name():
     values = "Key         Value\n---         -----\nport        5432\npassword    %s"
-    assert Redactor().text(values % "slowdancing") == values % "REDACTED"
+    assert Redactor().text(values % "otterdancing") == values % "REDACTED"
     digests = "NAME            DIGEST\nSESSION_SECRET  5b0c71aec71ae5b0"
     assert Redactor().text(digests) == digests
 

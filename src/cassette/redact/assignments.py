@@ -22,6 +22,7 @@ from cassette.redact.values import (
     strings_of,
     value_at,
 )
+from cassette.redact.vocabulary import rare_words
 from cassette.values.regexes import lazy_regex
 
 _LONGEST_WORD = 256
@@ -37,13 +38,17 @@ _IN_RESOURCE_NAME = lazy_regex(rb"[au]rn:[\w:-]*:\Z")
 _IN_SUBSTITUTION = lazy_regex(rb"\$\{[\w.]*\Z")
 # In a template of Vue or Angular, such an attribute holds an expression.
 _IN_BINDING = lazy_regex(rb"<\w[^<>]*\s(?:[#:@]|v-\w+:)\Z")
-_OPENING_TAG = lazy_regex(rb"""<[\w:.]*\Z|\b(?i:name|key)=["'][\w.: ]*\Z""")
+_OPENING_TAG = lazy_regex(
+    rb"""<[\w:.]*\Z|\b(?:name|key)=["'][\w.:]*\Z"""
+    # Any other element with such a name is likelier a caption or a part of a window.
+    rb"""|<[\w:]*(?i:property|parameter|setting|field) [\w:]*[Nn]ame="[\w ]*\Z"""
+)
 _OWN_TAG = lazy_regex(rb"<[\w.]*\Z")
 _QUOTED_NAME = lazy_regex(rb"""(?:(?P<callee>[\w-]*+)(?:\(\s*|(?<=\w) )|)["'][#\w.:]{0,64}\Z""")
 _AFTER_USER_PAIR = lazy_regex(
     rb"""user(?:name)?["'], ?["'][^"'\n]++["'] ?[\])],\s*+[\[(] ?["']\Z"""
 )
-_KEY_OF_MAP = lazy_regex(rb'Map\.of\((?>\s*+"[^"\n]*+",\s*+(?:"[^"\n]*+"|[\w.]++),)*+\s*+"\Z')
+_AFTER_USER_IN_MAP = lazy_regex(rb'Map\.of\([^()]*"user(?:name)?",\s*+[^\s,]++,\s*+"\Z')
 _SETS = lazy_regex(rb"(?i)env|set|put|defin|fill|type|property")
 _PAIRS = lazy_regex(rb"(?i)(?:cmp|cpy|compare\w*|equals?\w*)\([\w.$>-]*\Z|[{:]\Z")
 _EARLIER_TARGETS = lazy_regex(rb"(?:\A|\n)[ \t]*+((?>[\w.]++, )++)\Z")
@@ -55,7 +60,8 @@ _COMMAND_BEFORE = lazy_regex(
     rb"|\bset\()[\w.:/]*\Z"
 )
 # A question of debconf, whose type is `password` and whose answer follows.
-_QUESTION_BEFORE = lazy_regex(rb"[\w.-] [\w.-]++/[\w/-]*pass[\w-]*+ \Z")
+_QUESTION_BEFORE = lazy_regex(rb"(?:\A|[\n'])[a-z][\w.-]++ [\w.-]++/[\w/-]*pass[\w-]*+ \Z")
+_ANSWER = lazy_regex(rb"password [^\s']{1,256}+(?:['\r\n]|\Z)")
 _DECLARATION_BEFORE = lazy_regex(
     rb"(?i)(?:[(,] ?|[:@]|\((?:def\w*|setq) |(?:with|login|encrypted) )\Z"
 )
@@ -229,7 +235,7 @@ def _link_of_argument(mention: Mention, value: bytes) -> Link | None:
         return None
     if mention.data.startswith(b",", mention.end):
         return "implied" if _PAIRS.search(mention.lead) else "near"
-    if mention.name.startswith("-") or _KEY_OF_MAP.search(mention.lead):
+    if mention.name.startswith("-") or _AFTER_USER_IN_MAP.search(mention.lead):
         return "stated"
     quoted = _QUOTED_NAME.search(mention.lead)
     if quoted is None:
@@ -272,10 +278,9 @@ def _after_space(mention: Mention) -> Iterable[Found]:
     if b"\n" in data[mention.end : mention.at]:
         return ()
     title = title_of_next_cell(mention)
-    if names.describes(title):
+    if title == "digest":
         return ()
-    is_answer = mention.name == "password" and _QUESTION_BEFORE.search(mention.lead)
-    if is_answer or names.holds_value(title):
+    if _QUESTION_BEFORE.search(mention.lead) and _ANSWER.match(data, mention.start):
         return value_at(mention, mention.at)
     start = mention.at
     encoding = _KIND_OF_ENCODING.match(data, start)
@@ -305,9 +310,11 @@ def _after_space(mention: Mention) -> Iterable[Found]:
         if is_declared or (is_last and mention.starts_line):
             return value_at(mention, start)
         return value_at(mention, start, "implied")
+    word = value[0].rstrip(b".,").decode(errors="replace")
+    if title == "value" and is_last and word.islower() and rare_words(word):
+        return value_at(mention, start)
     if mention.kind != "key" and is_last and (mention.starts_line or start > mention.at):
         return value_at(mention, start, "implied")
-    word = value[0].rstrip(b".,").decode(errors="replace")
     if mention.kind == "password" and word.isalpha() and looks.is_joined_passphrase(word):
         return value_at(mention, start, "implied")
     return value_at(mention, start, "near")

@@ -46,7 +46,7 @@ _NUMBER = lazy_regex(r"\d{1,3}|0x[\da-fA-F]{1,8}|1<<\d+")
 _TYPE_NAME = lazy_regex(r"(?:[A-Z][a-z]+){2,}\$?")
 _NEXT_WORD = lazy_regex(rb",? (?![\w-]+ ?[:=])[A-Za-z]")
 _AFTER_USER = lazy_regex(rb" (?:-u|--user(?:name)?)[ =](?!with|-)\S+ \Z")
-_DATABASE = lazy_regex(r"[a-z]++(?>_[a-z\d]++)++")
+_SEARCHED_WORDS = lazy_regex(r"(?>\+[a-z]++){2,}+")
 _WORD_AND_NUMBER = lazy_regex(r"[A-Z][a-z]{3,}+\(\d++\)\W?")
 _PLAIN_WORD = lazy_regex(r"[^\W\d]+(-\w+)?|\d{1,2}[-+]\d{0,3}")
 
@@ -58,6 +58,8 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
         return True
     if _is_constant(mention, value, end) or mention.lead.endswith(b"set /p "):  # a prompt follows
         return True
+    if mention.data.endswith(b":", 0, mention.at) and _SEARCHED_WORDS.fullmatch(value):
+        return True  # in a URL
     if _SCHEMA_TYPE.fullmatch(value) and _IN_SCHEMA.search(mention.lead):
         return True
     is_declared = mention.sign == "colon" and _DECLARATION_BEFORE.search(mention.lead)
@@ -65,6 +67,9 @@ def is_code(mention: Mention, value: str, end: int) -> bool:
         return True  # a type
     if mention.kind == "password" and _is_odd_name(value):
         return False
+    is_variable = mention.sign == "equals" and mention.name.isupper()
+    if is_variable and _WORD_AND_NUMBER.fullmatch(value) and rare_words(value):
+        return False  # no call, in a file of variables
     expression = _EXPRESSION.match(value)
     if expression and not (_NO_EXPRESSION.match(value) or _is_dotted_secret(mention, value, end)):
         return not _has_random_part(expression)
@@ -129,15 +134,16 @@ def _is_constant(mention: Mention, value: str, end: int) -> bool:
 
 def _is_help_text(mention: Mention, value: str, end: int) -> bool:
     """Whether an option is only spoken of: `--password TEXT`, or `the --password flag`."""
-    is_word = value.replace("_", "").isalpha()
-    if is_word and (value.isupper() or mention.lead.endswith((b" the ", b" and ", b" or "))):
+    if not value.replace("_", "").isalpha():
+        return False
+    if value.isupper() or mention.lead.endswith((b" the ", b" and ", b" or ")):
         return True
     if mention.sign != "space" or not mention.name.startswith("-") or looks.looks_chosen(value):
         return False
     # In PostgreSQL's programs the option takes no value, so a database's name may follow.
     if re.search(rb"\b(?:psql|pg_\w+) ", mention.lead):
-        return is_word or _DATABASE.fullmatch(value) is not None
-    if not is_word or _AFTER_USER.search(mention.lead):
+        return True
+    if _AFTER_USER.search(mention.lead):
         return False
     return not re.match(rb"$|\r?\n| [-\\]", mention.data[end : end + 2])
 
@@ -176,10 +182,9 @@ def _is_variable(mention: Mention, word: str, end: int) -> bool:
 
 
 def _is_odd_name(value: str) -> bool:
-    """Whether a value is written as a name or a call is, but in words that programs seldom use."""
+    """Whether a value is written as a name is, but in words that a program has no use for."""
     pieces = [piece.lower() for piece in PIECE.findall(value)]
-    is_like_name = _NAMES.fullmatch(value) or _WORD_AND_NUMBER.fullmatch(value)
-    if not is_like_name or not randomness.TERMS.isdisjoint(pieces):
+    if not _NAMES.fullmatch(value) or not randomness.TERMS.isdisjoint(pieces):
         return False
     if any(map(stand_ins.is_password_word, pieces)) or looks.is_technical(value.replace(".", "")):
         return False

@@ -28,7 +28,7 @@ _PRIVATE_MEMBER = lazy_regex(rb'"([kdpq]|d[pq]|qi)": ?"([\w-]{20,}+)"')
 _LONGEST_OPERATION = 4096
 _MOST_ARGUMENTS = 64
 _WHOLE_VARIABLE = lazy_regex(rb"""[\s,]*+["']([A-Z][A-Z\d_]*+)=([^"'\\\n]*+)["']""")
-_USER_LINE = lazy_regex(rb'\S{0,8}+%s"([\w.@-]{1,64}+)" ++"([^"\n]{1,256}+)"' % syntax.NEXT_LINE)
+_USER_LINE = lazy_regex(rb'\S{0,8}+%s"([a-z\d_.-]{1,64}+)" ++"([^"\n]{1,256}+)"' % syntax.NEXT_LINE)
 _VARIABLES = lazy_regex(rb'": ?\{')
 _PASSED_VARIABLE = lazy_regex(rb"(?:\\[nt]|\b)(\w{1,64}+): ?\$(\w{1,64}+)")
 _VARIABLE = lazy_regex(rb'"(\w{1,64}+)": ?"([^"\\]*+(?>\\.[^"\\]*+)*+)"')

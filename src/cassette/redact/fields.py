@@ -20,7 +20,7 @@ _FIELD = (
     rb"""|<[\w-]{1,32}+(?: name="[\w.]{1,48}+")?>[^<]{0,256}+</[\w-]{1,32}+>"""
     rb"""|required|readonly|disabled)""" % (_SCALAR, _LIST, _SCALAR)
 )
-_BETWEEN = rb"[,;>]?(?>\s{0,64}+# [^\n]{0,128}+){0,2}+%s" % syntax.BLANK
+_BETWEEN = rb"(?:[,;]|>(?=\s{0,64}+<))?(?>\s{0,64}+# [^\n]{0,128}+){0,2}+%s" % syntax.BLANK
 _VALUE_FIELD = (
     rb"""(?:["']?[\w:.-]{0,16}?(?i:value|default)["']?[ \t]*+(?:=>?|:)[ \t]*+|content=(?=["'])"""
     rb"""|--?(?i:value|body|secret-string|string-value) )"""

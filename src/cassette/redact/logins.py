@@ -146,8 +146,8 @@ COMMANDS: dict[bytes, Place] = {
         (b" login ", b"sonar.login=", b" unseal "),
         (rb"([\w.+/=-]{20,4096}+)(?!\S)", looks.is_key_and_no_id),
     ),
-    b"register => ": (rb"[\w.-]{1,64}+:([^\s@:]{1,128}+)@", looks.could_be_password),  # Asterisk
-    b"successfully reset.": (rb"\s{1,4}+New value: (\S{1,128}+)", looks.could_be_password),
+    b"register => ": (rb"[\w.-]{1,64}+:([^\s@:]{1,128}+)@", _is_argued_password),  # Asterisk
+    b"user successfully reset.": (rb"\s{1,4}+New value: (\S{1,128}+)", looks.could_be_password),
     b"pragma key": (rb" ?= ?" + _ARGUMENT, looks.could_be_password),
 }
 for _option, _programs in _PASSWORD_OPTIONS.items():
@@ -156,23 +156,22 @@ for _option, _programs in _PASSWORD_OPTIONS.items():
 # Calls that take a password first.
 _HASHES = (b"crypt.hash(", b"crypt.compare(", b"hashsync(", b"hashpw(", b"checkpw(")
 # Redis' clients take a password alone. Elsewhere, a lone argument may name a way to log in.
-_REDIS_AUTH = (b"edis.auth(", b"edis->auth(", b"edis:auth(", b"red:auth(")
+_REDIS_AUTH = (b"edis.auth(", b"edis->auth(", b"edis:auth(", b" red:auth(")
+# Calls that take an address first, so that the second of three arguments is the user.
+_AFTER_ADDRESS = (b"getconnection(", b"mysqli(", b"new pdo(", b"sequelize(", b"dbi->connect(")
 # Calls that take a user and then a password, or else a key, and what the password looks like.
 CALLS: dict[bytes, Callable[[str], bool]] = {
     **dict.fromkeys(_HASHES, looks.is_key_and_no_id),
     **dict.fromkeys(
         (
             *(b"auth(", b"auth=(", b"auth = (", b"login(", b"authenticate(", b"authentication("),
-            *(b"credential(", b"credentials(", b"getconnection(", b"mysqli(", b"_connect("),
+            *(b"credential(", b"credentials(", b"_connect(", *_AFTER_ADDRESS),
             *(
                 b"authprovider(",
                 b"authhandler(",
                 b"basic(",
                 b"creds = (",
                 b"credentials = (",
-                b"new pdo(",
-                b"sequelize(",
-                b"dbi->connect(",
                 b"wifi.begin(",
                 b"signin(",
                 b"sign_in(",
@@ -260,6 +259,8 @@ def _test_for(
         if is_alone and call in _REDIS_AUTH:
             return lambda value: looks.could_be_password(value) and not looks.is_technical(value)
         return _is_lone_password if is_alone and call == b"auth(" else looks.is_key_and_no_id
+    if call in _AFTER_ADDRESS and len(arguments) == 3 and argument is arguments[1]:
+        return looks.is_key_and_no_id
     if call == b"connect(" and len(arguments) == 3 and argument is arguments[2]:
         host, user, _ = arguments
         if host.lastgroup and user.lastgroup and not user[user.lastgroup].isdigit():

@@ -43,7 +43,7 @@ _TECHNICAL = lazy_regex(
 # The endings of the words that say what a password is like, or what became of it.
 _EVERYDAY_WORD = lazy_regex(
     r"(?i)(?:ed|ing|[aiu]ble|ive|al|ly|ous|ic|[ao]ry|[st]ions?|ments?|[ae]nces?|less|ness|ful|ity"
-    r"|ure|ient|[rt]ent|tant|ate|ize|where|case|text|words?|names?|ator|ten|lid)$"
+    r"|ure|ient|[rt]ent|tant|ate|ize|where|case|text|(?:^|key|pass)words?|names?|ator|ten|lid)$"
 )
 _ID_PREFIX = lazy_regex(
     r"(?:req|msg|call|toolu|resp|user|org|proj|acct|cus|id|key|apikey|file|run|evt|pk|sha\d+)[_:-]"
@@ -97,10 +97,15 @@ def is_technical(value: str) -> bool:
     return _TECHNICAL.fullmatch(value, 0, 128) is not None and not is_unreadable(value)
 
 
+def without_accents(value: str) -> str:
+    """The value with each accented letter as a plain one, to be read as any other."""
+    return re.sub("[À-ž]", "e", value)
+
+
 def looks_chosen(value: str) -> bool:
     """Whether a value is a password where a word, a name or a term could stand as well."""
     if not value.isascii() and DIGIT.search(value):
-        value = re.sub("[À-ž]", "e", value)  # to be read as any other letter
+        value = without_accents(value)
     if len(value) < 6 or not value.isascii():
         return False
     if " " in value:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from cassette.redact import escapes, looks, names, randomness, stand_ins, syntax
 from cassette.redact.masks import MASK, Found
+from cassette.redact.vocabulary import rare_words
 from cassette.values.regexes import lazy_regex
 
 # A value is assigned to the name, stands where its value usually does, or only stands near it.
@@ -24,9 +25,9 @@ _PASSWORD_TESTS: dict[tuple[names.Kind, Link], Callable[[str], bool]] = {
     ("likely password", "implied"): looks.looks_made_up,
     ("likely password", "near"): looks.is_unreadable,
 }
-_USER_BEFORE = lazy_regex(
-    rb"(?i)(?:user(?:name)?|login|email|benutzer(?:name)?|usu(?:a|\xc3\xa1)rio|utilisateur|utente"
-    rb"""|gebruiker(?:snaam)?)["']? ?[:=]"""
+_USER_BEFORE = lazy_regex(rb"""(?i)(?:user(?:name)?|login|email)["']? ?[:=]""")
+_USER_IN_OTHER_LANGUAGES = lazy_regex(
+    "(?i)(?:benutzer(?:name)?|usu(?:a|á)rio|utilisateur|utente|gebruiker(?:snaam)?): ".encode()
 )
 _INTERPOLATES = lazy_regex(rb"""(?:[f$]["']|`)\Z""")
 _SSID = lazy_regex(rb'(?i)(?:\bssid ?[:=] ?"[^"\n]++"|access-points:\s++[^:\n]++:)\s*+\Z')
@@ -136,6 +137,12 @@ class Mention:
             return False
         if self.kind == "likely password" and link == "stated" and _USER_BEFORE.search(self.lead):
             return len(value) >= 6 and " " not in value and looks.could_be_password(value)
+        if (
+            self.name == "pass"
+            and value[:1].isupper()
+            and _USER_IN_OTHER_LANGUAGES.search(self.lead)
+        ):
+            value = looks.without_accents(value)
         if self.kind == "likely password" and link == "stated" and names.is_qualified(self.name):
             link = "implied"
         if link == "stated" and self._is_sentence_as_passphrase(value):
@@ -182,7 +189,7 @@ class Mention:
         is_variable = self.sign == "equals" and self.name.endswith("PASSPHRASE")
         is_option = self.name == "--passphrase"
         is_network = self.kind == "password" and value[:1].islower() and _SSID.search(self.lead)
-        is_set = self.kind == "password" and self.sign == "call"
+        is_set = self.sign == "call" and self.name.startswith("set") and len(rare_words(value)) > 1
         if not (is_variable or is_option or is_network or is_set) or value.count(" ") < 3:
             return False
         return not stand_ins.says_secret(value) and not stand_ins.is_example(value)

@@ -24,7 +24,7 @@ _ENCODED_BEFORE = lazy_regex(rb"%s{40}(?:\r?\n)?\Z" % BASE64)
 _ENCODED_AFTER = lazy_regex(rb"(?:\r?\n)?%s{40}" % BASE64)
 # A line of git's base 85, after a heading or another such line.
 _IN_BINARY_PATCH = lazy_regex(
-    rb"\n(?:(?:literal|delta) \d++|z%(digit)s{65})\r?\n[A-Za-z]%(digit)s*+\Z"
+    rb"(?:(?:patch|\n)\r?\n(?:literal|delta) \d++|\nz%(digit)s{65})\r?\n[A-Za-z]%(digit)s*+\Z"
     % {b"digit": rb"[\w!#$%&()*+;<=>?@^`{|}~-]"}
 )
 

@@ -2,7 +2,7 @@
 
 import re
 
-from cassette.redact.randomness import PLACE, TERMS, is_random, is_scrambled, reads_as_data
+from cassette.redact.randomness import PLACE, is_random, is_scrambled, reads_as_data
 from cassette.redact.vocabulary import rare_words
 from cassette.values.regexes import lazy_regex
 
@@ -56,14 +56,13 @@ _PASSWORD_WORD = lazy_regex(
 _NO_VALUE = lazy_regex(
     r"(?i)str(?:ing[!?]?)?|text|bytes|int(?:eger)?|number|bool(?:ean)?|any|object|secretstr(?:ing)?"
     r"|varchar|none|null|nil|undefined|true|false|yes|no|n/a|required|optional|missing|empty|unset"
-    r"|blank|(?:\+[a-z]+){2,}"  # or the words of a search, in a URL
     r"|(?:in)?correct|wrong|(?:un)?changed|expired|weak|strong|value|field|input|include|omit"
     r"|same-origin|password:?|passwd|passphrase|pass|pwd|token"
-    r"|confirm[a-z]{0,5}|repeat|show|hide|reset|change|nothing|localhost|plaintext|\**deprecated"
-    r"|re-?(?:enter|type)|tbd|unknown|default|hash|always|never|on_create|hashed|encrypted"
-    r"|(?:input)?[#.](?:[a-z]+[-_])?(?:password|passwd|pass|pwd?)"
+    r"|confirm[a-z]{0,5}|repeat|show|hide|reset|change|nothing|localhost|blank|plaintext"
+    r"|\**deprecated|re-?(?:enter|type)|tbd|unknown|default|hash|always|never|on_create|hashed"
+    r"|encrypted|(?:input)?[#.](?:[a-z]+[-_])?(?:password|passwd|pass|pwd?)"
     r"|seconds|minutes|hours|days|aws4-hmac-sha256|\.[a-z\d]*(?:secret|token|key|auth)s?"
-    r"|notimplemented|medium|latest|env|(?:\w+-)?geheimnis|string [<>=].*|files(?: [a-z]+)+"
+    r"|notimplemented|medium|latest|env|(?:client-|api-)?geheimnis|string [<>=].*|files(?: [a-z]+)+"
     r"|(?:rotat|revok|updat|sav|stor|provid|verifi|accept|reject|configur|generat|omitt|protect)ed"
     r"|hidden_due_to\w+|data\+omitted|value_specified_in\w+"
     # An icon, a package's version, and a validator's rules.
@@ -170,11 +169,7 @@ def is_odd_sentence(value: str) -> bool:
         return False
     # Every word of a caption in another language is rare.
     is_no_caption = value[0].islower() or value[-1].isdigit() or _ENGLISH.search(value)
-    rare = rare_words(value)
-    if len(rare) == 1 and len(rare[0]) >= 6:
-        # Any sentence may have one rare word, but few have none that programs' messages join with.
-        return bool(is_no_caption) and TERMS.isdisjoint(value.lower().split())
-    return bool(is_no_caption) and len(rare) >= 2
+    return bool(is_no_caption) and len(rare_words(value)) >= 2
 
 
 def _is_caption(value: str) -> bool:

@@ -38,7 +38,7 @@ YAML_ANCHOR = lazy_regex(rb"(?:&[\w-]{1,64}|!!str|!!binary|!unsafe) ++(?=[^\s#])
 NEXT_ITEM = lazy_regex(rb"\s*+,\s*+" + STRING)
 NEXT_PIECE = lazy_regex(NEXT_LINE + STRING)
 NUMBER = lazy_regex(rb"\d{4,}+(?=\s*[,}])")
-LINE_START = lazy_regex(rb"(?:\A|\n)%s[ \t]*+:?[\w.]*+\Z" % GUTTER)
+LINE_START = lazy_regex(rb"(?:\A|\n)%s[ \t]*+[\w.]*+\Z" % GUTTER)
 LINE_END = lazy_regex(rb"""`|[ \t]*+(?:\Z|[\r\n#"'<|]|\\[nr]|\*\*|(?<=[ \t]);)""")
 
 _OPENS = rb"""(?=(?:[rbufLN@$]|Some\(|<<)?["'`])"""

@@ -33,17 +33,18 @@ _SEPARATORS = (
 )
 # The heading of a table that has one setting in each row, and the rows up to some name.
 _LIST_OF_SETTINGS = lazy_regex(
-    rb"(?im)^ *+(?:name|key)(?:  |\t)[ \t]*+(\w++)[^\n]*+(?>\n *+[\w.-]++(?:  |\t)[^\n]++)*+\n *+\Z"
+    rb"(?im)^ *+(?:name|key)(?:  |\t)[ \t]*+(value|digest)\b[^\n]*+"
+    rb"(?>\n *+[\w.-]++(?:  |\t)[^\n]++)*+\n *+\Z"
 )
 
 
 def title_of_next_cell(mention: Mention) -> str:
-    """What a printed table says of the word after the name, as `Value` or `Digest`, if anything."""
+    """Whether a printed table calls the word after the name a `value`, a `digest` or neither."""
     if not mention.data.startswith((b"  ", b"\t"), mention.end):
         return ""
     start = max(mention.start - _LONGEST_HEADING, 0)
     table = _LIST_OF_SETTINGS.search(mention.data, start, mention.start)
-    return table[1].decode() if table else ""
+    return table[1].decode().lower() if table else ""
 
 
 def in_sql_column(mention: Mention) -> Iterator[Found]:

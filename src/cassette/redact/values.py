@@ -249,7 +249,9 @@ def _end_of_word(mention: Mention, start: int, link: Link, limit: int) -> int:
 
 
 def _is_setting(mention: Mention) -> bool:
-    return mention.starts_line or mention.lead.endswith(b";")
+    # Ruby writes the keys of its YAML as symbols, `:password:`.
+    is_symbol = mention.sign == "colon" and mention.lead.endswith((b"  :", b"\n:"))
+    return mention.starts_line or is_symbol or mention.lead.endswith(b";")
 
 
 def _owns_line(mention: Mention, rest: bytes) -> bool:
