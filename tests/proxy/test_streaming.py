@@ -240,3 +240,25 @@ def test_an_mcp_address_that_comes_in_pieces_leads_to_the_proxy(tape):
     ):
         stream = server.send("GET", "/~tools/sse", headers={"accept": "text/event-stream"})
     assert stream.body == b"event:endpoint\ndata:/~tools/messages?session=1\n\n"
+
+
+@pytest.mark.parametrize("ends_well", [True, False])
+def test_a_stream_that_ends_within_an_mcp_address_keeps_its_tail(tape, ends_well):
+    sent = b"event: endpoint\ndata: /mess"
+
+    def script(call):
+        call.begin()
+        call.chunk(sent)
+        time.sleep(0.05)
+        call.end() if ends_well else call.die()
+
+    def read(server):
+        try:
+            return server.send("GET", "/sse", headers={"accept": "text/event-stream"}).body, True
+        except http.client.IncompleteRead as error:
+            return error.partial, False
+
+    with recording(tape, script=script) as server:
+        assert read(server) == (sent, ends_well)
+    with serving("replay", tape) as server:
+        assert read(server) == (sent, ends_well)

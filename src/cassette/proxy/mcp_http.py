@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from cassette.http.mcp import LISTEN, NO_RPC, SESSION_HEADER, Rpc, as_event, empty_reply, read_rpc
 from cassette.http.messages import Message, Request, Response
 from cassette.http.redirects import through_proxy
-from cassette.http.streams import by_event, event_data, framing_of
+from cassette.http.streams import EventSplitter, by_event, event_data, framing_of
 from cassette.matching.decisions import Answer, Forward
 from cassette.matching.playhead import test_id_of
 from cassette.proxy.mcp_channel import Channel, listen_outlet, refusal_as_error
@@ -194,7 +194,9 @@ class McpOverHttp:
         self, request: Request, rpc: Rpc, answer: Answer, *, is_mcp: bool
     ) -> Answer | Responder:
         events = by_event(answer.response).chunks
-        name, url = event_data(events[0], "sse") if events else ("", b"")
+        # A stream may have ended within its first event, which then names no address.
+        has_event = bool(events and EventSplitter("sse").feed(events[0]))
+        name, url = event_data(events[0], "sse") if has_event else ("", b"")
         if name == "endpoint":
             sent = self.session.player.tapes.recorded_request(answer)
             shown, channel = self.open_endpoint(request, sent, url.decode(errors="replace"))

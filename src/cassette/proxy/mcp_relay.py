@@ -114,6 +114,9 @@ class McpTap(Tap):
             chunk, self._held = b"", chunk
         return chunk
 
+    def rest(self) -> bytes:
+        return self._held
+
     def save(self, response: Response) -> None:
         call = self._call
         channel = self._channel

@@ -47,6 +47,10 @@ class Tap:
     def chunk(self, chunk: bytes) -> bytes:
         return chunk
 
+    def rest(self) -> bytes:
+        """What `chunk` has held back, once no more will come."""
+        return b""
+
     def save(self, response: Response) -> None:
         self._session.save(self._forward, response)
 
@@ -149,7 +153,10 @@ class _Relay:
             if reply.encoding and reply.sized and not framing_of(self._head):
                 self._head = with_unasked_encoding(self._head, reply.encoding, sent)
             self._shown = through_proxy(self._head, self._request, self._request)
-            await self._read(reply)
+            try:
+                await self._read(reply)
+            finally:
+                self._release(self._tap.rest())
         if reply.framed or not self._recorded:
             return True
         # A body with no length ends when the connection does, as it also would in a crash.
@@ -174,6 +181,13 @@ class _Relay:
                 self._store()
                 self._reconsider()
             await self._pass_on(chunk)
+
+    def _release(self, rest: bytes) -> None:
+        if not rest:
+            return
+        self._keep(rest)
+        if self._writer.started:
+            self._writer.put(rest)
 
     async def _pass_on(self, chunk: bytes) -> None:
         writer = self._writer
