@@ -10,7 +10,7 @@ from cassette.dialects.model import Message
 from cassette.dialects.registry import read_conversation
 from cassette.dialects.tool_results import pair_results
 from cassette.http.messages import Request
-from cassette.values.json import UNPARSABLE, Json, canonical_bytes, fingerprint, parse_json
+from cassette.values.json import UNPARSABLE, Json, canonical_bytes, fingerprint, parse_leniently
 
 _TEXT_TYPES = (None, "text", "input_text", "output_text")
 # Hints on caching, which change no answer.
@@ -32,7 +32,7 @@ def anchor_of(request: Request) -> tuple[dict[str, Json], int] | None:
     if asked is None or asked.kind != "chat":
         return None
     try:
-        body = parse_json(request.body)
+        body = parse_leniently(request.body)
     except UNPARSABLE:  # in a field that the dialect passed over
         return None
     pair_results(body)

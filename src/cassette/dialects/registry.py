@@ -15,7 +15,7 @@ from cassette.dialects.failures import read_failure
 from cassette.dialects.model import Conversation, Failure, Reply
 from cassette.http.messages import Request, Response, split_upstream_name
 from cassette.http.streams import Framing, event_data, framing_of, split_events
-from cassette.values.json import UNPARSABLE, Json, parse_json
+from cassette.values.json import UNPARSABLE, Json, parse_json, parse_leniently
 
 _AZURE = r"(?:/deployments/(?P<model>[^/]+))?"
 _GOOGLE = r"/(?:models|tunedModels|endpoints)/(?P<model>[^/:]+):"
@@ -134,7 +134,7 @@ class Route(Struct, frozen=True):
 
     def read(self, body: bytes) -> Conversation:
         """The conversation in a body. Raises one of `UNPARSABLE` if it is malformed."""
-        asked = self.dialect.read_request(body)
+        asked = parse_leniently(body, self.dialect.read_request)
         if not asked.model:
             asked.model = self.model or self.dialect.default_model
         if self.stream:
@@ -279,7 +279,7 @@ _decode_model = Decoder(_NamesModel).decode
 def model_of(request: Request) -> str | None:
     """The model that the body names, on any route, or else the one in the path."""
     try:
-        named = _decode_model(request.body).model
+        named = parse_leniently(request.body, _decode_model).model
     except UNPARSABLE:
         named = None
     if named:

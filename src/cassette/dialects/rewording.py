@@ -11,7 +11,7 @@ from msgspec.json import encode
 from cassette.dialects.dialect import Dialect
 from cassette.dialects.draft import MISSHAPEN
 from cassette.dialects.wire import listed
-from cassette.values.json import UNPARSABLE, Json, parse_json
+from cassette.values.json import UNPARSABLE, Json, parse_leniently
 
 
 def reworded(dialect: Dialect, body: bytes, *, fully: bool) -> bytes:
@@ -25,7 +25,7 @@ def reworded(dialect: Dialect, body: bytes, *, fully: bool) -> bytes:
     if reword is None:
         return body
     try:
-        value = parse_json(body)
+        value = parse_leniently(body)
         reword(value)
     except (*MISSHAPEN, *UNPARSABLE):
         return body

@@ -15,7 +15,7 @@ from cassette.matching.policies import View
 from cassette.matching.turns import select_turn
 from cassette.matching.volatile import BUILT_IN, Masks
 from cassette.values.differences import Change
-from cassette.values.json import UNPARSABLE, Json, canonical_bytes, parse_json
+from cassette.values.json import UNPARSABLE, Json, canonical_bytes, parse_leniently
 from cassette.values.paths import Path, find
 from cassette.values.words import words
 
@@ -86,7 +86,7 @@ class Anchors:
         return Group(hash((tied.fingerprint, *positions)), tied.canonical, positions)
 
     def _words_of(self, body: bytes) -> frozenset[bytes]:
-        return frozenset(words(canonical_bytes(self._volatile.apply(parse_json(body)))))
+        return frozenset(words(canonical_bytes(self._volatile.apply(parse_leniently(body)))))
 
     def _canonicals(self, record: Record) -> list[bytes]:
         """The forms under which the index finds a record. The record's turn is noted too."""
@@ -114,7 +114,7 @@ class Anchors:
         if not any(len(pattern) > 1 and pattern[0] == "body" for pattern in patterns):
             return request
         try:
-            body = parse_json(request.body)
+            body = parse_leniently(request.body)
         except UNPARSABLE:
             return request
         pair_results(body)
@@ -136,7 +136,7 @@ def in_request_terms(found: Iterable[Change], request: Request) -> Iterator[Chan
     if anchored and anchored[0]["tool_results"]:
         count = len(anchored[0]["tool_results"])
         results = [message for message in messages if message.role == "tool"][-count:]
-    body = parse_json(request.body)
+    body = parse_leniently(request.body)
 
     def place_of(change: Change) -> Path:
         root, *rest = change.path

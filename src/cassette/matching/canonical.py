@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl
 
 from cassette.http.messages import REDACTED, Request
 from cassette.http.streams import media_type
-from cassette.values.json import UNPARSABLE, Json, is_form, parse_json
+from cassette.values.json import UNPARSABLE, Json, is_form, parse_leniently
 
 _REDACTED_MEMBER = f'"{REDACTED}"'.encode()
 _DEEPEST_MULTIPART = 4
@@ -28,7 +28,7 @@ def request_tree(request: Request, path: str, headers: Iterable[str] = ()) -> di
     if not body:
         return tree
     try:
-        value = parse_json(body)
+        value = parse_leniently(body)
     except UNPARSABLE:
         value, kind = _not_json(body, request.headers.get("content-type", ""))
     else:

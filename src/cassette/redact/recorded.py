@@ -16,7 +16,7 @@ from cassette.http.compression import decompressed
 from cassette.http.messages import REDACTED, Record, Request
 from cassette.redact import looks, names, randomness, stand_ins
 from cassette.redact.masks import ANY_MASK, MASK, with_digest
-from cassette.values.json import UNPARSABLE, Json, canonical_bytes, is_form, parse_json
+from cassette.values.json import UNPARSABLE, Json, canonical_bytes, is_form, parse_leniently
 
 # What kind of text it is, and the name that it stands under.
 _Slot = tuple[str, str]
@@ -117,7 +117,7 @@ def hidden_values(masked: Request, plain: Request) -> list[str]:
                 compare(hiding[key], shown.get(key))
 
     with suppress(*UNPARSABLE):
-        compare(parse_json(masked.body), parse_json(decompressed(plain).body))
+        compare(parse_leniently(masked.body), parse_leniently(decompressed(plain).body))
     return values
 
 
@@ -192,7 +192,7 @@ def _with_body(request: Request, change: _Change) -> bytes:
     if is_form(request.headers.get("content-type", ""), body):
         return _with_parameters(body.decode("latin-1"), change).encode("latin-1")
     try:
-        tree = parse_json(body)
+        tree = parse_leniently(body)
         changed = _with_strings(tree, "", change)
     except UNPARSABLE:
         return change(("body", ""), body.decode("latin-1")).encode("latin-1")

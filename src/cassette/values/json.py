@@ -3,16 +3,24 @@
 Python's `==` takes `True` for `1`, so everything that compares values compares these bytes.
 """
 
+import re
 from collections.abc import Callable
 from math import isfinite
-from typing import Any
+from typing import Any, TypeVar, overload
 
 import msgspec
 from xxhash import xxh3_128_intdigest
 
+from cassette.values.regexes import lazy_regex
+
 Json = Any
+T = TypeVar("T")
 
 UNPARSABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+# An escaped backslash, a surrogate pair, or (in the group) half of a pair.
+_SURROGATE_ESCAPE = lazy_regex(
+    rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w))"
+)
 
 
 def _number(text: str) -> float | int | msgspec.Raw:
@@ -32,6 +40,28 @@ parse_json = msgspec.json.Decoder(float_hook=_number).decode
 canonical_bytes = msgspec.json.Encoder(order="sorted").encode
 
 fingerprint: Callable[[bytes], int] = xxh3_128_intdigest
+
+
+@overload
+def parse_leniently(data: bytes) -> Json: ...
+@overload
+def parse_leniently(data: bytes, parse: Callable[[bytes], T]) -> T: ...
+def parse_leniently(data: bytes, parse: Callable[[bytes], Json] = parse_json) -> Json:
+    """What `parse` gives, with half a surrogate pair read as the six characters of its escape.
+
+    JavaScript writes one for an emoji that was cut in two, and msgspec refuses it.
+    """
+    try:
+        return parse(data)
+    except msgspec.DecodeError:
+        spelt_out = _SURROGATE_ESCAPE.sub(_spelt_out, data)
+        if spelt_out == data:
+            raise
+    return parse(spelt_out)
+
+
+def _spelt_out(escape: re.Match[bytes]) -> bytes:
+    return b"\\\\" + escape[1].lower() if escape[1] else escape[0]
 
 
 def embedded_json(text: str) -> Json:

@@ -5,7 +5,7 @@ from gc import get_referents
 
 from cassette import limits
 from cassette.errors import CassetteError
-from cassette.values.json import UNPARSABLE, Json, parse_json
+from cassette.values.json import UNPARSABLE, Json, parse_leniently
 
 TOO_DEEP = f"values are nested over {limits.NESTING} levels deep"
 
@@ -31,7 +31,7 @@ def check_json_nesting(data: bytes, file: str | None = None) -> None:
     if not (_JSON_START.match(data) and brackets_run_deeper(data, limits.NESTING)):
         return
     try:
-        check_nesting(parse_json(data), file)
+        check_nesting(parse_leniently(data), file)
     except RecursionError:
         raise CassetteError(TOO_DEEP, file) from None
     except UNPARSABLE:

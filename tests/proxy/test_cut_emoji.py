@@ -1,0 +1,43 @@
+"""A chat request with half of a surrogate pair, as JavaScript writes an emoji that was cut."""
+
+import json
+
+import pytest
+
+from cassette.values.json import parse_leniently
+from support.command import run, serving
+from support.tapes import recording
+
+PATH = "/v1/chat/completions"
+ASKED = {"model": "gpt-4o", "messages": [{"role": "user", "content": "cut \ud83d"}]}
+REPLY = {"choices": [{"message": {"role": "assistant", "content": "hi"}, "finish_reason": "stop"}]}
+
+
+@pytest.fixture(scope="module")
+def tape(tmp_path_factory):
+    tape = tmp_path_factory.mktemp("cut") / "tape.yaml"
+    with recording(tape, script=lambda call: call.reply(REPLY)) as server:
+        server.post(PATH, ASKED)
+        assert server.upstream.seen[0].json() == ASKED
+    return tape
+
+
+def test_it_is_matched_and_diagnosed_by_value(tape):
+    other_half = ASKED | {"messages": [{"role": "user", "content": "cut \ud83e"}]}
+    with serving("replay", tape, "--ignore", "body.seed") as server:
+        assert server.post(PATH, {"seed": 1} | ASKED).outcome == "hit"
+        assert "body.messages[0].content" in server.post(PATH, other_half).json()["message"]
+    with serving("replay", tape, "--policy", "anchored") as server:
+        assert server.post(PATH, ASKED | {"temperature": 1}).outcome == "hit"
+
+
+def test_it_is_shown_converted_and_answered_by_a_fixture(tape, tmp_path):
+    assert "cut \\ud83d" in run("show", tape).stdout
+    assert run("convert", tape, "--to", "aimock", "-o", tmp_path / "f.json").returncode == 0
+    with serving("replay", tmp_path / "f.json") as server:
+        assert server.post(PATH, ASKED).json()["choices"][0]["message"]["content"] == "hi"
+
+
+def test_whole_pairs_and_escaped_backslashes_beside_it_keep_their_meaning():
+    data = json.dumps(["\ud83d😀\ude00", "\\ud83d", "\\\ud83d"]).encode()
+    assert parse_leniently(data) == ["\\ud83d😀\\ude00", "\\ud83d", "\\\\ud83d"]
