@@ -7,13 +7,14 @@ import sys
 import zlib
 from base64 import b64encode
 from functools import partial
+from io import BytesIO
 from urllib.parse import unquote
 
 import boto3
 import brotli
 import pytest
 
-from support.command import serving
+from support.command import run, serving
 from support.tapes import recording
 
 if sys.version_info >= (3, 14):
@@ -203,7 +204,85 @@ def test_a_checksum_stays_only_while_it_fits_the_bytes_served(tmp_path):
 
     tape = tmp_path / "tape.yaml"
     with recording(tape, script=with_checksums) as server:
-        assert checksums(server) == [4, 3, 4, 0]
+        assert checksums(server) == [4, 3, 4, 4]
     tape.write_text(tape.read_text().replace("text: before", "text: after"))
     with serving("replay", tape) as server:
-        assert checksums(server) == [4, 0, 0, 0]
+        assert checksums(server) == [4, 0, 0, 4]
+
+
+def a_file(content, name=""):
+    """The content as the `gzip` command packs it, which compressing it again does not give."""
+    packed = BytesIO()
+    with gzip.GzipFile(name, "wb", 1, packed, mtime=1) as file:
+        file.write(content)
+    return packed.getvalue()
+
+
+def bucket_of(files, content_type="text/plain"):
+    def bucket(call):
+        body = files[call.seen.target]
+        headers = {
+            "content-type": content_type,
+            "content-encoding": "gzip",
+            "etag": hashlib.md5(body).hexdigest(),
+            "x-amz-checksum-sha1": b64encode(hashlib.sha1(body).digest()).decode(),
+            "x-amz-checksum-crc32c": "AAAAAA==",
+        }
+        call.reply(body, headers=headers.items())
+
+    return bucket
+
+
+@pytest.mark.parametrize("content_type", ["text/plain", "application/x-ndjson"])
+def test_a_compressed_file_comes_as_the_server_sent_it(tmp_path, content_type):
+    files = {"/a": a_file(b'{"a":1}\n{"a":2}\n', "a.jsonl"), "/empty": a_file(b"")}
+
+    def check(server):
+        for path, file in files.items():
+            got = server.send("GET", path)
+            assert (got.body, got.headers["content-length"]) == (file, str(len(file)))
+            assert got.headers.get_all("content-encoding") == ["gzip"]
+            assert got.headers["x-amz-checksum-sha1"] and got.headers["x-amz-checksum-crc32c"]
+            assert "x-cassette-encoding" not in got.headers
+
+    tape, copy = tmp_path / "t.yaml", tmp_path / "copy.yaml"
+    with recording(tape, script=bucket_of(files, content_type)) as server:
+        check(server)
+    assert tape.read_text().startswith("cassette: 1\n")
+    assert run("convert", tape, "--to", "cassette", "-o", copy).returncode == 0
+    with serving("replay", copy) as server:
+        check(server)
+
+
+@pytest.mark.parametrize("in_name", [False, True])
+def test_a_credential_that_is_met_later_is_masked_in_a_compressed_file(tmp_path, in_name):
+    key = "Zq8homemade41x9Plm"
+    file = a_file(TEXT, key) if in_name else a_file(f"see {key}".encode())
+    tape = tmp_path / "t.yaml"
+    with recording(tape, script=bucket_of({"/a": file, "/b": a_file(TEXT)})) as server:
+        assert server.send("GET", "/a").body == file
+        server.send("GET", "/b", headers={"authorization": f"Bearer {key}"})
+    assert tape.read_text().count("base64:") == 1
+    with serving("replay", tape) as server:
+        got = server.send("GET", "/a")
+    assert gzip.decompress(got.body) == (TEXT if in_name else b"see REDACTED")
+    assert key.encode() not in got.body
+    assert "x-amz-checksum-crc32c" not in got.headers
+
+
+def test_the_commands_see_into_a_compressed_file(tmp_path):
+    tape, other = tmp_path / "t.yaml", tmp_path / "other.yaml"
+    for path, content in ((tape, b'{"password": "Plum7Harbour9"}'), (other, b'{"pear": 1}')):
+        script = bucket_of({"/a": a_file(content)})
+        with recording(path, "--keep", "password", script=script) as server:
+            server.send("GET", "/a")
+        assert "base64:" in path.read_text()
+    assert "pear" in run("show", other, "--call", "0").stdout
+    assert "pear" in run("diff", tape, other).stdout
+    assert "leaked-secret" in run("lint", tape).stdout
+    run("scrub", tape)
+    with serving("replay", tape) as server:
+        got = server.send("GET", "/a")
+    assert gzip.decompress(got.body) == b'{"password": "REDACTED"}'
+    assert got.headers["etag"] == hashlib.md5(got.body).hexdigest()
+    assert "x-amz-checksum-crc32c" not in got.headers

@@ -4,9 +4,9 @@ import json
 import re
 from functools import lru_cache
 
-from cassette.http.checksums import CHECKSUM_HEADERS, without_wrong_checksums
-from cassette.http.compression import decompress, is_known
-from cassette.http.messages import HOP_BY_HOP, Response
+from cassette.http.checksums import CHECKSUM_HEADERS, checksums_in, without_wrong_checksums
+from cassette.http.compression import SERVED_AS, decompress, is_known
+from cassette.http.messages import HOP_BY_HOP, Packed, Response
 from cassette.values.json import Json
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
@@ -62,6 +62,7 @@ def stored_response(
     if not 100 <= status <= 999:
         raise ValueError(f"{status} is no HTTP status")
     dropped = set(HOP_BY_HOP)
+    packed = None
     if method.upper() == "HEAD" or status == 304:
         body = b""
     else:
@@ -72,18 +73,20 @@ def stored_response(
             # Many tools store the body decoded, and leave the label on.
             plain = decompress(body, encoding)
             if plain is not None:
+                if (SERVED_AS, encoding) in pairs:
+                    packed = Packed(body, without_wrong_checksums(checksums_in(pairs), body))
                 body = plain
                 dropped |= CHECKSUM_HEADERS
     headers = tuple([pair for pair in pairs if pair[0] not in dropped])
-    for name, value in headers:
+    for name, value in headers + packed.checksums if packed else headers:
         if not _HEADER_NAME.fullmatch(name) or _LINE_BREAK.search(value):
             raise ValueError(f"the header {name!r} has a character that HTTP does not allow")
     if body and has_body(method, status):
         # With a part of a file comes the checksum of the whole.
         if status != 206 and not CHECKSUM_HEADERS.isdisjoint(dict(headers)):
             headers = without_wrong_checksums(headers, body)
-        return Response(status, headers, (body,))
-    return Response(status, headers, ())
+        return Response(status, headers, (body,), packed=packed)
+    return Response(status, headers, (), packed=packed)
 
 
 def has_body(method: str, status: int) -> bool:

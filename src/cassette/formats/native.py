@@ -17,6 +17,7 @@ from cassette.formats.foreign import iso_time
 from cassette.formats.messages import grouped_headers, has_body, header_pairs, stored_response
 from cassette.formats.text.documents import Document
 from cassette.formats.text.yaml_writer import Unwritable, write_item
+from cassette.http.compression import as_stored
 from cassette.http.messages import (
     STDIO,
     WEBSOCKET,
@@ -220,6 +221,7 @@ def _read_response(stored: StoredResponse, method: str) -> Response:
         stored.abandoned,
         stored.left_open,
         messages,
+        packed=plain.packed,
     )
 
 
@@ -272,6 +274,10 @@ def _call_fields(record: Record, *, trees: bool) -> dict[str, Json]:
 
 
 def _response_fields(response: Response, trees: bool) -> dict[str, Json]:
+    framing = framing_of(response)
+    stored = as_stored(response)
+    if stored is not response:
+        response, framing = stored, None
     fields: dict[str, Json] = {"status": response.status}
     if response.cut_off:
         fields["cut_off"] = True
@@ -284,7 +290,6 @@ def _response_fields(response: Response, trees: bool) -> dict[str, Json]:
             name: values[0] if len(values) == 1 else values
             for name, values in grouped_headers(response).items()
         }
-    framing = framing_of(response)
     events = None
     if framing and response.chunks:
         events = event_fields(response.chunks, framing)

@@ -4,6 +4,7 @@ import hashlib
 import re
 import struct
 from base64 import b64encode
+from collections.abc import Iterable
 from io import BytesIO
 from zlib import crc32
 
@@ -37,6 +38,10 @@ _ZIP_HEADER = struct.Struct("<26xHH")
 def without_checksums(headers: HeaderPairs) -> HeaderPairs:
     """The headers for a body that we have changed."""
     return tuple([pair for pair in headers if pair[0] not in CHECKSUM_HEADERS])
+
+
+def checksums_in(headers: Iterable[tuple[str, str]]) -> HeaderPairs:
+    return tuple([pair for pair in headers if pair[0] in CHECKSUM_HEADERS])
 
 
 def renewed_etag(etag: str, old: bytes, new: bytes) -> str:

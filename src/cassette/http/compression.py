@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from cassette import limits
 from cassette.errors import CassetteError
-from cassette.http.messages import Request, Response
+from cassette.http.messages import HeaderPairs, Packed, Request, Response
 from cassette.values.regexes import lazy_regex
 
-# On a tape, the encoding that a body is served in, although it is stored plain.
+# On a tape, the encoding that a body is served in, although it is plain in a `Response`.
 SERVED_AS = "x-cassette-encoding"
 # zlib writes gzip's header and trailer when 16 is added to the window size.
 _GZIP_WBITS = zlib.MAX_WBITS + 16
@@ -94,17 +94,43 @@ def with_unasked_encoding(head: Response, encoding: str, request: Request) -> Re
     return replace(head, headers=(*head.headers, (SERVED_AS, encoding)))
 
 
+def packed_form(response: Response) -> Packed | None:
+    """The file as the server sent it, unless the body has been masked or changed since."""
+    packed = response.packed
+    if packed and decompress(packed.body, response.header(SERVED_AS)) == response.body:
+        return packed
+    return None
+
+
+def as_stored(response: Response) -> Response:
+    """The response with the server's own bytes and their headers, if it has them."""
+    packed = packed_form(response)
+    if packed is None:
+        return response
+    headers = (*response.headers, ("content-encoding", response.header(SERVED_AS)))
+    return replace(response, headers=headers + packed.checksums, chunks=(packed.body,), packed=None)
+
+
+def served_headers(head: Response, checksums: HeaderPairs = ()) -> HeaderPairs:
+    """The headers for a body in the encoding that its head notes."""
+    others = [pair for pair in head.headers if pair[0] != SERVED_AS]
+    return (*others, ("content-encoding", head.header(SERVED_AS)), *checksums)
+
+
 def as_served(response: Response) -> Response:
     """The response in the encoding that `with_unasked_encoding` has noted, if any."""
     encoding = response.header(SERVED_AS)
     if not (encoding and is_known(encoding)):
         return response
+    packed = packed_form(response)
+    if packed:
+        headers = served_headers(response, packed.checksums)
+        return replace(response, headers=headers, chunks=(packed.body,))
     body = compress(response.body, encoding) if response.body else b""
-    headers = [pair for pair in response.headers if pair[0] not in (SERVED_AS, "content-range")]
-    headers.append(("content-encoding", encoding))
+    headers = tuple([pair for pair in served_headers(response) if pair[0] != "content-range"])
     if response.status == 206:
-        headers.append(("content-range", f"bytes 0-{len(body) - 1}/{len(body)}"))
-    return replace(response, headers=tuple(headers), chunks=(body,))
+        headers += (("content-range", f"bytes 0-{len(body) - 1}/{len(body)}"),)
+    return replace(response, headers=headers, chunks=(body,))
 
 
 def is_part(status: int, content_range: str) -> bool:

@@ -147,6 +147,13 @@ def is_close_code(code: int) -> bool:
     return (1000 <= code <= 1014 and code != 1004) or 3000 <= code <= 4999
 
 
+class Packed(Struct, frozen=True, gc=False):
+    """A compressed file's bytes as the server sent them, and the checksum headers of those."""
+
+    body: bytes
+    checksums: HeaderPairs = ()
+
+
 class Response(Struct, frozen=True, gc=False):
     """A response with its body decompressed. Header names are in lower case.
 
@@ -169,6 +176,8 @@ class Response(Struct, frozen=True, gc=False):
     messages: tuple[Message, ...] = ()
     #: The status line's words, if they are not the usual ones.
     reason: str | None = None
+    #: A change to `chunks` outdates this, so read it through `compression.packed_form`.
+    packed: Packed | None = None
 
     @property
     def body(self) -> bytes:

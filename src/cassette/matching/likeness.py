@@ -31,7 +31,8 @@ class Likeness:
         asked = request.origin, owner_pattern(record), sent, self._request_key(record)
         ending = response.cut_off, response.abandoned, response.left_open
         headers = self._lasting(response.headers)
-        return asked, response.status, headers, response.body, ending, untimed_messages(record)
+        body = response.body, response.packed
+        return asked, response.status, headers, body, ending, untimed_messages(record)
 
     def _lasting(self, headers: Iterable[tuple[str, str]]) -> Hashable:
         return tuple(sorted(header for header in headers if not self._is_passing(*header)))

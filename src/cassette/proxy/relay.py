@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from cassette.dialects.endings import is_complete, is_end_marker
 from cassette.dialects.registry import dialect_for
 from cassette.errors import CassetteError
-from cassette.http.compression import as_served, with_unasked_encoding
-from cassette.http.messages import WEBSOCKET, Request, Response
+from cassette.http.compression import SERVED_AS, served_headers, with_unasked_encoding
+from cassette.http.messages import WEBSOCKET, HeaderPairs, Packed, Request, Response
 from cassette.http.redirects import through_proxy
 from cassette.http.streams import EventSplitter, event_data, framing_of
 from cassette.log import LogEntry
@@ -104,6 +104,10 @@ class _Relay:
         self._head = self._shown = Response(0)
         self._chunks: list[bytes] = []
         self._delays: list[float] = []
+        # The body as it came, if the client is to get that in place of `_chunks`.
+        self._raw: list[bytes] | None = None
+        self._raw_passed = 0
+        self._checksums: HeaderPairs = ()
         self._bytes = 0
         self._saved_bytes: int | None = None
         self._is_stream = False
@@ -136,8 +140,8 @@ class _Relay:
             if client.waiting:
                 # Other replies that have come are saved first, for the reason that `Batch` gives.
                 await asyncio.sleep(0)
-            response = as_served(replace(self._shown, chunks=tuple(self._chunks)))
-            self._writer.send(response, self._outcome)
+            chunks = tuple(self._raw or self._chunks)
+            self._writer.send(replace(self._shown, chunks=chunks), self._outcome)
 
     async def _call(self, client: UpstreamClient) -> bool:
         """Make the call and read its answer; whether that was whole."""
@@ -150,9 +154,14 @@ class _Relay:
                 cause = "it sent a credential that the tape had masked; use --mode all"
                 raise CassetteError(cause)
             self._head = self._tap.head(reply.head, self._writer)
-            if reply.encoding and reply.sized and not framing_of(self._head):
+            if reply.encoding and reply.sized and framing_of(self._head) != "sse":
                 self._head = with_unasked_encoding(self._head, reply.encoding, sent)
             self._shown = through_proxy(self._head, self._request, self._request)
+            if reply.encoding and self._head.header(SERVED_AS):
+                self._raw = reply.raw = []
+                self._checksums = reply.checksums
+                headers = served_headers(self._shown, reply.checksums)
+                self._shown = replace(self._shown, headers=headers)
             try:
                 await self._read(reply)
             finally:
@@ -165,7 +174,7 @@ class _Relay:
     async def _read(self, reply: Reply) -> None:
         """A body of known length that is no stream is held until it is whole, and so keeps it."""
         framing = framing_of(self._head)
-        self._is_stream = bool(framing) or not reply.sized
+        self._is_stream = (bool(framing) and self._raw is None) or not reply.sized
         self._reconsider()
         live = self._is_stream or not self._recorded
         events = EventSplitter(framing) if framing and self._recorded else None
@@ -194,6 +203,9 @@ class _Relay:
         if not writer.started:
             writer.start(self._shown.status, self._shown.headers, self._outcome)
             chunk = b"".join(self._chunks)
+        if self._raw is not None:
+            chunk = b"".join(self._raw[self._raw_passed :])
+            self._raw_passed = len(self._raw)
         if writer.client_left:
             # It may only have closed its own half of the connection, and still be reading.
             if not (writer.gone or writer.run_is_over):
@@ -273,6 +285,7 @@ class _Relay:
             cut_off=cut_off,
             abandoned=not self._reached_client,
             left_open=left_open,
+            packed=Packed(b"".join(self._raw), self._checksums) if self._raw else None,
         )
         self._tap.save(response)
 

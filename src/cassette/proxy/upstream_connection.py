@@ -9,7 +9,7 @@ import httptools
 
 from cassette import limits
 from cassette.errors import CassetteError
-from cassette.http.checksums import without_checksums
+from cassette.http.checksums import checksums_in, without_checksums
 from cassette.http.compression import Decoder, is_known, is_part
 from cassette.http.messages import WEBSOCKET, HeaderPairs, Response, connection_headers
 
@@ -29,12 +29,15 @@ class Reply:
     `head` has the status and the headers, which describe the bytes that `read` gives, with
     their `encoding` undone. A body that is not `framed` ends when the connection does, and one that
     is `sized` had a length. After a WebSocket's handshake, `read` and `write` carry its bytes.
+    If `raw` is set to a list, `read` adds the encoded bytes to it. `checksums` describe those.
     """
 
     head: Response
 
     def __init__(self, connection: "UpstreamConnection", method: str, *, decode: bool) -> None:
         self.encoding = ""
+        self.raw: list[bytes] | None = None
+        self.checksums: HeaderPairs = ()
         self.framed = False
         self.sized = False
         self.begun = False
@@ -95,6 +98,8 @@ class Reply:
             if self._buffered > _MOST_BUFFERED:
                 self._connection.resume()
             self._buffered = 0
+            if self.raw is not None:
+                self.raw.append(data)
             if self._decoder:
                 try:
                     data = self._decoder.feed(data)
@@ -211,6 +216,7 @@ class Reply:
                 encoding = self._joined("content-encoding")
                 if is_known(encoding):
                     self.encoding = encoding
+                    self.checksums = checksums_in(self._headers)
                     self._decoder = Decoder(encoding, limits.BODY_BYTES)
                     dropped.add("content-encoding")
         headers = tuple([pair for pair in self._headers if pair[0] not in dropped])

@@ -7,7 +7,10 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from time import time
 
+from msgspec.structs import replace
+
 from cassette.errors import CassetteError
+from cassette.http.compression import packed_form
 from cassette.http.mcp import with_mark
 from cassette.http.messages import Message, Record, Request, Response
 from cassette.matching.decisions import PendingCall
@@ -37,6 +40,7 @@ class Recording:
         # The messages that a call was first saved with are not masked.
         self._first_messages: dict[PendingCall, tuple[Message, ...]] = {}
         self._dialogues: dict[PendingCall, UnfinishedDialogue] = {}
+        self._files: set[PendingCall] = set()
         self.write_failed = False
         with ExitStack() as opened:
             opened.enter_context(locked(file))
@@ -56,11 +60,24 @@ class Recording:
         """Put a call on disk. Saving it again amends it when the run ends."""
         now = _iso_time(int(time()))
         record = self.plan.for_tape(Record(request, response, now, self._tape.file))
+        if response.packed:
+            self._files.add(call)
+            record = self._with_safe_file(record)
         for copy, replayed in self.plan.take_copies(call):
             self._save(copy, replayed)
         if call.record is None and response.messages:
             self._first_messages[call] = response.messages
         self._save(call, with_mark(record, call.mark, overlaps=call.overlaps))
+
+    def _with_safe_file(self, record: Record) -> Record:
+        """A masked call, with its file's compressed bytes only if they hold no secret."""
+        packed = packed_form(record.response)
+        # The content is not all: gzip's header has room for a name and a comment.
+        if packed and not self._redactor.secrets_in(packed.body):
+            packed = replace(packed, checksums=self._redactor.headers(packed.checksums))
+        else:
+            packed = None
+        return replace(record, response=replace(record.response, packed=packed))
 
     def _save(self, call: PendingCall, record: Record) -> None:
         if call.record is None:
@@ -96,6 +113,9 @@ class Recording:
         """
         plan = self.plan
         plan.mask_late_credentials()
+        for call in self._files:
+            if call.record:
+                call.record = self._with_safe_file(call.record)
         if failure:
             plan.distrust_open_calls()
         change = TapeChange(self._tape.file, len(plan.fresh), write_failed=self.write_failed)

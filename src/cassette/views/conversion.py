@@ -128,5 +128,7 @@ def _changes(record: Record, target: Target) -> Iterable[str]:
         yield "only the upstream's path is kept, so a client's base URL must end as the upstream's"
     if target in ("vcrpy", "har") and record.response.left_open:
         yield "the stream was left open, and now ends after its last event"
+    if target in ("vcrpy", "har") and record.response.packed:
+        yield "a compressed file is stored plain, so its bytes are no longer the server's"
     if target in ("vcrpy", "aimock") and record.response.delays_ms:
         yield "timing is not kept"
