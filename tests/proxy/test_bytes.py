@@ -14,6 +14,7 @@ import boto3
 import brotli
 import pytest
 
+from cassette.http.compression import decompress
 from support.command import run, serving
 from support.tapes import recording
 
@@ -83,7 +84,8 @@ def answers(tape):
 def test_a_compressed_body_is_readable_and_its_headers_true(answers, tape, encoding):
     assert tape.read_text().count(f"text: {TEXT.decode()}") == len(PACKED)
     for received, _ in answers[encoding]:
-        assert (received.body, received.headers["content-encoding"]) == (TEXT, None)
+        assert received.headers["content-encoding"] == encoding
+        assert decompress(received.body, encoding) == TEXT
 
 
 def test_boto3_gets_a_compressed_object_as_it_is_stored_whole_or_in_parts(tmp_path):

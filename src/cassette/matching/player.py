@@ -72,7 +72,7 @@ class TapePlayer:
         if response.delays_ms or response.status >= 400:
             response = self._paced(response)
         if hit.position in self._encoded:
-            response = as_served(response)
+            response = as_served(response, request)
         response = through_proxy(response, request, hit.record.request)
         answer = Answer(response, "repeat" if hit.repeat else "hit", self.matcher.match_of(hit))
         if hit.loose:

@@ -86,6 +86,9 @@ class McpTap(Tap):
             self._splitter = EventSplitter("sse")
             if self._channel and may_stand(self._request, self._rpc):
                 self._stand(self._channel, ())
+        # Only its first event shows whether a stream is that of MCP's older transport.
+        may_be_mcp = self._splitter is not None and self._request.method == "GET"
+        self.follows = self._channel is not None or may_be_mcp
         return head
 
     def chunk(self, chunk: bytes) -> bytes:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from cassette.dialects.endings import is_complete, is_end_marker
 from cassette.dialects.registry import dialect_for
 from cassette.errors import CassetteError
-from cassette.http.compression import SERVED_AS, served_headers, with_unasked_encoding
+from cassette.http.compression import SERVED_AS, is_unasked, served_headers, with_noted_encoding
 from cassette.http.messages import WEBSOCKET, HeaderPairs, Packed, Request, Response
 from cassette.http.redirects import through_proxy
 from cassette.http.streams import EventSplitter, event_data, framing_of
@@ -30,11 +30,13 @@ _SHORT_EVENT_BYTES = 64 * 1024
 class Tap:
     """Sees a call go by and has it saved. A protocol whose calls hang together does more.
 
-    A stream that `is_standing` has no end to wait for.
+    A stream that `is_standing` has no end to wait for. A body that the tap `follows`, and may
+    change, reaches the client plain.
     """
 
     def __init__(self, session: Session, forward: Forward) -> None:
         self.is_standing = False
+        self.follows = False
         self._session = session
         self._forward = forward
 
@@ -107,6 +109,7 @@ class _Relay:
         # The body as it came, if the client is to get that in place of `_chunks`.
         self._raw: list[bytes] | None = None
         self._raw_passed = 0
+        self._is_file = False
         self._checksums: HeaderPairs = ()
         self._bytes = 0
         self._saved_bytes: int | None = None
@@ -154,12 +157,13 @@ class _Relay:
                 cause = "it sent a credential that the tape had masked; use --mode all"
                 raise CassetteError(cause)
             self._head = self._tap.head(reply.head, self._writer)
-            if reply.encoding and reply.sized and framing_of(self._head) != "sse":
-                self._head = with_unasked_encoding(self._head, reply.encoding, sent)
+            if reply.encoding and not self._tap.follows:
+                self._head = with_noted_encoding(self._head, reply.encoding, sent)
             self._shown = through_proxy(self._head, self._request, self._request)
             if reply.encoding and self._head.header(SERVED_AS):
                 self._raw = reply.raw = []
                 self._checksums = reply.checksums
+                self._is_file = is_unasked(self._head) and framing_of(self._head) != "sse"
                 headers = served_headers(self._shown, reply.checksums)
                 self._shown = replace(self._shown, headers=headers)
             try:
@@ -174,7 +178,7 @@ class _Relay:
     async def _read(self, reply: Reply) -> None:
         """A body of known length that is no stream is held until it is whole, and so keeps it."""
         framing = framing_of(self._head)
-        self._is_stream = (bool(framing) and self._raw is None) or not reply.sized
+        self._is_stream = (bool(framing) and not self._is_file) or not reply.sized
         self._reconsider()
         live = self._is_stream or not self._recorded
         events = EventSplitter(framing) if framing and self._recorded else None
@@ -192,27 +196,32 @@ class _Relay:
             await self._pass_on(chunk)
 
     def _release(self, rest: bytes) -> None:
-        if not rest:
-            return
-        self._keep(rest)
+        """Pass on what is left at the end: the tap's `rest`, or an encoding's last bytes."""
+        if rest:
+            self._keep(rest)
         if self._writer.started:
-            self._writer.put(rest)
+            self._writer.put(self._for_client(rest))
+
+    def _for_client(self, chunk: bytes) -> bytes:
+        """The chunk, or in its place the encoded bytes that the client has yet to get."""
+        if self._raw is None:
+            return chunk
+        new = self._raw[self._raw_passed :]
+        self._raw_passed = len(self._raw)
+        return b"".join(new)
 
     async def _pass_on(self, chunk: bytes) -> None:
         writer = self._writer
         if not writer.started:
             writer.start(self._shown.status, self._shown.headers, self._outcome)
             chunk = b"".join(self._chunks)
-        if self._raw is not None:
-            chunk = b"".join(self._raw[self._raw_passed :])
-            self._raw_passed = len(self._raw)
         if writer.client_left:
             # It may only have closed its own half of the connection, and still be reading.
             if not (writer.gone or writer.run_is_over):
                 self._reconsider(afresh=True)
         elif chunk or not self._asks_a_model():
             self._reached_client = True
-        await writer.write(chunk)
+        await writer.write(self._for_client(chunk))
 
     def _keep(self, chunk: bytes) -> None:
         self._bytes += len(chunk)
@@ -277,6 +286,9 @@ class _Relay:
         self._saved_bytes = self._bytes
         if not self._writer.client_left:
             self._reached_client = True
+        packed = None
+        if self._is_file and self._raw:
+            packed = Packed(b"".join(self._raw), self._checksums)
         response = Response(
             self._head.status,
             self._head.headers,
@@ -285,7 +297,7 @@ class _Relay:
             cut_off=cut_off,
             abandoned=not self._reached_client,
             left_open=left_open,
-            packed=Packed(b"".join(self._raw), self._checksums) if self._raw else None,
+            packed=packed,
         )
         self._tap.save(response)
 

@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cassette.dialects.registry import dialect_for
+from cassette.http.compression import decompress
 from cassette.http.messages import REDACTED, Request, Response
 from cassette.values.json import UNPARSABLE, Json, is_form
 
@@ -60,6 +61,9 @@ class MaskedCredentials:
 
     def note(self, request: Request, response: Response) -> None:
         """Remember a replayed call, as the program made it, if its answer holds a mask."""
+        encoding = response.header("content-encoding")
+        if encoding:
+            response = replace(response, chunks=(decompress(response.body, encoding) or b"",))
         in_headers = any(REDACTED in value for _, value in response.headers)
         if not (in_headers or _MASK_BYTES in response.body) or dialect_for(request.path):
             return
