@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from cassette.redact import Redactor
 from cassette.values.json import parse_leniently
 from support.command import run, serving
 from support.tapes import recording
@@ -36,6 +37,18 @@ def test_it_is_shown_converted_and_answered_by_a_fixture(tape, tmp_path):
     assert run("convert", tape, "--to", "aimock", "-o", tmp_path / "f.json").returncode == 0
     with serving("replay", tmp_path / "f.json") as server:
         assert server.post(PATH, ASKED).json()["choices"][0]["message"]["content"] == "hi"
+
+
+def test_a_named_field_beside_it_is_masked():
+    body = json.dumps(ASKED | {"user": "ann"}).encode()
+    assert b"ann" not in Redactor(["body.user"]).request_body(body, "application/json")
+
+
+def test_a_secret_is_found_across_events_of_which_one_has_it():
+    texts = ["\ud83d The key is sk-proj-Zq81mfKe", "02LpXw77Rt5YbH4c."]
+    events = [json.dumps({"choices": [{"delta": {"content": text}}]}).encode() for text in texts]
+    masked = b"".join(Redactor().payloads(events))
+    assert b"Zq81" not in masked and b"bH4c" not in masked
 
 
 def test_whole_pairs_and_escaped_backslashes_beside_it_keep_their_meaning():

@@ -17,7 +17,7 @@ from cassette.redact.assignments import parameter_mask
 from cassette.redact.masks import MASK, with_digest
 from cassette.redact.randomness import is_uuid
 from cassette.redact.scan import Finder
-from cassette.values.json import UNPARSABLE, Json, is_form
+from cassette.values.json import UNPARSABLE, Json, is_form, parse_leniently
 from cassette.values.paths import ANY_DEPTH, Pattern, find, format_path, parse_path
 from cassette.values.regexes import lazy_regex
 
@@ -245,7 +245,7 @@ def _outside_conversation(value: Json) -> Iterator[tuple[str, str]]:
 def tree_of(body: bytes) -> Json:
     """The body's JSON value; None if it is no JSON."""
     try:
-        return msgspec.json.decode(body)
+        return parse_leniently(body, msgspec.json.decode)
     except UNPARSABLE:
         return None
 

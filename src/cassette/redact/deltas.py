@@ -10,7 +10,7 @@ from cassette.http.streams import Framing, event_data, with_event_data
 from cassette.redact.logprobs import mask_tokens, may_have_tokens
 from cassette.redact.masks import Found
 from cassette.redact.pieces import Piece, gather_strings, mask_pieces
-from cassette.values.json import UNPARSABLE, Json
+from cassette.values.json import UNPARSABLE, Json, parse_leniently
 
 
 def mask_events(
@@ -72,7 +72,7 @@ def _payload(event: bytes, framing: Framing) -> Json:
         _, data = event_data(event, framing)
         if framing == "aws":
             data = _inner_event(data) or data
-        return msgspec.json.decode(data)
+        return parse_leniently(data, msgspec.json.decode)
     except (*UNPARSABLE, ValueError):
         return None
 

@@ -14,7 +14,7 @@ from cassette.dialects.registry import dialect_for, model_of, read_reply, route_
 from cassette.http.compression import decompressed
 from cassette.http.messages import REDACTED, Record, Request, Response
 from cassette.http.upstreams import Upstreams
-from cassette.values.json import Json, embedded_json, fingerprint
+from cassette.values.json import Json, embedded_json, fingerprint, parse_leniently
 from cassette.values.paths import edit
 from cassette.verify.destinations import Destination, Destinations, query_without_key
 from cassette.verify.hazards import server_state, side_effect
@@ -155,7 +155,7 @@ def _with_model(request: Request, model: str) -> Request:
     """The request for another model, wherever it names one. All else keeps its bytes."""
     route = route_for(request.path)
     assert route is not None
-    members = msgspec.json.decode(request.body, type=dict[str, Raw])
+    members = parse_leniently(request.body, msgspec.json.Decoder(dict[str, Raw]).decode)
     body: dict[str, Json] = dict(members)
     name = model
     if route.dialect.provider == "gemini":
