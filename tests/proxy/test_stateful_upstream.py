@@ -15,26 +15,134 @@ def tape(tmp_path):
     return tmp_path / "tape.yaml"
 
 
+def shelf():
+    items = {}
+
+    def script(call):
+        method, name = call.seen.method, call.seen.target.removeprefix("/items").strip("/")
+        if name == "search":
+            call.reply([])
+        elif not name and method == "POST":
+            number = str(len(items) + 1)
+            items[number] = call.seen.json()["name"]
+            call.reply({"id": int(number)})
+        elif not name:
+            call.reply(list(items.values()))
+        elif name not in items:
+            call.reply(["gone"], status=404)
+        elif method == "DELETE":
+            call.reply([items.pop(name)])
+        else:
+            if method == "PUT":
+                items[name] = call.seen.json()["name"]
+            call.reply([items[name]])
+
+    return script
+
+
+def reads_of(server, program, test=""):
+    """Make calls such as `POST /items pear`, and give the answers to the GETs."""
+    answers = []
+    for step in program.split(", "):
+        method, path, *name = step.split()
+        body = [{"name": name[0]}] if name else []
+        answer = server.send(method, path, *body, headers={"X-Test-Id": test} if test else {})
+        if method == "GET":
+            answers.append(" ".join(answer.json()))
+    return answers
+
+
 @pytest.mark.parametrize(
-    ("method", "path", "read", "warnings"),
+    ("program", "expected"),
     [
-        ("POST", "/items", "/items", 1),
-        ("PUT", "/items/1", "/items", 1),
-        ("POST", "/search", "/items", 0),
-        ("POST", "/items", "/items/1", 0),
-        ("POST", "/search", "/", 0),
+        ("GET /items, POST /items {}, GET /items", ["", "plum"]),
+        ("POST /items {}, GET /items/1, GET /items/1", ["plum", "plum"]),
+        ("POST /items {}, POST /items fig, GET /items", ["plum fig"]),
+        ("POST /items {}, GET /items, DELETE /items/1, GET /items", ["plum", ""]),
     ],
 )
-def test_a_read_that_is_replayed_after_a_new_write_gets_a_warning(
-    tape, method, path, read, warnings
-):
-    with recording(tape) as server:
-        server.send("GET", read)
-        server.send("GET", read)
-    with recording(tape) as server:
-        assert server.send(method, path, {"name": "plum"}).outcome == "recorded"
-        assert [server.send("GET", read).outcome for _ in range(2)] == ["hit", "hit"]
+def test_a_read_after_a_new_write_is_recorded_anew_and_the_old_one_stays(tape, program, expected):
+    old, new = program.format("pear"), program.format("plum")
+    with recording(tape, script=shelf()) as server:
+        as_before = reads_of(server, old)
+    for is_new in (True, False):
+        with recording(tape, script=shelf()) as server:
+            assert reads_of(server, new) == expected
+        assert bool(server.upstream.seen) == is_new
+        assert "--mode all" not in server.stderr
+    for each, answers in ((new, expected), (old, as_before)):
+        with serving("replay", tape) as server:
+            assert reads_of(server, each) == answers
+
+
+@pytest.mark.parametrize("tests", [("", "", ""), ("", "a", "a"), ("t-1001", "t-1002", "t-1003")])
+def test_earlier_reads_keep_their_answers_and_later_ones_repeat_the_new(tape, tests):
+    program = "GET /items, POST /items plum, GET /items"
+    with recording(tape, script=shelf()) as server:
+        reads_of(server, "GET /items, GET /items, GET /items", tests[0])
+    with recording(tape, script=shelf()) as server:
+        assert reads_of(server, program, tests[1]) == ["", "plum"]
+    with serving("replay", tape) as server:
+        assert reads_of(server, f"{program}, GET /items", tests[2]) == ["", "plum", "plum"]
+
+
+def test_a_read_that_is_added_later_also_follows_the_write(tape):
+    program = "POST /items plum, GET /items"
+    for each in ("GET /items, GET /items", program, f"{program}, GET /items"):
+        with recording(tape, script=shelf()) as server:
+            reads_of(server, each)
+    with serving("replay", tape, "--no-repeat") as server:
+        assert reads_of(server, f"{program}, GET /items") == ["plum", ""]
+
+
+@pytest.mark.parametrize("outage", [False, True])
+def test_a_read_that_the_writing_run_did_not_get_is_asked_by_the_next(tape, outage):
+    remembering = shelf()
+
+    def failing(call):
+        return call.reply([], status=503) if call.seen.method == "GET" else remembering(call)
+
+    program = "POST /items plum, GET /items, GET /items/1"
+    with recording(tape, script=remembering) as server:
+        reads_of(server, "GET /items")
+    with recording(tape, script=failing) as server:
+        reads_of(server, program if outage else "POST /items plum")
+    for asked in (2, 0):
+        with recording(tape, script=remembering) as server:
+            assert reads_of(server, program) == ["plum", "plum"]
+        assert len(server.upstream.seen) == asked
+    with serving("replay", tape) as server:
+        assert reads_of(server, f"GET /items, {program}") == ["", "plum", "plum"]
+
+
+@pytest.mark.parametrize(("call", "warnings"), [("PUT /items/1", 1), ("POST /items/search", 0)])
+def test_a_call_that_changes_nothing_leaves_a_read_to_the_tape(tape, call, warnings):
+    with recording(tape, script=shelf()) as server:
+        reads_of(server, "POST /items pear, GET /items")
+    with recording(tape, script=shelf()) as server:
+        assert reads_of(server, f"POST /items pear, {call} plum, GET /items") == ["pear"]
+    assert len(server.upstream.seen) == 1
     assert server.stderr.count("record with --mode all") == warnings
+
+
+def test_a_replayed_write_is_not_sent_again(tape):
+    remembering = shelf()
+    with recording(tape, script=remembering) as server:
+        reads_of(server, "POST /items pear, GET /items")
+    with recording(tape, script=remembering) as server:
+        assert reads_of(server, "POST /items pear, POST /items fig, GET /items") == ["pear fig"]
+    assert server.stderr.count("record with --mode all") == 1
+
+
+def test_a_write_leaves_other_tests_and_unread_paths_to_the_tape(tape):
+    with recording(tape) as server:
+        server.send("GET", "/items", headers={"X-Test-Id": "a"})
+        server.post("/ask", {"n": 1})
+    with recording(tape) as server:
+        server.post("/items", {"n": 2})
+        server.post("/ask", {"n": 2})
+        assert server.send("GET", "/items", headers={"X-Test-Id": "a"}).outcome == "hit"
+        assert server.post("/ask", {"n": 1}).outcome == "hit"
 
 
 def sessions(call):

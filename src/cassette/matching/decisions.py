@@ -35,7 +35,8 @@ class PendingCall(Struct, eq=False):
     It goes `before` the old call at that position, or last. `record` is set once it is answered.
     `mark` is that of its MCP session, and it `overlaps` if another call of that was under way.
     `route` is its request as the client addressed it, without the body, if its host counts and
-    the tape has a call that it could be a retry of.
+    the tape has a call that it could be a retry of. `asked` is that request whole, until it is
+    answered, if it may be a write. `headers` are laid over the stored request's; an empty one goes.
     """
 
     record: Record | None = None
@@ -44,6 +45,8 @@ class PendingCall(Struct, eq=False):
     mark: str = ""
     overlaps: bool = False
     route: Request | None = None
+    asked: Request | None = None
+    headers: dict[str, str] = {}
 
 
 class Forward(Struct, gc=False):

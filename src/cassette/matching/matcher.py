@@ -12,6 +12,7 @@ from cassette.dialects.registry import dialect_for
 from cassette.errors import CassetteError
 from cassette.http.mcp import SESSION_MARK
 from cassette.http.messages import REDACTED, Record, Request
+from cassette.matching.after_writes import AfterWrites
 from cassette.matching.anchors import Anchors
 from cassette.matching.chooser import Chooser
 from cassette.matching.diagnosis import Match
@@ -55,6 +56,7 @@ class Exhausted(Struct, gc=False):
     """Every record that could answer has been played. `position` is the first of them."""
 
     position: int
+    last: int
 
 
 class Swapped(Struct, gc=False):
@@ -109,6 +111,7 @@ class TapeMatcher:
         self.chooser = Chooser(self.records, self.view, foreign)
         self.sessions = McpSessions(self.records)
         self._sessions_count = self.view.counts(("headers", SESSION_MARK))
+        self.after_writes = AfterWrites(self.records)
         self._swaps = Swaps(self.records, self.view)
         self.anchors: Anchors | None = None
         if rules.policy == "anchored":
@@ -328,11 +331,16 @@ class TapeMatcher:
             if own is None:
                 return Elsewhere(series.positions[0])
             series = own
+        if self.after_writes.waiting:
+            due = self.after_writes.narrow(series, playhead.played)
+            if due is None and self.chooser.recording:
+                return None
+            series = due or series
         position = playhead.next_of(series)
         repeat = position is None
         if position is None:
             if not self._repeat:
-                return Exhausted(series.positions[0])
+                return Exhausted(series.positions[0], series.positions[-1])
             position = playhead.again(series)
         hit = Hit(self.records[position], position, series, request, repeat)
         if self.view.is_subset:
@@ -352,7 +360,7 @@ class TapeMatcher:
             return "miss"
         position = playhead.next_of(self._sequence)
         if position is None:
-            return Exhausted(0)
+            return Exhausted(0, len(self.records) - 1)
         record = self.records[position]
         masked = self.redactor.for_matching(request)
         same = (

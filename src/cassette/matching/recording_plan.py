@@ -13,11 +13,12 @@ from cassette.http.dropped_headers import without_noise
 from cassette.http.mcp import mark_of, with_mark
 from cassette.http.messages import WEBSOCKET, Record, Request, Response
 from cassette.http.upstreams import without_needless_via
+from cassette.matching.after_writes import AFTER_MARK, WRITE_MARK, number_in
 from cassette.matching.chooser import owner_pattern
 from cassette.matching.decisions import PendingCall
 from cassette.matching.fit import recorded_choices, same_host
 from cassette.matching.likeness import Likeness
-from cassette.matching.matcher import TapeMatcher
+from cassette.matching.matcher import Decision, Exhausted, Hit, TapeMatcher
 from cassette.matching.message_match import client_side
 from cassette.matching.playhead import test_id_of
 from cassette.matching.policies import Rules, View
@@ -28,6 +29,7 @@ from cassette.matching.retried_sessions import said_again, under_old_marks, was_
 from cassette.matching.retried_sockets import replaced_sockets, spoils
 from cassette.matching.sequels import sequels_of, stage_of
 from cassette.matching.varying import varying_values
+from cassette.matching.writes import Writes
 from cassette.redact import Redactor
 from cassette.redact.redactor import mask_all
 from cassette.values.json import canonical_bytes
@@ -85,6 +87,8 @@ class RecordingPlan:
         files = {record.file for record in old} if foreign else ()
         self.matcher = TapeMatcher(offered, exact, redactor, repeat=False, foreign=files)
         self._filters = Filters(old, exact, redactor) if foreign else None
+        # Another tool would not heed the marks that keep the old answers from the new program.
+        self.writes = Writes(old if offered and not foreign else ())
 
     @property
     def fresh(self) -> list[Record]:
@@ -99,6 +103,8 @@ class RecordingPlan:
             return "a WebSocket is always recorded anew"
         if self.old and self.matcher.sessions.is_live(request.session):
             return "an MCP session is live from its first new call on"
+        if self.is_outdated(request):
+            return "a new call has written there"
         if not self._worth_retrying:
             return ""
         if self._filters:
@@ -113,6 +119,12 @@ class RecordingPlan:
             return _MARKED
         return "" if self._offered else "no recording has this request"
 
+    def is_outdated(self, request: Request) -> bool:
+        """Whether the recording that would answer a request is from before a new write."""
+        number = self.writes.outdating(request)
+        hit = self._decide(request) if number else None
+        return type(hit) is Hit and number_in(hit.record.request, AFTER_MARK) < number
+
     def varying(self) -> dict[str, str]:
         """For each mask that the new calls may need, the first place that needs it."""
         found: dict[str, str] = {}
@@ -125,6 +137,9 @@ class RecordingPlan:
         call = self._reserve(self._live_mark(request) if request and request.session else "")
         if request and self._worth_retrying:
             call.route = self.matcher.chooser.host_of(replace(request, body=b""))
+        if request and self._offered:
+            call.asked = request
+            call.headers = self._headers_after_write(request)
         return call
 
     def take_copies(self, call: PendingCall) -> list[tuple[PendingCall, Record]]:
@@ -149,6 +164,18 @@ class RecordingPlan:
         masked = self._redactor.record(record)
         quiet = without_noise(masked, self._view.headers)
         return with_note(replace(quiet, request=without_needless_via(quiet.request)), record)
+
+    def with_write_marks(self, call: PendingCall, record: Record, response: Response) -> Record:
+        """The stored call with its marks. `response` is the answer as the program got it."""
+        if call.asked:
+            if number := self.writes.note_new(call.asked, response):
+                call.headers[WRITE_MARK] = str(number)
+            call.asked = None
+        if not call.headers:
+            return record
+        headers = record.request.headers | call.headers
+        kept = {name: value for name, value in headers.items() if value or name not in call.headers}
+        return replace(record, request=replace(record.request, headers=kept))
 
     def fill(self, call: PendingCall, record: Record) -> None:
         """Give a pending call its answer. A second time amends it."""
@@ -245,6 +272,25 @@ class RecordingPlan:
         self._pending.append(call)
         self._unplaced.append(call)
         return call
+
+    def _decide(self, request: Request) -> Decision:
+        return self.matcher.decide(request, self.matcher.playhead(test_id_of(request)))
+
+    def _headers_after_write(self, request: Request) -> dict[str, str]:
+        """What puts a new call in line behind the write that it follows."""
+        number = self.writes.outdating(request)
+        if not (number or self.matcher.after_writes.waiting):
+            return {}
+        decision = self._decide(request)
+        if not isinstance(decision, Hit | Exhausted):
+            return {AFTER_MARK: str(number)} if number else {}
+        at = decision.position if isinstance(decision, Hit) else decision.last
+        equal = self.old[self._offered[at]].request
+        number = max(number, number_in(equal, AFTER_MARK))
+        if not number:
+            return {}
+        # Under another test id, a replay would not take the two for answers to one request.
+        return {AFTER_MARK: str(number), "x-test-id": equal.headers.get("x-test-id", "")}
 
     def _live_mark(self, request: Request) -> str:
         """The mark of the MCP session that has made this new call."""
@@ -374,9 +420,11 @@ class RecordingPlan:
     def _last_tries(self, records: list[Record]) -> list[Record]:
         return list({self._retry_key(record): record for record in records}.values())
 
-    def _retry_key(self, record: Record) -> tuple[str, str, bytes]:
+    def _retry_key(self, record: Record) -> tuple[str, str, int, bytes]:
         """What the tries of one call share. Another test's, or one to another host, is no retry."""
-        return record.request.origin, test_id_of(record.request), self._request_key(record)
+        request = record.request
+        after = number_in(request, AFTER_MARK)
+        return request.origin, test_id_of(request), after, self._request_key(record)
 
     def _request_key(self, record: Record) -> bytes:
         request = self._redactor.for_matching(record.request)

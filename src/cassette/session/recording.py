@@ -63,6 +63,7 @@ class Recording:
         if response.packed:
             self._files.add(call)
             record = self._with_safe_file(record)
+        record = self.plan.with_write_marks(call, record, response)
         for copy, replayed in self.plan.take_copies(call):
             self._save(copy, replayed)
         if call.record is None and response.messages:

@@ -25,6 +25,7 @@ from cassette.fixtures.unserved import unserved_warnings
 from cassette.formats.text.documents import Document
 from cassette.http.messages import STDIO, Message, Record, Request, Response
 from cassette.log import Log, LogEntry
+from cassette.matching.after_writes import WRITE_MARK, number_in
 from cassette.matching.decisions import Answer, Forward, Outcome, refusal
 from cassette.matching.diagnosis import Diagnosis
 from cassette.matching.matcher import TapeMatcher
@@ -32,7 +33,6 @@ from cassette.matching.message_match import MessageMiss
 from cassette.matching.player import TapePlayer
 from cassette.matching.playhead import test_id_of
 from cassette.matching.recording_plan import Mode, RecordingPlan
-from cassette.matching.writes import Writes
 from cassette.player import Player
 from cassette.redact import Redactor
 from cassette.session.causes import SessionCauses
@@ -73,7 +73,6 @@ class Session:
         # For each dialogue that has grown since it was saved, what saves it.
         self.unsettled: dict[object, Callable[[], None]] = {}
         self._recording: Recording | None = None
-        self._writes = Writes()
         self._failures: list[str] = []
         self._misses_file: MissesFile | None = None
         self._warned: set[LogEntry] = set()
@@ -190,6 +189,9 @@ class Session:
     def decide(self, request: Request) -> Answer | Forward:
         """What to do with a request, as it came off the wire. Only a recording forwards one."""
         request = self.hosts.resolve(request)
+        if self._recording and self._recording.plan.is_outdated(request):
+            self._warn_of_replayed_writes(request, self._recording.plan)
+            return self._forward(request, self._recording.plan)
         test_id = test_id_of(request)
         answer = self.player.match(request, test_id)
         if answer is None:
@@ -211,7 +213,7 @@ class Session:
                 self.mock.apply(request, test_id, answer)
             else:
                 self.masked_credentials.note(request, answer.response)
-                self._warn_if_outdated(request)
+                self._note_replayed(request, answer, self._recording.plan)
         return answer
 
     def diagnose(self, request: Request, top: int, cursor: int = 0) -> Diagnosis:
@@ -230,6 +232,8 @@ class Session:
     def save(self, forward: Forward, response: Response) -> None:
         """Record what the upstream has answered. Saving again amends it."""
         if self._recording and forward.pending:
+            if response.status == 404 and forward.pending.asked:
+                self._warn_of_replayed_writes(forward.pending.asked, self._recording.plan)
             self._recording.save(forward.pending, forward.request, response)
 
     def extend(self, forward: Forward, messages: Sequence[Message]) -> None:
@@ -362,17 +366,21 @@ class Session:
         except CassetteError as error:
             return Answer(self.not_recorded(request, error.cause))
         self._causes.add_recorded(request, plan, self.player.tapes)
-        if plan.old:
-            self._writes.note(request)
         return Forward(sent, plan.reserve(request))
 
-    def _warn_if_outdated(self, request: Request) -> None:
-        """To ask the upstream would be no better, as it has not seen the replayed writes."""
-        if not self._writes.outdate(request):
+    def _note_replayed(self, request: Request, answer: Answer, plan: RecordingPlan) -> None:
+        number = 0
+        if answer.match and not isinstance(answer, FixtureAnswer):
+            number = number_in(self.player.tapes.recorded_request(answer), WRITE_MARK)
+        plan.writes.note_replayed(request, answer.response, number)
+
+    def _warn_of_replayed_writes(self, request: Request, plan: RecordingPlan) -> None:
+        """They are not sent after all, since an upstream that remembers would have them twice."""
+        if not plan.writes.follows_replayed(request):
             return
         message = (
-            f"{self.describe(request)} was replayed after a new call had written there. "
-            "If that changes its answer, record with --mode all"
+            f"{self.describe(request)} went upstream after a write there had been replayed. "
+            "If the upstream does not have that write, record with --mode all"
         )
         self._warn_once(LogEntry("warning", message))
 
