@@ -112,6 +112,53 @@ def test_a_secret_is_located_and_never_printed(tmp_path, output):
     assert SECRET[8:24] not in done.stdout + done.stderr
 
 
+def with_password(password, reply="{}", at="2020-01-01T00:00:00Z"):
+    return call(headers={"x-password": [password]}, reply=reply) | {"recorded_at": at}
+
+
+def baseline_of(folder, *calls):
+    (folder / "tape.json").write_text(tape_text(*calls))
+    run("lint", "tape.json", "--baseline", "known.json", "--update-baseline", cwd=folder)
+    return (folder / "known.json").read_text()
+
+
+def accepts(folder, *calls):
+    (folder / "tape.json").write_text(tape_text(*calls))
+    return run("lint", "tape.json", "--baseline", "known.json", cwd=folder).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (with_password("Tr0ub4dor"), with_password("C0rrect-h", at="2020-01-02T00:00:00Z")),
+        (with_password("Tr0ub4dor", at=None), with_password("C0rrect-h", '{"id": 2}', None)),
+        (with_password(SECRET), with_password(SECRET.replace("a1", "z9"))),
+    ],
+    ids=["recorded again", "with no time", "a key edited"],
+)
+def test_a_baseline_accepts_no_new_secret_in_an_old_ones_place(tmp_path, old, new):
+    baseline_of(tmp_path, old)
+    assert accepts(tmp_path, call("another"), old)
+    assert not accepts(tmp_path, new)
+
+
+def test_a_baseline_cannot_confirm_a_guess_at_a_password(tmp_path):
+    def leaky(password):
+        reply = json.dumps({"password": password})
+        return with_password(password, reply) | call(query=f"?token={password}", reply=reply)
+
+    first, second = (baseline_of(tmp_path, leaky(each)) for each in ("Tr0ub4dor", "C0rrect-h"))
+    assert "leaked-secret" in first
+    assert first == second
+
+
+def test_a_baseline_that_knows_a_secret_only_by_its_place_still_accepts_it(tmp_path):
+    entry = {"file": "tape.json", "rule": "leaked-secret", "fingerprint": "b64239e06cc332d0"}
+    (tmp_path / "known.json").write_text(json.dumps({"findings": [entry]}))
+    assert accepts(tmp_path, with_password("Tr0ub4dor"))
+    assert not accepts(tmp_path, with_password("Tr0ub4dor"), with_password("C0rrect-h"))
+
+
 def test_the_command_passes_on_its_tape_options(tmp_path):
     old = call("2020-01-01", headers={"x-session-token": ["not-a-secret-42"]})
     (file := tmp_path / "tape.json").write_text(

@@ -34,6 +34,14 @@ def fingerprint_of(finding: Finding) -> str:
     It stays the same after lines have shifted, replies have been reworded or the folder has moved.
     """
     subject = finding.subject
+    by_place = _fingerprint_by_place(finding)
+    if isinstance(subject, Fixture) or not subject.content:
+        return by_place
+    return xxh3_64_hexdigest(canonical_bytes((by_place, subject.content)))
+
+
+def _fingerprint_by_place(finding: Finding) -> str:
+    subject = finding.subject
     identity: object
     if isinstance(subject, Fixture):
         identity = subject.match
@@ -63,7 +71,7 @@ def new_findings(findings: list[Finding], baseline: Baseline) -> list[Finding]:
     """The findings that the baseline does not accept.
 
     Each entry accepts one finding: in its own file if it can, or else in any other, since the
-    fixture may have moved.
+    fixture may have moved. An entry of version 0.1.0 knows a secret by its place alone.
     """
     unused = Counter(baseline.findings)
     elsewhere = []
@@ -76,6 +84,8 @@ def new_findings(findings: list[Finding], baseline: Baseline) -> list[Finding]:
     spare = Counter(entry.fingerprint for entry in unused.elements())
     new = []
     for finding, fingerprint in elsewhere:
+        if not spare[fingerprint]:
+            fingerprint = _fingerprint_by_place(finding)
         if spare[fingerprint]:
             spare[fingerprint] -= 1
         else:

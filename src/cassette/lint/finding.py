@@ -16,7 +16,8 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 class Location(Struct, frozen=True, gc=False):
     """A place in a file, for a finding that is not about a loaded fixture.
 
-    `about` tells it from its neighbours when lines shift.
+    `about` tells it from its neighbours when lines shift. `content` tells it from what takes its
+    place later.
     """
 
     file: str
@@ -24,6 +25,7 @@ class Location(Struct, frozen=True, gc=False):
     index: int | None = None
     about: str = ""
     excerpt: str = ""
+    content: str = ""
 
 
 Subject = Fixture | Location

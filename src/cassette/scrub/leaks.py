@@ -74,14 +74,17 @@ class Inspection:
         self.edits = list(first_at.values())
 
     def leaks(self) -> list[Leak]:
+        return [leak for leak, _ in self.leaks_with_edits()]
+
+    def leaks_with_edits(self) -> list[tuple[Leak, Edit]]:
         found = []
         for edit in self.edits:
             if edit.kind == "measure":
                 continue
             index = None if edit.kind == "comment" else call_index(edit.path)
             place = format_path(edit.place) or "key"
-            found.append(Leak(self.document.file, self._line(edit), index, place))
-        return sorted(found, key=lambda leak: leak.line)
+            found.append((Leak(self.document.file, self._line(edit), index, place), edit))
+        return sorted(found, key=lambda pair: pair[0].line)
 
     def span(self, edit: Edit) -> Span:
         if edit.kind == "comment":
