@@ -6,6 +6,7 @@ import os
 import socket
 import ssl
 import stat
+import subprocess
 import sys
 from contextlib import contextmanager
 
@@ -136,6 +137,54 @@ def test_boto3s_signature_arrives_whole_and_replays_without_keys(net, tape, vari
 def test_a_bedrock_endpoint_on_loopback_is_the_upstream(net, tape):
     endpoint = {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": net.plain.url}
     assert len(record_and_replay(net, tape, python(BOTO3), endpoint | AWS_KEYS, endpoint)[1]) == 1
+
+
+def test_a_local_aws_endpoint_has_its_model_recorded_and_its_storage_left_live(net, tape):
+    program = python(
+        BOTO3 + 'boto3.client("s3", region_name="us-east-1").head_bucket(Bucket="mine")'
+    )
+    env = net.env | AWS_KEYS | {"AWS_ENDPOINT_URL": net.plain.url}
+    for command, live in (("record", ["POST", "HEAD"]), ("replay", ["HEAD"]), ("record", ["HEAD"])):
+        net.forget()
+        done = run(command, tape, *program, env=env)
+        assert (done.returncode, done.stdout) == (0, f"{ANSWER}\n"), done.stderr
+        assert [seen.method for seen in net.plain.seen] == live
+    assert "/mine" not in tape.read_text()
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_local_aws_model_is_recorded_in_process(net, tape, tmp_path, nested):
+    def using(record):
+        block = f"with cassette.use({str(tape)!r}, record={record}):\n    exec({BOTO3!r})"
+        return python(f"import cassette\n{block}")
+
+    env = net.env | AWS_KEYS | {"AWS_ENDPOINT_URL": net.plain.url}
+    outer = tmp_path / "outer.yaml"
+    for command in (["record", outer], ["replay", outer, "--no-seal"]):
+        program = using(command[0] == "record")
+        if nested:
+            done = run(*command, *program, env=env)
+        else:
+            done = subprocess.run(program[1:], env=os.environ | env, capture_output=True, text=True)
+        assert done.stdout == f"{ANSWER}\n", done.stderr
+        outer.write_text(tape.read_text())
+    assert len(net.plain.seen) == 1
+
+
+def test_a_local_aws_endpoint_that_is_named_as_an_upstream_is_recorded_whole(net, tape):
+    env = net.env | AWS_KEYS | {"AWS_ENDPOINT_URL": net.plain.url}
+    run("record", tape, "--upstream", f"bedrock={net.plain.url}", *python(BOTO3), env=env)
+    assert run("replay", tape, *python(BOTO3), env=env).returncode == 0
+    assert len(net.plain.seen) == 1
+
+
+def test_a_sagemaker_endpoint_on_loopback_is_the_upstream(net, tape):
+    program = python(
+        'import boto3\nclient = boto3.client("sagemaker-runtime", region_name="us-east-1")\n'
+        'print(client.invoke_endpoint(EndpointName="a", Body=b"{}")["Body"].read())'
+    )
+    endpoint = {"AWS_ENDPOINT_URL_SAGEMAKER_RUNTIME": net.plain.url}
+    assert len(record_and_replay(net, tape, program, endpoint | AWS_KEYS, endpoint)[1]) == 1
 
 
 def test_unsealed_replay_opens_no_connection_whatever_the_users_proxy_settings(net, tape):

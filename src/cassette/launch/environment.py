@@ -1,4 +1,4 @@
-"""What is added to a program's environment. No provider's base URL is, so it sees the real ones."""
+"""What is added to a program's environment. It keeps the base URLs that the user has set."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from cassette.http.hosts import (
     endpoint_of,
     host_name,
 )
-from cassette.launch.providers import dummy_keys, name_providers, with_dotenv
+from cassette.launch.providers import dummy_keys, lead_aws_models, name_providers, with_dotenv
 from cassette.launch.routes import Routes
 from cassette.proxy.trust import CA_BUNDLE_VARIABLES, TrustFiles
 from cassette.session import Session
@@ -47,6 +47,7 @@ class Environment:
             variables |= self._proxy_variables()
             variables |= self._start_up_hooks(variables["JAVA_TOOL_OPTIONS"])
         session = self._session
+        variables |= lead_aws_models(session.hosts, self._settings, self._url)
         if session.wants_dummy_keys:
             records = session.player.tapes.matcher.records
             variables |= dummy_keys(self._settings, session.hosts.passed, records)

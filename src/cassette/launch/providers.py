@@ -12,11 +12,18 @@ from cassette.errors import CassetteError
 from cassette.http.hosts import endpoint_of, is_local
 from cassette.http.messages import Record
 from cassette.http.upstreams import BUILT_IN, Upstream, parse_upstream
-from cassette.session.hosts import Hosts
+from cassette.session.hosts import AWS_MODELS, Hosts
 from cassette.store.dotenv_files import LOADED_IN_TESTS, variables_in
 
 DUMMY_KEY = "cassette-replay-key"
 
+# The AWS services that serve models.
+_AWS_URLS = {
+    "bedrock": "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+    "bedrock-agent": "AWS_ENDPOINT_URL_BEDROCK_AGENT_RUNTIME",
+    "bedrock-agentcore": "AWS_ENDPOINT_URL_BEDROCK_AGENTCORE",
+    "sagemaker": "AWS_ENDPOINT_URL_SAGEMAKER_RUNTIME",
+}
 # Each provider's base URL variables: its SDK's first, then other libraries'.
 _BASE_URLS = {
     "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
@@ -25,7 +32,7 @@ _BASE_URLS = {
     "gemini": ("GOOGLE_GEMINI_BASE_URL",),
     "cohere": ("CO_API_URL",),
     "ollama": ("OLLAMA_HOST",),
-    "bedrock": ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME",),
+    **{name: (variable,) for name, variable in _AWS_URLS.items()},
 }
 _PUBLIC = {name: Upstream(origin) for name, origin in BUILT_IN.items()}
 # The start of the API's paths that a base URL includes.
@@ -96,6 +103,28 @@ def name_providers(hosts: Hosts, variables: Mapping[str, str]) -> None:
                 hosts.add_alias(name, url)
 
 
+def lead_aws_models(hosts: Hosts, variables: Mapping[str, str], url: str) -> dict[str, str]:
+    """The variables that lead the model calls for a local `AWS_ENDPOINT_URL` to our `url`.
+
+    To catch the endpoint itself would also catch a test's own storage, which shares its port.
+    """
+    upstream = _upstream_at(AWS_MODELS, _set_by_user("AWS_ENDPOINT_URL", variables))
+    if upstream is None or not hosts.resolves_names:
+        return {}
+    where = endpoint_of(upstream.origin)
+    if where in hosts.endpoints or hosts.is_passed(where[0]):
+        return {}
+    hosts.upstreams.add(AWS_MODELS, upstream)
+    unset = [name for name in _AWS_URLS.values() if not _set_by_user(name, variables)]
+    return dict.fromkeys(unset, f"{url}/~{AWS_MODELS}")
+
+
+def _set_by_user(variable: str, variables: Mapping[str, str]) -> str:
+    """A base URL, unless an outer run of cassette has set it."""
+    url = variables.get(variable, "").strip()
+    return "" if url.endswith(f"/~{AWS_MODELS}") else url
+
+
 def _given_url(name: str, hosts: Hosts) -> Upstream | None:
     given = hosts.upstreams.given.get(name)
     mount = _MOUNTS.get(name, "")
@@ -108,7 +137,7 @@ def _given_url(name: str, hosts: Hosts) -> Upstream | None:
 def _own_url(name: str, variables: Mapping[str, str]) -> Upstream | None:
     """The base URL that the user has set. One that we cannot read is the program's business."""
     for variable in _BASE_URLS.get(name, ()):
-        url = variables.get(variable, "").strip()
+        url = _set_by_user(variable, variables)
         if url:
             return _upstream_at(name, url)
     return None
@@ -119,7 +148,7 @@ def _upstream_at(name: str, url: str) -> Upstream | None:
     if name == "ollama" and "://" not in url:
         url = _ollama_url(url)
     # AWS checks a signature over the host and the path, so those have to stay as they are.
-    if name == "bedrock" and not is_local(endpoint_of(url)[0]):
+    if name in (*_AWS_URLS, AWS_MODELS) and not is_local(endpoint_of(url)[0]):
         return None
     with suppress(CassetteError):
         return replace(parse_upstream(url)[1], mount=_MOUNTS.get(name, ""))

@@ -19,9 +19,15 @@ from cassette.http.messages import Record, Request
 from cassette.http.upstreams import BUILT_IN, Upstream, Upstreams
 from cassette.session.options import SessionOptions
 
+# The upstream for the models at a local AWS endpoint, whose other services stay live.
+AWS_MODELS = "aws-models"
+
 
 class Hosts:
     """The hosts of one session. A passed or skipped host is so with its subdomains."""
+
+    # Whether a program may be given a base URL that starts with `/~NAME`.
+    resolves_names = True
 
     def __init__(self, options: SessionOptions) -> None:
         self.upstreams = Upstreams(options.upstream)
@@ -36,6 +42,7 @@ class Hosts:
         self._aliases: dict[Endpoint, dict[tuple[str, Upstream], None]] = {}
         # The origins on the tape, by where they lead.
         self._taped: dict[Endpoint, set[str]] = {}
+        self._served: set[Endpoint] = set()
         self._taped_background: set[tuple[str, str]] = set()
 
     def add_alias(self, name: str, url: Upstream) -> None:
@@ -48,6 +55,8 @@ class Hosts:
             if not request.origin:
                 continue
             self._taped.setdefault(endpoint_of(request.origin), set()).add(request.origin)
+            if request.upstream_name != AWS_MODELS:
+                self._served.add(endpoint_of(request.origin))
             if is_known_background(request.host, request.path):
                 self._taped_background.add((request.host, request.path))
 
@@ -55,7 +64,7 @@ class Hosts:
     def endpoints(self) -> set[Endpoint]:
         """The servers that are on the tape or named as upstreams. Even on loopback, they count."""
         given = {endpoint_of(upstream.origin) for upstream in self.upstreams.given.values()}
-        return {*self._taped, *self._aliases, *given}
+        return {*self._served, *self._aliases, *given}
 
     def is_passed(self, host: str) -> bool:
         return bool(self.passed) and is_under(host, self.passed)

@@ -57,6 +57,8 @@ class _Asked(Struct):
 class _EveryHost(Hosts):
     """vcrpy knows no background traffic: a cassette has it, or the suite ignores its host."""
 
+    resolves_names = False
+
     def is_background(self, request: Request) -> bool:
         return False
 
