@@ -288,6 +288,32 @@ def test_a_cassette_can_be_put_in_by_hand_without_vcrpy(suite):
     assert len(suite.net.plain.seen) == 2
 
 
+@pytest.mark.parametrize(("text", "status"), [("interactions: []\nversion: 1\n", 1), ("", 0)])
+def test_once_adds_nothing_to_a_cassette_without_calls_but_fills_a_blank_file(suite, text, status):
+    suite.write("""
+        import vcr
+        @vcr.use_cassette("block.yaml")
+        def test_a(): ask("a")
+    """)
+    file = suite.folder / "block.yaml"
+    for recorder in ("vcrpy", "alone"):
+        file.write_text(text)
+        suite.net.forget()
+        output = run_with(recorder, suite, status=status)
+        assert (len(suite.net.plain.seen), file.read_text() == text) == (1 - status, status)
+    assert ("delete it first" in output) == status
+
+
+def test_once_fills_a_marked_tests_cassette_without_calls(suite):
+    suite.write(asking("a"))
+    file = suite.folder / "cassettes/test_it/test_a.yaml"
+    file.parent.mkdir(parents=True)
+    for recorder in ("vcrpy", "alone"):
+        file.write_text("interactions: []\nversion: 1\n")
+        run_with(recorder, suite, "--record-mode=once")
+        assert inputs(suite) == ["a"]
+
+
 def test_a_suite_can_build_on_vcrpys_parts_without_vcrpy(suite):
     (suite.folder / "conftest.py").write_text(
         dedent("""

@@ -67,7 +67,7 @@ class VcrSession(Session):
     """Serves the cassette called `name`, and after it those at `more_paths`.
 
     A request that the suite ignores goes upstream in any mode, if `may_reach` allows its host.
-    Without that function, none does.
+    Without that function, none does. A `bare` cassette is put in by `vcr.use_cassette`.
     """
 
     # To vcrpy, MCP is calls like any others, and a WebSocket is none of its business.
@@ -81,6 +81,8 @@ class VcrSession(Session):
         options: SessionOptions,
         log: Log,
         may_reach: Callable[[str], bool] | None,
+        *,
+        bare: bool = False,
     ) -> None:
         super().__init__(options, log)
         self._settings = settings
@@ -88,7 +90,7 @@ class VcrSession(Session):
         self._is_offline = False
         self._files = CassetteFiles(settings)
         self.cassette = VcrCassette(self._files.path_of(name), settings, _unhandled)
-        self._read_files(more_paths)
+        self._read_files(more_paths, bare=bare)
         if not self.cassette.write_protected:
             self.redactor = run_redactor(options.redact, options.keep, records=True)
         self.load(Sources())
@@ -183,14 +185,18 @@ class VcrSession(Session):
         calls = self.cassette.calls_to_save(dropped, self.redactor)
         self._files.save(path, Stored(calls, self.cassette.metadata))
 
-    def _read_files(self, more_paths: Iterable[str]) -> None:
+    def _read_files(self, more_paths: Iterable[str], *, bare: bool) -> None:
         cassette = self.cassette
         paths = dict.fromkeys([cassette.path, *more_paths])
         if self._settings.mode == RecordMode.REWRITE:
             del paths[cassette.path]
         for path in paths:
             stored = self._files.load(path)
-            cassette.load(path, stored.calls)
+            if stored is None:
+                continue
+            # pytest-recording takes a cassette without calls for a missing one, and vcrpy does not.
+            if stored.calls or bare:
+                cassette.load(path, stored.calls)
             cassette.metadata = stored.metadata | cassette.metadata
 
     def _decide(self, request: Request) -> Answer | Forward:
@@ -276,7 +282,8 @@ class VcrSession(Session):
         file = with_names_masked(cassette.path, self.redactor)
         lines = [f"cassette: no match for {live.method} {url} in {file}."]
         if not cassette.data:
-            lines.append("It has no calls. To record it, run pytest with --record-mode=once.")
+            cure = "delete it first" if cassette.rewound else "run pytest with --record-mode=once"
+            lines.append(f"It has no calls. To record it, {cure}.")
             return "\n".join(lines)
         position, objections = cassette.nearest(live)
         recorded = cassette.data[position].request

@@ -69,19 +69,19 @@ class CassetteFiles:
         # Tests change their working directory. A persister's path may be no file's.
         return name if settings.persister else os.path.abspath(name)
 
-    def load(self, file: str) -> Stored:
-        """A file that does not exist holds nothing."""
+    def load(self, file: str) -> Stored | None:
+        """None if there is no such cassette. To vcrpy, a blank file is none either."""
         if self._settings.persister:
             return self._load_by_persister(file)
         if not os.path.exists(file):
-            return Stored([], {})
+            return None
         if self.has_own_serializer:
             text = decode_text(read_bytes(file), file)
             content = self._serializer.deserialize(text) if text.strip() else None
         else:
             content = read_document(file).value
         if content is None:
-            return Stored([], {})
+            return None
         try:
             return Stored(_calls_in(content), content.get("metadata") or {})
         except (AttributeError, KeyError, TypeError, ValueError):
@@ -106,12 +106,12 @@ class CassetteFiles:
         text = _text_of(Stored([call], {}), self._serializer)
         return _calls_in(self._serializer.deserialize(text))[0]
 
-    def _load_by_persister(self, file: str) -> Stored:
+    def _load_by_persister(self, file: str) -> Stored | None:
         persister = self._settings.persister
         try:
             requests, responses, *more = persister.load_cassette(file, serializer=self._serializer)
         except (FileNotFoundError, ValueError):  # how vcrpy's versions spell "there is none"
-            return Stored([], {})
+            return None
         pairs: Iterable[tuple[Any, Any]] = zip(requests, responses, strict=True)
         calls = [from_entry(to_entry(Interaction(*pair))) for pair in pairs]
         return Stored(calls, more[0] if more else {})

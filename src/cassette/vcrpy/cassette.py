@@ -145,8 +145,8 @@ class VcrCassette:
         return self.metadata[key]
 
     def load(self, file: str, calls: Iterable[Interaction]) -> None:
+        self.rewound = True
         for number, call in enumerate(calls):
-            self.rewound = True
             loaded = self.settings.as_loaded(call, self)
             if not loaded:
                 continue

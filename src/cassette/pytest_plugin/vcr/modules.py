@@ -42,6 +42,7 @@ class _Use:
             resolve_options(find_settings(), "replay"),
             lambda entry: self._problems.append(str(entry)),
             lambda host: True,
+            bare=True,
         )
         SOCKET_BAN.start_server()
         embedded().insert(self._session)
