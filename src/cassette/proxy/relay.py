@@ -152,6 +152,9 @@ class _Relay:
         masked = self._recorded and sends_a_mask(sent)
         if masked:
             sent = await renewed(sent, self._session, client)
+        if self._recorded and not client.waiting:
+            # It runs once the request is out, in time that no other call has a use for.
+            asyncio.get_running_loop().call_soon(self._session.search_ahead, self._request)
         with await client.send(sent, decode=self._recorded) as reply:
             if masked and reply.head.status in (401, 403) and sends_a_mask(sent):
                 cause = "it sent a credential that the tape had masked; use --mode all"

@@ -56,4 +56,5 @@ class SessionCauses:
         return self._tally.entries
 
     def _test_of(self, request: Request) -> str:
-        return self._redactor.test_id(self.test or test_id_of(request))
+        test = self.test or test_id_of(request)
+        return test and self._redactor.test_id(test)

@@ -11,6 +11,7 @@ the same verdict. A session knows no socket: it takes requests as values and ret
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Self
@@ -228,6 +229,11 @@ class Session:
             cursor = int(saved_cursor[:9])
         self.player.fixtures.skip(request, test_id, cursor)
         return self.player.explain(request, test_id, top)
+
+    def search_ahead(self, request: Request) -> None:
+        """Search a forwarded request for secrets. The redactor remembers, so `save` is quicker."""
+        with suppress(CassetteError):  # which `save` meets again, and reports
+            self.redactor.request(request)
 
     def save(self, forward: Forward, response: Response) -> None:
         """Record what the upstream has answered. Saving again amends it."""
