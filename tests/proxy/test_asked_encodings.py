@@ -10,8 +10,9 @@ import zlib
 
 import pytest
 
-from cassette.http.compression import SERVED_AS, Decoder, as_served, decompress
+from cassette.http.compression import Decoder, decompress
 from cassette.http.messages import Response
+from cassette.http.served_encoding import SERVED_AS, as_served
 from support.command import serving
 from support.tapes import read_tape, recording
 from support.upstream import upstream

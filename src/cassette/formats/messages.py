@@ -5,8 +5,9 @@ import re
 from functools import lru_cache
 
 from cassette.http.checksums import CHECKSUM_HEADERS, checksums_in, without_wrong_checksums
-from cassette.http.compression import SERVED_AS, decompress, is_known
+from cassette.http.compression import decompress, is_known
 from cassette.http.messages import HOP_BY_HOP, Packed, Response
+from cassette.http.served_encoding import SERVED_AS
 from cassette.values.json import Json
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")

@@ -17,7 +17,6 @@ from cassette.formats.foreign import iso_time
 from cassette.formats.messages import grouped_headers, has_body, header_pairs, stored_response
 from cassette.formats.text.documents import Document
 from cassette.formats.text.yaml_writer import Unwritable, write_item
-from cassette.http.compression import as_stored
 from cassette.http.messages import (
     STDIO,
     WEBSOCKET,
@@ -27,6 +26,7 @@ from cassette.http.messages import (
     Response,
     joined_headers,
 )
+from cassette.http.served_encoding import as_stored
 from cassette.http.streams import by_event, framing_of
 from cassette.values.json import Json
 

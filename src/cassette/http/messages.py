@@ -176,7 +176,7 @@ class Response(Struct, frozen=True, gc=False):
     messages: tuple[Message, ...] = ()
     #: The status line's words, if they are not the usual ones.
     reason: str | None = None
-    #: A change to `chunks` outdates this, so read it through `compression.packed_form`.
+    #: A change to `chunks` outdates this, so read it through `served_encoding.packed_form`.
     packed: Packed | None = None
 
     @property

@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
-from cassette.http.compression import SERVED_AS, as_served
 from cassette.http.messages import Record, Request, Response
 from cassette.http.redirects import through_proxy
+from cassette.http.served_encoding import SERVED_AS, as_served
 from cassette.log import LogEntry
 from cassette.matching.decisions import Answer
 from cassette.matching.diagnosis import Diagnosis

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from cassette.dialects.endings import is_complete, is_end_marker
 from cassette.dialects.registry import dialect_for
 from cassette.errors import CassetteError
-from cassette.http.compression import SERVED_AS, is_unasked, served_headers, with_noted_encoding
 from cassette.http.messages import WEBSOCKET, HeaderPairs, Packed, Request, Response
 from cassette.http.redirects import through_proxy
+from cassette.http.served_encoding import SERVED_AS, is_unasked, served_headers, with_noted_encoding
 from cassette.http.streams import EventSplitter, event_data, framing_of
 from cassette.log import LogEntry
 from cassette.matching.decisions import Forward, Outcome

@@ -10,9 +10,9 @@ from time import time
 from msgspec.structs import replace
 
 from cassette.errors import CassetteError
-from cassette.http.compression import packed_form
 from cassette.http.mcp import with_mark
 from cassette.http.messages import Message, Record, Request, Response
+from cassette.http.served_encoding import packed_form
 from cassette.matching.decisions import PendingCall
 from cassette.matching.policies import Rules
 from cassette.matching.recording_plan import Mode, RecordingPlan

@@ -10,8 +10,8 @@ from functools import cached_property
 from msgspec import Struct
 
 from cassette.errors import CassetteError
-from cassette.http.compression import as_served
 from cassette.http.messages import WEBSOCKET, Record, Request, Response
+from cassette.http.served_encoding import as_served
 from cassette.log import Log, LogEntry
 from cassette.matching.decisions import Answer, Forward, PendingCall
 from cassette.matching.diagnosis import Diagnosis

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from cassette.errors import CassetteError, did_you_mean
 from cassette.formats.messages import header_pairs
-from cassette.http.compression import SERVED_AS, decompress, is_known
+from cassette.http.compression import decompress, is_known
+from cassette.http.served_encoding import SERVED_AS
 from cassette.vcrpy.filters import Replacements, filter_body, filter_query, swap_sensitive_data
 from cassette.vcrpy.matchers import BUILT_IN, Matcher
 from cassette.vcrpy.messages import Headers, Interaction, VcrRequest, VcrResponse, copied
