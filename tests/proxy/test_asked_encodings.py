@@ -110,13 +110,17 @@ def test_each_piece_decodes_as_it_comes_and_a_broken_stream_has_no_end(encoding)
     assert decompress(as_served(Response(*head, cut_off=True)).body, encoding) is None
 
 
-def test_a_tape_that_starts_with_a_gzipped_token_can_grow(tmp_path):
+@pytest.mark.parametrize(
+    ("encoding", "encode", "decode"),
+    [("gzip", gzip.compress, gzip.decompress), ("UTF-8", bytes, bytes)],
+)
+def test_a_tape_that_starts_with_an_encoded_token_can_grow(tmp_path, encoding, encode, decode):
     def script(call):
         body = json.dumps({"access_token": "Zq8homemade41x9Plm"}).encode()
-        call.reply(gzip.compress(body), headers=[("content-encoding", "gzip")])
+        call.reply(encode(body), headers=[("content-encoding", encoding)])
 
     def log_in(server):
-        return json.loads(gzip.decompress(server.post("/token", {}, GZIP).body))["access_token"]
+        return json.loads(decode(server.post("/token", {}, GZIP).body))["access_token"]
 
     with upstream(script) as api:
         command = ("record", tmp_path / "t.yaml", "--upstream", api.url)

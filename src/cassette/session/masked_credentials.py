@@ -62,8 +62,9 @@ class MaskedCredentials:
     def note(self, request: Request, response: Response) -> None:
         """Remember a replayed call, as the program made it, if its answer holds a mask."""
         encoding = response.header("content-encoding")
-        if encoding:
-            response = replace(response, chunks=(decompress(response.body, encoding) or b"",))
+        plain = decompress(response.body, encoding) if encoding else None
+        if plain is not None:
+            response = replace(response, chunks=(plain,))
         in_headers = any(REDACTED in value for _, value in response.headers)
         if not (in_headers or _MASK_BYTES in response.body) or dialect_for(request.path):
             return
