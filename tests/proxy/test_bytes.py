@@ -288,3 +288,20 @@ def test_the_commands_see_into_a_compressed_file(tmp_path):
     assert gzip.decompress(got.body) == b'{"password": "REDACTED"}'
     assert got.headers["etag"] == hashlib.md5(got.body).hexdigest()
     assert "x-amz-checksum-crc32c" not in got.headers
+
+
+def test_a_range_that_is_the_whole_compressed_file_fits_it_after_a_scrub(tmp_path):
+    file = a_file(b'{"password": "Plum7Harbour9"}', "login.json")
+    headers = {"content-encoding": "gzip", "content-range": f"bytes 0-{len(file) - 1}/{len(file)}"}
+
+    def script(call):
+        call.reply(file, 206, headers.items())
+
+    tape = tmp_path / "t.yaml"
+    with recording(tape, "--keep", "password", script=script) as server:
+        server.send("GET", "/a")
+    run("scrub", tape)
+    with serving("replay", tape) as server:
+        got = server.send("GET", "/a")
+    assert got.body != file
+    assert got.headers["content-range"] == f"bytes 0-{len(got.body) - 1}/{len(got.body)}"

@@ -95,21 +95,25 @@ def as_served(response: Response, request: Request | None = None) -> Response:
     if is_optional and request and (_decodes_by_header(request) or not _offers(request, encoding)):
         return replace(response, headers=_without_note(response))
     packed = packed_form(response)
-    if packed:
-        headers = served_headers(response, packed.checksums)
-        return replace(response, headers=headers, chunks=(packed.body,))
-    # An empty file that has no `packed` form had no bytes at all.
-    chunks = response.chunks or ((b"",) if is_optional else ())
-    ends = not (response.cut_off or response.left_open)
-    if len(chunks) == 1 and ends:
-        chunks = (compress(chunks[0], encoding),)
-    elif chunks:
-        chunks = compressed_pieces(chunks, encoding, ends=ends)
-    headers = tuple([pair for pair in served_headers(response) if pair[0] != "content-range"])
+    chunks = (packed.body,) if packed else _compressed_chunks(response, encoding)
+    headers = served_headers(response, packed.checksums if packed else ())
     if response.status == 206:
+        # `scrub` changes the size of a stored file too.
         size = sum(map(len, chunks))
+        headers = tuple([pair for pair in headers if pair[0] != "content-range"])
         headers += (("content-range", f"bytes 0-{size - 1}/{size}"),)
     return replace(response, headers=headers, chunks=chunks)
+
+
+def _compressed_chunks(response: Response, encoding: str) -> tuple[bytes, ...]:
+    # An empty file that has no `packed` form had no bytes at all.
+    if not response.chunks and is_unasked(response):
+        return ()
+    chunks = response.chunks or (b"",)
+    ends = not (response.cut_off or response.left_open)
+    if len(chunks) == 1 and ends:
+        return (compress(chunks[0], encoding),)
+    return compressed_pieces(chunks, encoding, ends=ends)
 
 
 def _noted_encoding(head: Response) -> str:
