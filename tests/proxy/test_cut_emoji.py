@@ -5,9 +5,10 @@ import json
 import pytest
 
 from cassette.redact import Redactor
-from cassette.values.json import parse_leniently
+from cassette.values.json import encode_like, parse_leniently
 from support.command import run, serving
 from support.tapes import recording
+from support.upstream import upstream
 
 PATH = "/v1/chat/completions"
 ASKED = {"model": "gpt-4o", "messages": [{"role": "user", "content": "cut \ud83d"}]}
@@ -39,6 +40,14 @@ def test_it_is_shown_converted_and_answered_by_a_fixture(tape, tmp_path):
         assert server.post(PATH, ASKED).json()["choices"][0]["message"]["content"] == "hi"
 
 
+@pytest.mark.parametrize("model", [None, "gpt-5"])
+def test_verify_sends_it_as_it_was(tape, model):
+    options = ["--model", model] if model else []
+    with upstream(lambda call: call.reply(REPLY)) as api:
+        run("verify", tape, "--upstream", api.url, *options, env={"OPENAI_API_KEY": "key"})
+    assert [seen.json() for seen in api.seen] == [ASKED | {"model": model or "gpt-4o"}]
+
+
 def test_a_named_field_beside_it_is_masked():
     body = json.dumps(ASKED | {"user": "ann"}).encode()
     assert b"ann" not in Redactor(["body.user"]).request_body(body, "application/json")
@@ -54,3 +63,9 @@ def test_a_secret_is_found_across_events_of_which_one_has_it():
 def test_whole_pairs_and_escaped_backslashes_beside_it_keep_their_meaning():
     data = json.dumps(["\ud83d😀\ude00", "\\ud83d", "\\\ud83d"]).encode()
     assert parse_leniently(data) == ["\\ud83d😀\\ude00", "\\ud83d", "\\\\ud83d"]
+
+
+def test_it_is_written_back_as_the_half_that_it_was():
+    value = ["\ud83d😀", "\\\ud83d", "\\ud83e", '"\ude00']
+    data = json.dumps(value).encode()
+    assert json.loads(encode_like(parse_leniently(data), data)) == value

@@ -21,6 +21,8 @@ UNPARSABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _SURROGATE_ESCAPE = lazy_regex(
     rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w))"
 )
+# An escaped backslash, and (in the group) what follows it if that spells out half of a pair.
+_SPELT_OUT = lazy_regex(rb"\\\\(ud[89a-f]\w\w)?")
 
 
 def _number(text: str) -> float | int | msgspec.Raw:
@@ -62,6 +64,15 @@ def parse_leniently(data: bytes, parse: Callable[[bytes], Json] = parse_json) ->
 
 def _spelt_out(escape: re.Match[bytes]) -> bytes:
     return b"\\\\" + escape[1].lower() if escape[1] else escape[0]
+
+
+def encode_like(value: Json, source: bytes) -> bytes:
+    """JSON for a value that `parse_leniently` has read from `source`, with its halves restored."""
+    data = msgspec.json.encode(value)
+    halves = {half.lower() for half in _SURROGATE_ESCAPE.findall(source) if half}
+    if not halves:
+        return data
+    return _SPELT_OUT.sub(lambda found: found[0][1:] if found[1] in halves else found[0], data)
 
 
 def embedded_json(text: str) -> Json:

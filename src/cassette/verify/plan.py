@@ -14,7 +14,7 @@ from cassette.dialects.registry import dialect_for, model_of, read_reply, route_
 from cassette.http.compression import decompressed
 from cassette.http.messages import REDACTED, Record, Request, Response
 from cassette.http.upstreams import Upstreams
-from cassette.values.json import Json, embedded_json, fingerprint, parse_leniently
+from cassette.values.json import UNPARSABLE, Json, encode_like, fingerprint, parse_leniently
 from cassette.values.paths import edit
 from cassette.verify.destinations import Destination, Destinations, query_without_key
 from cassette.verify.hazards import server_state, side_effect
@@ -80,7 +80,7 @@ def make_plan(calls: list[tuple[Record, Record]], destinations: Destinations, sc
         )
         plan.results.append(result)
         request = Upstreams().named(decompressed(stored.request))
-        body = embedded_json(request.body.decode(errors="replace"))
+        body = _json_in(request.body)
         reason = _why_unsendable(request, body) or _why_incomparable(request, masked.response)
         if not reason and scope.model and _is_chat(request) != moves_chats:
             reason = "--model names another kind of model"
@@ -113,6 +113,13 @@ def make_plan(calls: list[tuple[Record, Record]], destinations: Destinations, sc
     if scope.sample is not None:
         _keep_sample(plan, scope.sample, scope.seed)
     return plan
+
+
+def _json_in(body: bytes) -> Json:
+    try:
+        return parse_leniently(body.decode(errors="replace").encode())
+    except UNPARSABLE:
+        return None
 
 
 def _is_chat(request: Request) -> bool:
@@ -173,9 +180,8 @@ def _with_model(request: Request, model: str) -> Request:
             return path
         return f"{before}/{quote(model, safe='@')}{after}"
 
-    return replace(
-        request, path=moved(request.path), via=moved(request.via), body=msgspec.json.encode(body)
-    )
+    data = encode_like(body, request.body)
+    return replace(request, path=moved(request.path), via=moved(request.via), body=data)
 
 
 def _estimate(check: Check, scope: Scope) -> None:
