@@ -1,13 +1,15 @@
 """A chat request with half of a surrogate pair, as JavaScript writes an emoji that was cut."""
 
 import json
+import shutil
+import sys
 
 import pytest
 
 from cassette.redact import Redactor
 from cassette.values.json import encode_like, parse_leniently
 from support.command import run, serving
-from support.tapes import recording
+from support.tapes import read_tape, recording
 from support.upstream import upstream
 
 PATH = "/v1/chat/completions"
@@ -38,6 +40,18 @@ def test_it_is_shown_converted_and_answered_by_a_fixture(tape, tmp_path):
     assert run("convert", tape, "--to", "aimock", "-o", tmp_path / "f.json").returncode == 0
     with serving("replay", tmp_path / "f.json") as server:
         assert server.post(PATH, ASKED).json()["choices"][0]["message"]["content"] == "hi"
+
+
+def test_an_edit_beside_it_is_accepted(tape, tmp_path):
+    edited = ASKED | {"temperature": 1}
+    program = (
+        "import os, sys, urllib.request as web;"
+        f"web.urlopen(os.environ['CASSETTE_URL'] + '{PATH}', sys.argv[1].encode())"
+    )
+    copy = shutil.copy(tape, tmp_path)
+    done = run("accept", copy, "--", sys.executable, "-c", program, json.dumps(edited))
+    assert done.returncode == 0, done.stderr
+    assert json.loads(read_tape(copy)[0].request.body) == edited
 
 
 @pytest.mark.parametrize("model", [None, "gpt-5"])

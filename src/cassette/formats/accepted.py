@@ -119,8 +119,11 @@ def _fields(message: "StoredMessage", old: Request, new: Request, format_name: s
     if packing != "tree":
         stored = value_at(fields, at)
         text = unpack(stored, packing).decode()
-        text = edited_json(text, {(): (json.loads(text), body)})
-        body = repack(text.encode(), packing, stored)
+        try:
+            data = edited_json(text, {(): (json.loads(text), body)}).encode()
+        except UnicodeEncodeError:  # a value with half of a surrogate pair cannot be compared
+            data = new.body
+        body = repack(data, packing, stored)
     return edit(fields, at, lambda _: body)
 
 

@@ -42,7 +42,11 @@ def carried_over(recorded: Request, live: Request, changes: list[Change], view: 
     # The changes have the positions of the views, in which tool results are in call order.
     pair_results(old)
     pair_results(new)
-    return replace(recorded, body=tree_bytes(_merged(old, new, ("body",), in_body, view)))
+    merged = _merged(old, new, ("body",), in_body, view)
+    try:
+        return replace(recorded, body=tree_bytes(merged))
+    except UnicodeEncodeError:  # half of a surrogate pair can be written only as an escape
+        return replace(recorded, body=tree_bytes(merged, escaped=True))
 
 
 def with_placeholders(updated: Request, recorded: Request, values: dict[str, str]) -> Request:
