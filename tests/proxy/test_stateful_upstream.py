@@ -40,6 +40,13 @@ def shelf():
     return script
 
 
+def failing_on(method, status, otherwise):
+    def script(call):
+        return call.reply([], status=status) if call.seen.method == method else otherwise(call)
+
+    return script
+
+
 def reads_of(server, program, test=""):
     """Make calls such as `POST /items pear`, and give the answers to the GETs."""
     answers = []
@@ -98,14 +105,10 @@ def test_a_read_that_is_added_later_also_follows_the_write(tape):
 @pytest.mark.parametrize("outage", [False, True])
 def test_a_read_that_the_writing_run_did_not_get_is_asked_by_the_next(tape, outage):
     remembering = shelf()
-
-    def failing(call):
-        return call.reply([], status=503) if call.seen.method == "GET" else remembering(call)
-
     program = "POST /items plum, GET /items, GET /items/1"
     with recording(tape, script=remembering) as server:
         reads_of(server, "GET /items")
-    with recording(tape, script=failing) as server:
+    with recording(tape, script=failing_on("GET", 503, remembering)) as server:
         reads_of(server, program if outage else "POST /items plum")
     for asked in (2, 0):
         with recording(tape, script=remembering) as server:
@@ -132,6 +135,15 @@ def test_a_replayed_write_is_not_sent_again(tape):
     with recording(tape, script=remembering) as server:
         assert reads_of(server, "POST /items pear, POST /items fig, GET /items") == ["pear fig"]
     assert server.stderr.count("record with --mode all") == 1
+
+
+def test_a_write_that_fails_in_every_run_leaves_the_tape_as_long_as_it_was(tape):
+    for _ in range(3):
+        with recording(tape, script=failing_on("POST", 503, shelf())) as server:
+            reads_of(server, "POST /items plum, GET /items")
+        assert tape.read_text().count("method: GET") == 1
+    with recording(tape, script=shelf()) as server:
+        assert reads_of(server, "POST /items plum, GET /items") == ["plum"]
 
 
 def test_a_write_leaves_other_tests_and_unread_paths_to_the_tape(tape):

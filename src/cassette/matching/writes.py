@@ -108,8 +108,8 @@ def _is_write(request: Request) -> bool:
 
 
 def _has_written(request: Request, response: Response) -> bool:
-    """A refusal changes nothing, where an outage may have come after the change."""
-    return not 400 <= response.status < 500 and _is_write(request)
+    """A refusal changes nothing, and a call that broke is sent again by the next recording."""
+    return 0 < response.status < 400 and not response.cut_off and _is_write(request)
 
 
 def _renewed_by(request: Request, response: Response) -> list[_Resource]:
