@@ -146,6 +146,23 @@ def test_a_write_that_fails_in_every_run_leaves_the_tape_as_long_as_it_was(tape)
         assert reads_of(server, "POST /items plum, GET /items") == ["plum"]
 
 
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_later_write_that_meets_an_outage_is_sent_again_by_the_next_run(tape, status):
+    program = "POST /items {}, PUT /items/1 fig, GET /items"
+    with recording(tape, script=shelf()) as server:
+        reads_of(server, program.format("pear"))
+    remembering = shelf()
+    with recording(tape, script=failing_on("PUT", status, remembering)) as server:
+        assert reads_of(server, program.format("plum")) == ["plum"]
+    for asked in (["PUT", "GET"], []):
+        with recording(tape, script=remembering) as server:
+            assert reads_of(server, program.format("plum")) == ["fig"]
+        assert [seen.method for seen in server.upstream.seen] == asked
+    assert f"status: {status}" not in tape.read_text()
+    with serving("replay", tape) as server:
+        assert reads_of(server, program.format("plum")) == ["fig"]
+
+
 def test_a_write_leaves_other_tests_and_unread_paths_to_the_tape(tape):
     with recording(tape) as server:
         server.send("GET", "/items", headers={"X-Test-Id": "a"})

@@ -88,7 +88,8 @@ class RecordingPlan:
         self.matcher = TapeMatcher(offered, exact, redactor, repeat=False, foreign=files)
         self._filters = Filters(old, exact, redactor) if foreign else None
         # Another tool would not heed the marks that keep the old answers from the new program.
-        self.writes = Writes(old if offered and not foreign else ())
+        written = old if offered and not foreign else ()
+        self.writes = Writes(written, (old[at] for at in self._worth_retrying))
 
     @property
     def fresh(self) -> list[Record]:

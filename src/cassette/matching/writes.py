@@ -1,7 +1,8 @@
 """Which recorded calls a recording run has outdated by its writes to the upstream."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 import msgspec
@@ -27,10 +28,10 @@ class Writes:
     """The writes of one run that adds to the `old` calls.
 
     A new write changes its own resource and the collections above it. It renews what it has
-    deleted or created, with all that lies below.
+    deleted or created, with all that lies below. The `failed` calls are due another try.
     """
 
-    def __init__(self, old: Sequence[Record]) -> None:
+    def __init__(self, old: Sequence[Record], failed: Iterable[Record]) -> None:
         marks = (number_in(each.request, mark) for each in old for mark in (WRITE_MARK, AFTER_MARK))
         self._numbers = count(max(marks, default=0) + 1)
         self._read: set[tuple[str, ...]] = set()
@@ -40,10 +41,17 @@ class Writes:
                 for path in map(_segments, record.request.paths):
                     self._read.add(path)
                     self._above_a_read.update(path[: end + 1] for end in range(len(path)))
+        # By the number of the write that they followed, the methods and paths of the failed calls.
+        self._failed: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
+        for record in failed:
+            request = record.request
+            routes = self._failed[number_in(request, AFTER_MARK)]
+            routes += [(request.method, path) for path in request.paths]
         # Each with the number of its latest write. Later writes to the live ones go upstream.
         self._changed: dict[_Resource, int] = {}
         self._renewed: dict[_Resource, int] = {}
         self._live: dict[_Resource, int] = {}
+        self._owed: dict[tuple[str, str, str], int] = {}
         self._replayed: set[_Resource] = set()
         self._above_replayed: set[_Resource] = set()
 
@@ -71,6 +79,8 @@ class Writes:
         self._above_replayed.update(_up_from(resource))
         if number:
             self._note(resource, _renewed_by(request, response), number)
+            for method, path in self._failed[number]:
+                self._owed[test_id_of(request), method, path] = number
 
     def outdating(self, request: Request) -> int:
         """The number of the latest write that the request's answer has to follow, or 0."""
@@ -85,7 +95,10 @@ class Writes:
         # The reads that now go upstream have to show this write too. But if an earlier one was
         # replayed, this one may refer to something that the upstream does not have.
         in_step = [each for each in resources if each not in self._above_replayed]
-        return max((self._live.get(each, 0) for each in in_step), default=0)
+        numbers = [self._live.get(each, 0) for each in in_step]
+        # An older recording must not stand in for a try that failed, which a replay would serve.
+        numbers.append(self._owed.get((test_id_of(request), request.method, request.path), 0))
+        return max(numbers)
 
     def follows_replayed(self, request: Request) -> bool:
         """Whether a write to the request's resource, above it or below it was only replayed."""
