@@ -163,6 +163,23 @@ def test_a_later_write_that_meets_an_outage_is_sent_again_by_the_next_run(tape, 
         assert reads_of(server, program.format("plum")) == ["fig"]
 
 
+def test_a_recorded_post_is_not_repeated_for_lying_below_a_path_that_is_read(tape):
+    for first in ("GET /shop", "GET /shop, POST /shop/labels new"):
+        with recording(tape) as server:
+            reads_of(server, f"{first}, POST /shop/orders pear")
+    assert [seen.target for seen in server.upstream.seen] == ["/shop/labels"]
+
+
+def test_a_recorded_post_follows_to_what_a_new_write_has_created(tape):
+    def script(call):
+        call.reply({"id": 1})
+
+    for name in ("pear", "plum"):
+        with recording(tape, script=script) as server:
+            reads_of(server, f"POST /items {name}, POST /items/1/tags ripe, GET /items/1")
+        assert len(server.upstream.seen) == 3
+
+
 def test_a_write_leaves_other_tests_and_unread_paths_to_the_tape(tape):
     with recording(tape) as server:
         server.send("GET", "/items", headers={"X-Test-Id": "a"})

@@ -92,6 +92,9 @@ class Writes:
             return max(self._changed.get(resources[0], 0), *numbers)
         if not _is_write(request):
             return 0
+        # A second POST is a second order or mail, so it takes more than a changed path above it.
+        if request.method == "POST":
+            resources[1:] = [each for each in resources[1:] if each in self._renewed]
         # The reads that now go upstream have to show this write too. But if an earlier one was
         # replayed, this one may refer to something that the upstream does not have.
         in_step = [each for each in resources if each not in self._above_replayed]
