@@ -152,6 +152,15 @@ def test_a_local_aws_endpoint_has_its_model_recorded_and_its_storage_left_live(n
     assert "/mine" not in tape.read_text()
 
 
+def test_a_local_aws_endpoint_in_a_file_that_is_not_loaded_moves_no_model_call(net, tape, tmp_path):
+    (tmp_path / ".env").write_text(f"AWS_ENDPOINT_URL={net.plain.url}\n")
+    program = python(
+        'import boto3\nprint(boto3.client("bedrock-runtime", "us-east-1").meta.endpoint_url)'
+    )
+    done = run("record", tape, *program, env=net.env | AWS_KEYS, cwd=tmp_path)
+    assert done.stdout == "https://bedrock-runtime.us-east-1.amazonaws.com\n", done.stderr
+
+
 @pytest.mark.parametrize("nested", [False, True])
 def test_a_local_aws_model_is_recorded_in_process(net, tape, tmp_path, nested):
     def using(record):

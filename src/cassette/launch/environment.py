@@ -47,7 +47,7 @@ class Environment:
             variables |= self._proxy_variables()
             variables |= self._start_up_hooks(variables["JAVA_TOOL_OPTIONS"])
         session = self._session
-        variables |= lead_aws_models(session.hosts, self._settings, self._url)
+        variables |= lead_aws_models(session.hosts, self._environ, self._settings, self._url)
         if session.wants_dummy_keys:
             records = session.player.tapes.matcher.records
             variables |= dummy_keys(self._settings, session.hosts.passed, records)

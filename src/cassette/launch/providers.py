@@ -103,12 +103,15 @@ def name_providers(hosts: Hosts, variables: Mapping[str, str]) -> None:
                 hosts.add_alias(name, url)
 
 
-def lead_aws_models(hosts: Hosts, variables: Mapping[str, str], url: str) -> dict[str, str]:
+def lead_aws_models(
+    hosts: Hosts, environ: Mapping[str, str], variables: Mapping[str, str], url: str
+) -> dict[str, str]:
     """The variables that lead the model calls for a local `AWS_ENDPOINT_URL` to our `url`.
 
     To catch the endpoint itself would also catch a test's own storage, which shares its port.
+    Only `environ` can name it: the program may never load the files that add to `variables`.
     """
-    upstream = _upstream_at(AWS_MODELS, _set_by_user("AWS_ENDPOINT_URL", variables))
+    upstream = _upstream_at(AWS_MODELS, _set_by_user("AWS_ENDPOINT_URL", environ))
     if upstream is None or not hosts.resolves_names:
         return {}
     where = endpoint_of(upstream.origin)
