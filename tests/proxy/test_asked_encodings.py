@@ -129,3 +129,21 @@ def test_a_tape_that_starts_with_an_encoded_token_can_grow(tmp_path, encoding, e
         with serving(*command) as server:
             server.send("GET", "/a", headers={"authorization": f"Bearer {log_in(server)}"})
         assert api.seen[-1].headers["authorization"] == f"Bearer {token}"
+
+
+def test_a_replayed_write_whose_reply_is_gzipped_outdates_what_it_created(tmp_path):
+    def script(call):
+        if call.seen.method == "POST":
+            call.reply(gzip.compress(b'{"id":"it7"}'), 201, [("content-encoding", "gzip")])
+        else:
+            call.reply({}, 200 if len(call.server.seen) > 1 else 404)
+
+    with upstream(script) as api:
+        command = ("record", tmp_path / "t.yaml", "--upstream", api.url)
+        with serving(*command) as server:
+            server.send("GET", "/items/it7")
+        with serving(*command) as server:
+            server.post("/items", {}, GZIP)
+        with serving(*command) as server:
+            server.post("/items", {}, GZIP)
+            assert server.send("GET", "/items/it7").status == 200

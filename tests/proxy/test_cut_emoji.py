@@ -64,7 +64,8 @@ def test_verify_sends_it_as_it_was(tape, model):
 
 def test_a_named_field_beside_it_is_masked():
     body = json.dumps(ASKED | {"user": "ann"}).encode()
-    assert b"ann" not in Redactor(["body.user"]).request_body(body, "application/json")
+    masked = Redactor(["body.user"]).request_body(body, "application/json")
+    assert json.loads(masked) == ASKED | {"user": "REDACTED"}
 
 
 def test_a_secret_is_found_across_events_of_which_one_has_it():
@@ -72,6 +73,7 @@ def test_a_secret_is_found_across_events_of_which_one_has_it():
     events = [json.dumps({"choices": [{"delta": {"content": text}}]}).encode() for text in texts]
     masked = b"".join(Redactor().payloads(events))
     assert b"Zq81" not in masked and b"bH4c" not in masked
+    assert rb'"\ud83d The key' in masked
 
 
 def test_whole_pairs_and_escaped_backslashes_beside_it_keep_their_meaning():

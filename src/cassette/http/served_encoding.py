@@ -105,6 +105,13 @@ def as_served(response: Response, request: Request | None = None) -> Response:
     return replace(response, headers=headers, chunks=chunks)
 
 
+def as_read(response: Response) -> Response:
+    """A served response with the body that its program reads."""
+    encoding = response.header("content-encoding")
+    plain = decompress(response.body, encoding) if encoding else None
+    return response if plain is None else replace(response, chunks=(plain,))
+
+
 def _compressed_chunks(response: Response, encoding: str) -> tuple[bytes, ...]:
     # An empty file that has no `packed` form had no bytes at all.
     if not response.chunks and is_unasked(response):

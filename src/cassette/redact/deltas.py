@@ -10,7 +10,7 @@ from cassette.http.streams import Framing, event_data, with_event_data
 from cassette.redact.logprobs import mask_tokens, may_have_tokens
 from cassette.redact.masks import Found
 from cassette.redact.pieces import Piece, gather_strings, mask_pieces
-from cassette.values.json import UNPARSABLE, Json, parse_leniently
+from cassette.values.json import UNPARSABLE, Json, encode_like, parse_leniently
 
 
 def mask_events(
@@ -79,7 +79,7 @@ def _payload(event: bytes, framing: Framing) -> Json:
 
 def _rewritten(event: bytes, framing: Framing, tree: Json) -> bytes:
     _, old = event_data(event, framing)
-    new = msgspec.json.encode(tree)
+    new = encode_like(tree, old)
     if framing == "aws" and _inner_event(old):
         new = _wrapped(new, old)
     return with_event_data(event, framing, new)

@@ -5,7 +5,6 @@ from functools import lru_cache, partial
 from itertools import starmap
 from urllib.parse import quote_plus, unquote_plus
 
-import msgspec
 from msgspec.structs import replace
 
 from cassette.http.checksums import for_changed_body, with_renewed_crcs
@@ -34,7 +33,7 @@ from cassette.redact.logprobs import mask_tokens, may_have_tokens
 from cassette.redact.masks import ANY_MASK, MASK, Found, as_long, hollow, masked, merged
 from cassette.redact.names import folded, is_harmless_cookie
 from cassette.redact.shapes import is_binary
-from cassette.values.json import Json, is_form
+from cassette.values.json import Json, encode_like, is_form
 from cassette.values.paths import edit
 
 _MOST_ROUNDS = 8
@@ -223,14 +222,14 @@ class Masker:
         edited = self.at_body_paths(tree)
         if edited == tree:
             return body
-        return msgspec.json.encode(edited)
+        return encode_like(edited, body)
 
     def _with_masked_tokens(self, body: bytes) -> bytes:
         """The body with its log probabilities masked. It is encoded anew only if they change."""
         if not may_have_tokens(body):
             return body
         tree = tree_of(body)
-        return msgspec.json.encode(tree) if mask_tokens([tree], self.secrets) else body
+        return encode_like(tree, body) if mask_tokens([tree], self.secrets) else body
 
     def at_body_paths(self, tree: Json) -> Json:
         for pattern in self._places.body_paths:

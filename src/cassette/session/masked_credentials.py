@@ -12,7 +12,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cassette.dialects.registry import dialect_for
-from cassette.http.compression import decompress
 from cassette.http.messages import REDACTED, Request, Response
 from cassette.values.json import UNPARSABLE, Json, is_form
 
@@ -61,10 +60,6 @@ class MaskedCredentials:
 
     def note(self, request: Request, response: Response) -> None:
         """Remember a replayed call, as the program made it, if its answer holds a mask."""
-        encoding = response.header("content-encoding")
-        plain = decompress(response.body, encoding) if encoding else None
-        if plain is not None:
-            response = replace(response, chunks=(plain,))
         in_headers = any(REDACTED in value for _, value in response.headers)
         if not (in_headers or _MASK_BYTES in response.body) or dialect_for(request.path):
             return

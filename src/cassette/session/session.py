@@ -25,6 +25,7 @@ from cassette.fixtures.schema import read_fixtures, read_mcp_fakes
 from cassette.fixtures.unserved import unserved_warnings
 from cassette.formats.text.documents import Document
 from cassette.http.messages import STDIO, Message, Record, Request, Response
+from cassette.http.served_encoding import as_read
 from cassette.log import Log, LogEntry
 from cassette.matching.after_writes import WRITE_MARK, number_in
 from cassette.matching.decisions import Answer, Forward, Outcome, refusal
@@ -213,7 +214,6 @@ class Session:
             if not self._recording:
                 self.mock.apply(request, test_id, answer)
             else:
-                self.masked_credentials.note(request, answer.response)
                 self._note_replayed(request, answer, self._recording.plan)
         return answer
 
@@ -378,7 +378,9 @@ class Session:
         number = 0
         if answer.match and not isinstance(answer, FixtureAnswer):
             number = number_in(self.player.tapes.recorded_request(answer), WRITE_MARK)
-        plan.writes.note_replayed(request, answer.response, number)
+        response = as_read(answer.response)
+        self.masked_credentials.note(request, response)
+        plan.writes.note_replayed(request, response, number)
 
     def _warn_of_replayed_writes(self, request: Request, plan: RecordingPlan) -> None:
         """They are not sent after all, since an upstream that remembers would have them twice."""
