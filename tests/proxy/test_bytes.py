@@ -105,7 +105,8 @@ def test_boto3_gets_a_compressed_object_as_it_is_stored_whole_or_in_parts(tmp_pa
         s3 = boto3.client("s3", "us-east-1", endpoint_url=server.url, **keys)
         whole = s3.get_object(Bucket="logs", Key="a.gz")
         part = s3.get_object(Bucket="logs", Key="a.gz", Range="bytes=0-19")
-        assert (whole["ContentEncoding"], part["Body"].read()) == ("gzip", packed[:20])
+        assert whole["ContentEncoding"] == part["ContentEncoding"] == "gzip"
+        assert part["Body"].read() == packed[:20]
         every = s3.get_object(Bucket="logs", Key="a.gz", Range="bytes=0-")
         assert every["ContentRange"].endswith(f"/{every['ContentLength']}")
         [content] = {gzip.decompress(got["Body"].read()) for got in (whole, every)}

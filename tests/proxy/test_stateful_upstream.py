@@ -21,7 +21,7 @@ def shelf():
     def script(call):
         method, name = call.seen.method, call.seen.target.removeprefix("/items").strip("/")
         if name == "search":
-            call.reply([])
+            call.reply(list(items.values()))
         elif not name and method == "POST":
             number = str(len(items) + 1)
             items[number] = call.seen.json()["name"]
@@ -48,13 +48,13 @@ def failing_on(method, status, otherwise):
 
 
 def reads_of(server, program, test=""):
-    """Make calls such as `POST /items pear`, and give the answers to the GETs."""
+    """Make calls such as `POST /items pear`, and give the answers to the reads."""
     answers = []
     for step in program.split(", "):
         method, path, *name = step.split()
         body = [{"name": name[0]}] if name else []
         answer = server.send(method, path, *body, headers={"X-Test-Id": test} if test else {})
-        if method == "GET":
+        if method == "GET" or path.endswith("search"):
             answers.append(" ".join(answer.json()))
     return answers
 
@@ -65,6 +65,7 @@ def reads_of(server, program, test=""):
         ("GET /items, POST /items {}, GET /items", ["", "plum"]),
         ("POST /items {}, GET /items/1, GET /items/1", ["plum", "plum"]),
         ("POST /items {}, POST /items fig, GET /items", ["plum fig"]),
+        ("POST /items {}, POST /items/search any", ["plum"]),
         ("POST /items {}, GET /items, DELETE /items/1, GET /items", ["plum", ""]),
     ],
 )
@@ -91,6 +92,19 @@ def test_earlier_reads_keep_their_answers_and_later_ones_repeat_the_new(tape, te
         assert reads_of(server, program, tests[1]) == ["", "plum"]
     with serving("replay", tape) as server:
         assert reads_of(server, f"{program}, GET /items", tests[2]) == ["", "plum", "plum"]
+
+
+def test_merged_tapes_keep_each_read_with_its_own_write(tmp_path):
+    names = ("pear", "plum")
+    for name in names:
+        for program in ("GET /items", f"POST /items {name}, GET /items"):
+            with recording(tmp_path / f"{name}.yaml", script=shelf()) as server:
+                reads_of(server, program)
+    merged = tmp_path / "merged.yaml"
+    run("convert", tmp_path / "pear.yaml", tmp_path / "plum.yaml", "-o", merged)
+    for name in names:
+        with serving("replay", merged) as server:
+            assert reads_of(server, f"POST /items {name}, GET /items") == [name]
 
 
 def test_a_read_that_is_added_later_also_follows_the_write(tape):
@@ -123,7 +137,7 @@ def test_a_call_that_changes_nothing_leaves_a_read_to_the_tape(tape, call, warni
     with recording(tape, script=shelf()) as server:
         reads_of(server, "POST /items pear, GET /items")
     with recording(tape, script=shelf()) as server:
-        assert reads_of(server, f"POST /items pear, {call} plum, GET /items") == ["pear"]
+        assert reads_of(server, f"POST /items pear, {call} plum, GET /items")[-1] == "pear"
     assert len(server.upstream.seen) == 1
     assert server.stderr.count("record with --mode all") == warnings
 

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 from cassette.http.checksums import CHECKSUM_HEADERS, checksums_in, without_wrong_checksums
-from cassette.http.compression import decompress, is_known
+from cassette.http.compression import decompress, is_known, is_part
 from cassette.http.messages import HOP_BY_HOP, Packed, Response
 from cassette.http.served_encoding import SERVED_AS
 from cassette.values.json import Json
@@ -69,7 +69,7 @@ def stored_response(
     else:
         dropped.add("content-length")
         encoding = ",".join([value for name, value in pairs if name == "content-encoding"])
-        if encoding and is_known(encoding):
+        if encoding and is_known(encoding) and not is_part(status, _range_in(pairs)):
             dropped.add("content-encoding")
             # Many tools store the body decoded, and leave the label on.
             plain = decompress(body, encoding)
@@ -88,6 +88,10 @@ def stored_response(
             headers = without_wrong_checksums(headers, body)
         return Response(status, headers, (body,), packed=packed)
     return Response(status, headers, (), packed=packed)
+
+
+def _range_in(pairs: list[tuple[str, str]]) -> str:
+    return dict(pairs).get("content-range", "")
 
 
 def has_body(method: str, status: int) -> bool:

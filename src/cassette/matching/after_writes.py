@@ -32,7 +32,7 @@ class AfterWrites:
         self.waiting: dict[int, tuple[int, list[int]]] = {}
         for at, record in enumerate(records):
             if number := number_in(record.request, AFTER_MARK):
-                self.waiting[at] = number, writes[record.file, number]
+                self.waiting[at] = number, _own_writes(records, at, writes[record.file, number])
 
     def narrow(self, series: Series, played: set[int]) -> Series | None:
         """The records that follow the latest played write. None if all wait for other writes."""
@@ -50,3 +50,16 @@ class AfterWrites:
         # The played ones stay in the series, for a program that starts over.
         positions = [at for number, at in due if number == latest or at in played]
         return Series(hash(tuple(positions)), positions, series.passed_over)
+
+
+def _own_writes(records: Sequence[Record], at: int, numbered: list[int]) -> list[int]:
+    """The last write before a record, and its copies. Merged tapes may each have its number."""
+    earlier = [each for each in numbered if each < at]
+    if not earlier:
+        return numbered
+    last = records[earlier[-1]].request
+    return [
+        each
+        for each in numbered
+        if (records[each].request.url, records[each].request.body) == (last.url, last.body)
+    ]

@@ -15,7 +15,7 @@ from cassette.values.json import UNPARSABLE
 
 _READS = ("GET", "HEAD")
 _WRITES = ("POST", "PUT", "PATCH", "DELETE")
-# A POST to such a path only asks.
+# A POST to such a path only reads what lies above its last word.
 _QUESTION = re.compile(r"(?i)[/:]_?(?:m?search|query|count|lookup|list|validate|batchget)/?$")
 _NAMING_KEYS = ("id", "uuid", "name", "slug", "key")
 
@@ -37,8 +37,8 @@ class Writes:
         self._read: set[tuple[str, ...]] = set()
         self._above_a_read: set[tuple[str, ...]] = set()
         for record in old:
-            if record.request.method in _READS:
-                for path in map(_segments, record.request.paths):
+            if _is_read(record.request):
+                for path in (_subject(record.request, each) for each in record.request.paths):
                     self._read.add(path)
                     self._above_a_read.update(path[: end + 1] for end in range(len(path)))
         # By the number of the write that they followed, the methods and paths of the failed calls.
@@ -87,7 +87,7 @@ class Writes:
         if not self._changed or request.session:
             return 0
         resources = _up_from(_resource_of(request))
-        if request.method in _READS:
+        if _is_read(request):
             numbers = [self._renewed.get(each, 0) for each in resources]
             return max(self._changed.get(resources[0], 0), *numbers)
         if not _is_write(request):
@@ -114,13 +114,19 @@ class Writes:
                 latest[each] = max(number, latest.get(each, 0))
 
 
+def _is_read(request: Request) -> bool:
+    if request.method == "POST":
+        return _QUESTION.search(request.path) is not None
+    return request.method in _READS
+
+
 def _is_write(request: Request) -> bool:
     # A model keeps nothing that is read back, and an MCP session has rules of its own.
     if request.method not in _WRITES or dialect_for(request.path):
         return False
     if request.session or b'"jsonrpc"' in request.body:
         return False
-    return request.method != "POST" or not _QUESTION.search(request.path)
+    return not _is_read(request)
 
 
 def _has_written(request: Request, response: Response) -> bool:
@@ -157,8 +163,13 @@ def _segments(path: str) -> tuple[str, ...]:
     return tuple(path.strip("/").split("/"))
 
 
+def _subject(request: Request, path: str) -> tuple[str, ...]:
+    """The segments of what a request reads or writes: `/items` for a search at `/items/search`."""
+    return _segments(_QUESTION.sub("", path) if _is_read(request) else path)
+
+
 def _resource_of(request: Request) -> _Resource:
-    return test_id_of(request), request.origin, *_segments(request.path)
+    return test_id_of(request), request.origin, *_subject(request, request.path)
 
 
 def _up_from(resource: _Resource) -> list[_Resource]:
