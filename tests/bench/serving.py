@@ -41,6 +41,11 @@ def _bare(_, file):
     return listening(sys.executable, HERE / "bare_fixtures.py", file)
 
 
+def _fixed_reply(server):
+    command = sys.executable, HERE / "fixed_reply.py", server
+    return lambda *args: listening(*command, "replay", *args, "--quiet", "--port")
+
+
 def _beside_aimock(work, count, target, stream=False, serve=replay):
     with fixture_load(serve, count, stream) as us, fixture_load(aimock, count, stream) as peer:
         ours, theirs = rates(us, peer)
@@ -50,7 +55,13 @@ def _beside_aimock(work, count, target, stream=False, serve=replay):
 def fixtures():
     for count, target in (10, 4), (1_000, 4), (10_000, 20):
         yield _beside_aimock(f"Fixtures over HTTP, {count:,}", count, target)
-    yield _beside_aimock("A floor: a bare Python server of 10 fixtures", 10, None, serve=_bare)
+    floors = {
+        "a bare Python server of 10 fixtures": _bare,
+        "cassette, reading each request and giving a fixed reply": _fixed_reply("cassette"),
+        "uvicorn, giving a fixed reply": _fixed_reply("uvicorn"),
+    }
+    for floor, serve in floors.items():
+        yield _beside_aimock(f"A floor: {floor}", 10, None, serve=serve)
 
 
 def streams():
