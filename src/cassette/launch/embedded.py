@@ -125,11 +125,10 @@ class EmbeddedServer:
         bound = bind("127.0.0.1", 0)
         self._listener = Listener(bound, self._idle, None, Guard())
         self.url = self._listener.url
-        self._certificate = self._listener.authority.certificate
         self._loops = LoopPatch()
         self._sockets = SocketPatch(bound.getsockname(), may_keep=self._loops.may_keep)
         self._httpcore = HttpcorePatch(self._sockets)
-        self._tls = TlsPatch(self._certificate)
+        self._tls = TlsPatch(self._listener.authority.certificate)
         self._loop = new_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(thread_name_prefix=SERVER_THREAD))
         threading.Thread(target=self._loop.run_forever, name=SERVER_THREAD, daemon=True).start()
@@ -214,7 +213,7 @@ class EmbeddedServer:
         if key not in self._trust_files:
             folder = mkdtemp(prefix="cassette-")
             atexit.register(_remove_own_folder, folder, os.getpid())
-            self._trust_files[key] = write_trust_files(folder, self._certificate, environ)
+            self._trust_files[key] = write_trust_files(folder, self._listener.authority, environ)
         return self._trust_files[key]
 
     async def _served_ports(self) -> set[int]:

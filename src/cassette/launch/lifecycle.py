@@ -140,7 +140,7 @@ async def _with_command(listener: Listener, command: list[str], seal: bool | Non
             end.not_sealed = str(reason)
     folder = mkdtemp(prefix="cassette-")
     try:
-        trust = write_trust_files(folder, listener.authority.certificate, os.environ)
+        trust = write_trust_files(folder, listener.authority, os.environ)
         if supervisor:
             supervisor.warn_if_setuid(command[0])
         _start(child, environment.variables(trust, sealed=supervisor is not None))

@@ -14,7 +14,7 @@ class TlsPatch:
     """Adds the CA to each client's roots as it connects, while this is installed.
 
     Some clients load the bundle for each connection, which would be most of a test's time. So they
-    get the public roots from the system's folder, where OpenSSL looks one up only if it needs it.
+    get the CA and the public roots from folders, where OpenSSL looks one up only if it needs it.
     """
 
     def __init__(self, certificate: bytes) -> None:
@@ -57,6 +57,7 @@ class TlsPatch:
     ) -> None:
         files = self._files
         if files and files.public_folder and cafile == files.bundle:
+            real(context, None, files.folder)
             real(context, files.private_bundle, files.public_folder)
             self._trusting.add(context)
             if not (capath or cadata):

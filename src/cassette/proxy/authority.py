@@ -1,5 +1,6 @@
 """The certificate authority behind the HTTPS proxy. No system store ever learns of it."""
 
+import hashlib
 import os
 import re
 import ssl
@@ -66,6 +67,17 @@ class Authority:
     @property
     def certificate(self) -> bytes:
         return self._ca.certificate_pem
+
+    @property
+    def hashed_name(self) -> str:
+        """The name under which OpenSSL looks for the certificate in a folder of roots."""
+        # It hashes the subject's parts in lower case, without the two bytes that open their list.
+        parts = b""
+        for part in self._ca.certificate.subject:
+            lowered = x509.NameAttribute(part.oid, part.value.lower())
+            parts += x509.Name([lowered]).public_bytes()[2:]
+        digest = hashlib.sha1(parts, usedforsecurity=False).digest()
+        return f"{int.from_bytes(digest[:4], 'little'):08x}.0"
 
     def _context_for(self, *hosts: str) -> ssl.SSLContext:
         """Raises ValueError for what is no host name."""

@@ -10,10 +10,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from cassette.store.files import reporting
+
+if TYPE_CHECKING:
+    from cassette.proxy.authority import Authority
 
 CA_BUNDLE_VARIABLES = (
     "SSL_CERT_FILE",
@@ -33,17 +37,21 @@ class TrustFiles(Struct, frozen=True):
     """The files by which clients trust the CA.
 
     `certificate` has the CA alone. `bundle` and `java_store` add all the roots trusted so far.
-    `private_bundle` leaves out the public ones, which the system may have in a `public_folder`.
+    The same roots are also in three parts: the CA in `folder`, the user's own in a `private_bundle`
+    if there are any, and the public ones, which the system may have in a `public_folder`.
     """
 
     certificate: str
     bundle: str
     java_store: str
-    private_bundle: str
+    folder: str
+    private_bundle: str | None
     public_folder: str
 
 
-def write_trust_files(folder: str, certificate: bytes, environ: Mapping[str, str]) -> TrustFiles:
+def write_trust_files(
+    folder: str, authority: "Authority", environ: Mapping[str, str]
+) -> TrustFiles:
     defaults = ssl.get_default_verify_paths()
     in_folder = _roots_in(defaults.openssl_capath)
     public = _public_root_files(defaults.openssl_cafile, in_folder)
@@ -51,13 +59,16 @@ def write_trust_files(folder: str, certificate: bytes, environ: Mapping[str, str
     for own_folder in filter(None, environ.get("SSL_CERT_DIR", "").split(os.pathsep)):
         if os.path.realpath(own_folder) != os.path.realpath(defaults.openssl_capath):
             named += _roots_in(own_folder)
-    private = certificate + _joined([file for file in named if file not in public])
-    every = private + b"\n" + _joined(public)
+    certificate = authority.certificate
+    private = _joined([file for file in named if file not in public])
+    every = certificate + private + b"\n" + _joined(public)
+    _write(folder, authority.hashed_name, certificate)
     return TrustFiles(
         certificate=_write(folder, "ca.pem", certificate),
         bundle=_write(folder, "bundle.pem", every),
         java_store=_write(folder, "truststore.jks", _java_key_store(every)),
-        private_bundle=_write(folder, "private.pem", private),
+        folder=folder,
+        private_bundle=_write(folder, "private.pem", certificate + private) if private else None,
         public_folder=defaults.openssl_capath if in_folder else "",
     )
 
