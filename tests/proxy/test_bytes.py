@@ -291,6 +291,22 @@ def test_the_commands_see_into_a_compressed_file(tmp_path):
     assert "x-amz-checksum-crc32c" not in got.headers
 
 
+def test_scrub_finds_a_secret_in_the_name_within_a_compressed_file(tmp_path):
+    key = "Zq81mfKe02LpXw77Rt5YbH4c"
+    file = a_file(TEXT, f"export-{key}.txt")
+    tape = tmp_path / "t.yaml"
+    with recording(tape, script=bucket_of({"/a": file})) as server:
+        server.send("GET", "/a")
+    known = {"OLD_API_KEY": key}
+    assert run("scrub", tape, "--check").returncode == 0
+    assert run("scrub", tape, "--check", env=known).returncode == 1
+    run("scrub", tape, env=known)
+    assert run("scrub", tape, "--check", env=known).returncode == 0
+    with serving("replay", tape) as server:
+        got = server.send("GET", "/a")
+    assert key.encode() not in got.body and gzip.decompress(got.body) == TEXT
+
+
 def test_a_range_that_is_the_whole_compressed_file_fits_it_after_a_scrub(tmp_path):
     file = a_file(b'{"password": "Plum7Harbour9"}', "login.json")
     headers = {"content-encoding": "gzip", "content-range": f"bytes 0-{len(file) - 1}/{len(file)}"}

@@ -99,6 +99,17 @@ def _piecewise_compressor(name: str) -> tuple[Callable[[bytes], bytes], Callable
     return lambda piece: packer.compress(piece) + packer.flush(zlib.Z_SYNC_FLUSH), packer.flush
 
 
+def gzip_label(data: bytes) -> bytes:
+    """The file name and the comment in a gzip's header, a line each. Empty for any other data."""
+    if len(data) < 10 or not data.startswith(b"\x1f\x8b"):
+        return b""
+    # RFC 1952: flags announce extra bytes of a stated length, and then the two texts.
+    flags = data[3]
+    start = 12 + int.from_bytes(data[10:12], "little") if flags & 0x04 else 10
+    count = (flags & 0x18).bit_count()
+    return b"\n".join(data[start:].split(b"\0", count)[:count])
+
+
 def is_part(status: int, content_range: str) -> bool:
     """Whether a body is less than its whole file. A part of an encoded one cannot be decoded."""
     if status != 206:

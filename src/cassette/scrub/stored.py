@@ -22,7 +22,7 @@ from cassette.formats.packing import (
 )
 from cassette.formats.text.documents import Document
 from cassette.http.checksums import for_changed_body
-from cassette.http.compression import compress
+from cassette.http.compression import compress, gzip_label
 from cassette.http.messages import REDACTED, Request
 from cassette.redact.redactor import Redactor
 from cassette.redact.stand_ins import is_placeholder
@@ -156,7 +156,8 @@ class MessageEdits:
             self.examined.append((*self._message.path, *at))
         encoding, plain = uncompressed(stored, self._header("content-encoding"))
         masked = self._masked(self._in_stream or plain, self._content_type(at, plain))
-        if masked == plain:
+        # Compressing anew drops the label.
+        if masked == plain and not (encoding and self._redactor.secrets_in(gzip_label(stored))):
             return
         body = compress(masked, encoding)
         if packing == "file":
